@@ -1,0 +1,1 @@
+"""Masks to valid polygons, and back."""

@@ -1,0 +1,1 @@
+"""Model folders: cards, weights, and the devices that run them."""

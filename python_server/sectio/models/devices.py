@@ -1,0 +1,33 @@
+"""Where a network runs, and in which precision."""
+
+import re
+
+import torch
+
+from sectio.errors import ResourceError
+
+
+def available_devices() -> list[str]:
+    """The best first."""
+    accelerators = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    return [name for name, present in accelerators.items() if present] + ["cpu"]
+
+
+def choose_device(name: str) -> torch.device:
+    name = name.strip().lower()
+    available = available_devices()
+    if name == "auto":
+        return torch.device(available[0])
+    numbered = re.fullmatch(r"cuda:(\d+)", name)
+    if name in available or (numbered and int(numbered[1]) < torch.cuda.device_count()):
+        return torch.device(name)
+    raise ResourceError(f"There is no device '{name}' here. Choose from: auto, {', '.join(available)}.")
+
+
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 only where the hardware has it: emulated, it is far slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32

@@ -1,0 +1,1 @@
+"""Where pixels come from: the Slide protocol, file readers, and the rules on pixel size."""

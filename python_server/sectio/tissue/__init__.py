@@ -1,0 +1,1 @@
+"""Tissue, pen and cross-sections, from an overview."""

@@ -1,0 +1,1 @@
+"""Tissue classes and tumor scores, from tiles inside the tissue."""
