@@ -1,0 +1,34 @@
+"""The command line. Each command imports what is heavy inside its function, so that `--help` is instant."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from sectio.errors import SectioError
+from sectio.version import __version__
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"Sectio {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _sectio(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Outline tissue, pen marks and cross-sections on whole-slide images. For research use, not for diagnosis."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="sectio")
+    except (SectioError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)
