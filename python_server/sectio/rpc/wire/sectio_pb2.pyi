@@ -1,0 +1,348 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Protocol(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    PROTOCOL_UNSPECIFIED: _ClassVar[Protocol]
+    PROTOCOL_VERSION: _ClassVar[Protocol]
+
+class Task(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    TASK_UNSPECIFIED: _ClassVar[Task]
+    TASK_TISSUE: _ClassVar[Task]
+    TASK_TUMOR: _ClassVar[Task]
+PROTOCOL_UNSPECIFIED: Protocol
+PROTOCOL_VERSION: Protocol
+TASK_UNSPECIFIED: Task
+TASK_TISSUE: Task
+TASK_TUMOR: Task
+
+class DescribeRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class DescribeResponse(_message.Message):
+    __slots__ = ("protocol", "version", "models", "devices", "can_train")
+    PROTOCOL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    MODELS_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
+    CAN_TRAIN_FIELD_NUMBER: _ClassVar[int]
+    protocol: int
+    version: str
+    models: _containers.RepeatedCompositeFieldContainer[Model]
+    devices: _containers.RepeatedScalarFieldContainer[str]
+    can_train: bool
+    def __init__(self, protocol: _Optional[int] = ..., version: _Optional[str] = ..., models: _Optional[_Iterable[_Union[Model, _Mapping]]] = ..., devices: _Optional[_Iterable[str]] = ..., can_train: _Optional[bool] = ...) -> None: ...
+
+class Model(_message.Message):
+    __slots__ = ("task", "name", "sha256", "description")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SHA256_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    task: Task
+    name: str
+    sha256: str
+    description: str
+    def __init__(self, task: _Optional[_Union[Task, str]] = ..., name: _Optional[str] = ..., sha256: _Optional[str] = ..., description: _Optional[str] = ...) -> None: ...
+
+class Image(_message.Message):
+    __slots__ = ("width", "height", "um_per_px_x", "um_per_px_y", "downsamples", "reads_regions")
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    UM_PER_PX_X_FIELD_NUMBER: _ClassVar[int]
+    UM_PER_PX_Y_FIELD_NUMBER: _ClassVar[int]
+    DOWNSAMPLES_FIELD_NUMBER: _ClassVar[int]
+    READS_REGIONS_FIELD_NUMBER: _ClassVar[int]
+    width: int
+    height: int
+    um_per_px_x: float
+    um_per_px_y: float
+    downsamples: _containers.RepeatedScalarFieldContainer[float]
+    reads_regions: bool
+    def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., um_per_px_x: _Optional[float] = ..., um_per_px_y: _Optional[float] = ..., downsamples: _Optional[_Iterable[float]] = ..., reads_regions: _Optional[bool] = ...) -> None: ...
+
+class Options(_message.Message):
+    __slots__ = ("model", "tumor_model", "device", "keep_pen", "min_section_mm2", "tta")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    TUMOR_MODEL_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    KEEP_PEN_FIELD_NUMBER: _ClassVar[int]
+    MIN_SECTION_MM2_FIELD_NUMBER: _ClassVar[int]
+    TTA_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    tumor_model: str
+    device: str
+    keep_pen: bool
+    min_section_mm2: float
+    tta: bool
+    def __init__(self, model: _Optional[str] = ..., tumor_model: _Optional[str] = ..., device: _Optional[str] = ..., keep_pen: _Optional[bool] = ..., min_section_mm2: _Optional[float] = ..., tta: _Optional[bool] = ...) -> None: ...
+
+class WkbChunk(_message.Message):
+    __slots__ = ("wkb", "more")
+    WKB_FIELD_NUMBER: _ClassVar[int]
+    MORE_FIELD_NUMBER: _ClassVar[int]
+    wkb: bytes
+    more: bool
+    def __init__(self, wkb: _Optional[bytes] = ..., more: _Optional[bool] = ...) -> None: ...
+
+class SegmentRequest(_message.Message):
+    __slots__ = ("start", "shape", "pixels")
+    START_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    PIXELS_FIELD_NUMBER: _ClassVar[int]
+    start: Start
+    shape: Shape
+    pixels: Pixels
+    def __init__(self, start: _Optional[_Union[Start, _Mapping]] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., pixels: _Optional[_Union[Pixels, _Mapping]] = ...) -> None: ...
+
+class Start(_message.Message):
+    __slots__ = ("protocol", "image", "options", "shape_count", "want_thumbnail")
+    PROTOCOL_FIELD_NUMBER: _ClassVar[int]
+    IMAGE_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_COUNT_FIELD_NUMBER: _ClassVar[int]
+    WANT_THUMBNAIL_FIELD_NUMBER: _ClassVar[int]
+    protocol: int
+    image: Image
+    options: Options
+    shape_count: int
+    want_thumbnail: bool
+    def __init__(self, protocol: _Optional[int] = ..., image: _Optional[_Union[Image, _Mapping]] = ..., options: _Optional[_Union[Options, _Mapping]] = ..., shape_count: _Optional[int] = ..., want_thumbnail: _Optional[bool] = ...) -> None: ...
+
+class Shape(_message.Message):
+    __slots__ = ("role", "id", "geometry")
+    class Role(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        ROLE_UNSPECIFIED: _ClassVar[Shape.Role]
+        ROLE_WITHIN: _ClassVar[Shape.Role]
+        ROLE_FIXED_SECTION: _ClassVar[Shape.Role]
+    ROLE_UNSPECIFIED: Shape.Role
+    ROLE_WITHIN: Shape.Role
+    ROLE_FIXED_SECTION: Shape.Role
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    GEOMETRY_FIELD_NUMBER: _ClassVar[int]
+    role: Shape.Role
+    id: str
+    geometry: WkbChunk
+    def __init__(self, role: _Optional[_Union[Shape.Role, str]] = ..., id: _Optional[str] = ..., geometry: _Optional[_Union[WkbChunk, _Mapping]] = ...) -> None: ...
+
+class PixelRequest(_message.Message):
+    __slots__ = ("id", "x", "y", "width", "height", "downsample", "image", "region")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    X_FIELD_NUMBER: _ClassVar[int]
+    Y_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    DOWNSAMPLE_FIELD_NUMBER: _ClassVar[int]
+    IMAGE_FIELD_NUMBER: _ClassVar[int]
+    REGION_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    x: int
+    y: int
+    width: int
+    height: int
+    downsample: float
+    image: int
+    region: Region
+    def __init__(self, id: _Optional[int] = ..., x: _Optional[int] = ..., y: _Optional[int] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., downsample: _Optional[float] = ..., image: _Optional[int] = ..., region: _Optional[_Union[Region, _Mapping]] = ...) -> None: ...
+
+class Region(_message.Message):
+    __slots__ = ("x", "y", "width", "height", "um_per_px")
+    X_FIELD_NUMBER: _ClassVar[int]
+    Y_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    UM_PER_PX_FIELD_NUMBER: _ClassVar[int]
+    x: int
+    y: int
+    width: int
+    height: int
+    um_per_px: float
+    def __init__(self, x: _Optional[int] = ..., y: _Optional[int] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., um_per_px: _Optional[float] = ...) -> None: ...
+
+class Pixels(_message.Message):
+    __slots__ = ("id", "width", "height", "rgb")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    RGB_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    width: int
+    height: int
+    rgb: bytes
+    def __init__(self, id: _Optional[int] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., rgb: _Optional[bytes] = ...) -> None: ...
+
+class SegmentResponse(_message.Message):
+    __slots__ = ("pixel_request", "progress", "object", "summary")
+    PIXEL_REQUEST_FIELD_NUMBER: _ClassVar[int]
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    OBJECT_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    pixel_request: PixelRequest
+    progress: Progress
+    object: SlideObject
+    summary: Summary
+    def __init__(self, pixel_request: _Optional[_Union[PixelRequest, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., object: _Optional[_Union[SlideObject, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ...) -> None: ...
+
+class Progress(_message.Message):
+    __slots__ = ("stage", "fraction", "queue_place")
+    STAGE_FIELD_NUMBER: _ClassVar[int]
+    FRACTION_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_PLACE_FIELD_NUMBER: _ClassVar[int]
+    stage: str
+    fraction: float
+    queue_place: int
+    def __init__(self, stage: _Optional[str] = ..., fraction: _Optional[float] = ..., queue_place: _Optional[int] = ...) -> None: ...
+
+class SlideObject(_message.Message):
+    __slots__ = ("kind", "geometry", "class_name", "color", "section", "fixed_id", "measurements", "suspicion")
+    class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        KIND_UNSPECIFIED: _ClassVar[SlideObject.Kind]
+        KIND_SECTION: _ClassVar[SlideObject.Kind]
+        KIND_PEN: _ClassVar[SlideObject.Kind]
+        KIND_REGION: _ClassVar[SlideObject.Kind]
+    KIND_UNSPECIFIED: SlideObject.Kind
+    KIND_SECTION: SlideObject.Kind
+    KIND_PEN: SlideObject.Kind
+    KIND_REGION: SlideObject.Kind
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    GEOMETRY_FIELD_NUMBER: _ClassVar[int]
+    CLASS_NAME_FIELD_NUMBER: _ClassVar[int]
+    COLOR_FIELD_NUMBER: _ClassVar[int]
+    SECTION_FIELD_NUMBER: _ClassVar[int]
+    FIXED_ID_FIELD_NUMBER: _ClassVar[int]
+    MEASUREMENTS_FIELD_NUMBER: _ClassVar[int]
+    SUSPICION_FIELD_NUMBER: _ClassVar[int]
+    kind: SlideObject.Kind
+    geometry: WkbChunk
+    class_name: str
+    color: int
+    section: int
+    fixed_id: str
+    measurements: _containers.RepeatedCompositeFieldContainer[Measurement]
+    suspicion: Suspicion
+    def __init__(self, kind: _Optional[_Union[SlideObject.Kind, str]] = ..., geometry: _Optional[_Union[WkbChunk, _Mapping]] = ..., class_name: _Optional[str] = ..., color: _Optional[int] = ..., section: _Optional[int] = ..., fixed_id: _Optional[str] = ..., measurements: _Optional[_Iterable[_Union[Measurement, _Mapping]]] = ..., suspicion: _Optional[_Union[Suspicion, _Mapping]] = ...) -> None: ...
+
+class Measurement(_message.Message):
+    __slots__ = ("name", "value")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    value: float
+    def __init__(self, name: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+
+class Suspicion(_message.Message):
+    __slots__ = ("not_scored", "most_suspicious")
+    NOT_SCORED_FIELD_NUMBER: _ClassVar[int]
+    MOST_SUSPICIOUS_FIELD_NUMBER: _ClassVar[int]
+    not_scored: str
+    most_suspicious: Box
+    def __init__(self, not_scored: _Optional[str] = ..., most_suspicious: _Optional[_Union[Box, _Mapping]] = ...) -> None: ...
+
+class Box(_message.Message):
+    __slots__ = ("left", "top", "right", "bottom")
+    LEFT_FIELD_NUMBER: _ClassVar[int]
+    TOP_FIELD_NUMBER: _ClassVar[int]
+    RIGHT_FIELD_NUMBER: _ClassVar[int]
+    BOTTOM_FIELD_NUMBER: _ClassVar[int]
+    left: float
+    top: float
+    right: float
+    bottom: float
+    def __init__(self, left: _Optional[float] = ..., top: _Optional[float] = ..., right: _Optional[float] = ..., bottom: _Optional[float] = ...) -> None: ...
+
+class Summary(_message.Message):
+    __slots__ = ("object_count", "models", "measurements", "suspicion", "dropped_sections", "uncertain_fraction", "notices", "thumbnail_jpeg")
+    OBJECT_COUNT_FIELD_NUMBER: _ClassVar[int]
+    MODELS_FIELD_NUMBER: _ClassVar[int]
+    MEASUREMENTS_FIELD_NUMBER: _ClassVar[int]
+    SUSPICION_FIELD_NUMBER: _ClassVar[int]
+    DROPPED_SECTIONS_FIELD_NUMBER: _ClassVar[int]
+    UNCERTAIN_FRACTION_FIELD_NUMBER: _ClassVar[int]
+    NOTICES_FIELD_NUMBER: _ClassVar[int]
+    THUMBNAIL_JPEG_FIELD_NUMBER: _ClassVar[int]
+    object_count: int
+    models: _containers.RepeatedCompositeFieldContainer[Model]
+    measurements: _containers.RepeatedCompositeFieldContainer[Measurement]
+    suspicion: Suspicion
+    dropped_sections: int
+    uncertain_fraction: float
+    notices: _containers.RepeatedScalarFieldContainer[str]
+    thumbnail_jpeg: bytes
+    def __init__(self, object_count: _Optional[int] = ..., models: _Optional[_Iterable[_Union[Model, _Mapping]]] = ..., measurements: _Optional[_Iterable[_Union[Measurement, _Mapping]]] = ..., suspicion: _Optional[_Union[Suspicion, _Mapping]] = ..., dropped_sections: _Optional[int] = ..., uncertain_fraction: _Optional[float] = ..., notices: _Optional[_Iterable[str]] = ..., thumbnail_jpeg: _Optional[bytes] = ...) -> None: ...
+
+class TrainRequest(_message.Message):
+    __slots__ = ("start", "label", "pixels")
+    START_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    PIXELS_FIELD_NUMBER: _ClassVar[int]
+    start: TrainStart
+    label: Label
+    pixels: Pixels
+    def __init__(self, start: _Optional[_Union[TrainStart, _Mapping]] = ..., label: _Optional[_Union[Label, _Mapping]] = ..., pixels: _Optional[_Union[Pixels, _Mapping]] = ...) -> None: ...
+
+class TrainStart(_message.Message):
+    __slots__ = ("protocol", "task", "name", "minutes", "images", "label_count")
+    PROTOCOL_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    MINUTES_FIELD_NUMBER: _ClassVar[int]
+    IMAGES_FIELD_NUMBER: _ClassVar[int]
+    LABEL_COUNT_FIELD_NUMBER: _ClassVar[int]
+    protocol: int
+    task: Task
+    name: str
+    minutes: float
+    images: _containers.RepeatedCompositeFieldContainer[TrainImage]
+    label_count: int
+    def __init__(self, protocol: _Optional[int] = ..., task: _Optional[_Union[Task, str]] = ..., name: _Optional[str] = ..., minutes: _Optional[float] = ..., images: _Optional[_Iterable[_Union[TrainImage, _Mapping]]] = ..., label_count: _Optional[int] = ...) -> None: ...
+
+class TrainImage(_message.Message):
+    __slots__ = ("image", "name", "case_id")
+    IMAGE_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    CASE_ID_FIELD_NUMBER: _ClassVar[int]
+    image: Image
+    name: str
+    case_id: str
+    def __init__(self, image: _Optional[_Union[Image, _Mapping]] = ..., name: _Optional[str] = ..., case_id: _Optional[str] = ...) -> None: ...
+
+class Label(_message.Message):
+    __slots__ = ("image", "class_name", "geometry")
+    IMAGE_FIELD_NUMBER: _ClassVar[int]
+    CLASS_NAME_FIELD_NUMBER: _ClassVar[int]
+    GEOMETRY_FIELD_NUMBER: _ClassVar[int]
+    image: int
+    class_name: str
+    geometry: WkbChunk
+    def __init__(self, image: _Optional[int] = ..., class_name: _Optional[str] = ..., geometry: _Optional[_Union[WkbChunk, _Mapping]] = ...) -> None: ...
+
+class TrainResponse(_message.Message):
+    __slots__ = ("pixel_request", "progress", "summary")
+    PIXEL_REQUEST_FIELD_NUMBER: _ClassVar[int]
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    pixel_request: PixelRequest
+    progress: Progress
+    summary: TrainSummary
+    def __init__(self, pixel_request: _Optional[_Union[PixelRequest, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., summary: _Optional[_Union[TrainSummary, _Mapping]] = ...) -> None: ...
+
+class TrainSummary(_message.Message):
+    __slots__ = ("model", "improved", "report")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    IMPROVED_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
+    model: Model
+    improved: bool
+    report: str
+    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., improved: _Optional[bool] = ..., report: _Optional[str] = ...) -> None: ...
