@@ -1,0 +1,32 @@
+"""Polygons to masks."""
+
+import numpy as np
+import shapely
+from shapely.geometry.base import BaseGeometry
+
+from sectio.geometry.polygons import polygons_of
+from sectio.slides.slide import Frame, Mask, Region
+
+
+def rasterize(geometry: BaseGeometry, region: Region, frame: Frame) -> Mask:
+    """The region's pixels whose centres lie in a valid geometry, which is in full-resolution pixels.
+
+    A centre on a shared border goes to just one of the neighbours. OpenCV and Pillow would grow each by half a pixel.
+    """
+    rings = shapely.get_rings(np.array(polygons_of(geometry), dtype=object))
+    points, ring = shapely.get_coordinates(rings, return_index=True)
+    points = points / region.downsample(frame) - 0.5
+    edges = np.stack([points[:-1], points[1:]], axis=1)[ring[:-1] == ring[1:]]
+    upward = edges[:, 0, 1] > edges[:, 1, 1]
+    edges[upward] = edges[upward, ::-1]
+
+    first_row, end_row = np.ceil(edges[:, :, 1]).clip(region.y, region.y + region.height).astype(np.intp).T
+    counts = end_row - first_row
+    rows = np.arange(counts.sum()) + np.repeat(first_row - (np.cumsum(counts) - counts), counts)
+    x0, y0, x1, y1 = np.repeat(edges.reshape(-1, 4), counts, axis=0).T
+    columns = np.ceil(x0 + (rows - y0) / (y1 - y0) * (x1 - x0)) - region.x
+
+    # Every row crosses an even number of edges, so in reading order the crossings switch the mask on and off.
+    switches = np.sort((rows - region.y) * region.width + columns.clip(0, region.width).astype(np.intp))
+    run_lengths = np.diff(np.r_[0, switches, region.width * region.height])
+    return np.repeat(np.arange(len(run_lengths)) % 2 == 1, run_lengths).reshape(region.height, region.width)
