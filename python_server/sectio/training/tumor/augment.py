@@ -1,0 +1,65 @@
+"""Changes of colour, optics and context, made on a whole batch on its device. RGB is in 0..1."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from sectio.training.tumor.recipe import Augmentation
+
+# Ruifrok and Johnston's optical densities of hematoxylin and eosin, and a third direction for what is left.
+STAINS = torch.tensor([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [-0.33, -0.08, 0.94]])
+UNMIXING = STAINS.inverse()
+
+
+def collage(rgb: Tensor, labels: Tensor, share: float) -> tuple[Tensor, Tensor]:
+    """Paste smooth pieces of each crop's neighbour into it, so that what lies around a tissue says little of it."""
+    field = functional.interpolate(torch.randn(len(rgb), 1, 3, 3, device=rgb.device), rgb.shape[2:], mode="bicubic")
+    pasted = (field > 0.2) & (_uniform(rgb, 1).abs() < share)
+    return torch.where(pasted, rgb.roll(1, 0), rgb), torch.where(pasted[:, 0], labels.roll(1, 0), labels)
+
+
+def recolor(rgb: Tensor, looks: Tensor, references: Tensor, settings: Augmentation) -> Tensor:
+    """`looks` and `references` hold a mean and a standard deviation for each channel: n x 2 x 3."""
+
+    def change(limit: float, channels: int = 1) -> Tensor:
+        return limit * _uniform(rgb, channels) * (_uniform(rgb, 1).abs() < settings.probability)
+
+    if settings.statistics:
+        own = looks if settings.statistics == "scanner" else torch.stack([rgb.mean((2, 3)), rgb.std((2, 3))], 1)
+        other = references[torch.randint(len(references), (len(rgb),), device=rgb.device)]
+        # Going only part of the way also covers the looks between two scanners.
+        way = change(1).abs() if settings.statistics == "scanner" else change(1).ne(0).float()
+        rgb = torch.lerp(rgb, _exchange(rgb, own, other), way).clamp(0, 1)
+    if settings.stain:
+        rgb = _restain(rgb, change(1.5 * settings.stain, 3).exp())
+        rgb = torch.lerp(rgb.mean(1, keepdim=True), rgb, change(settings.stain).exp()).clamp(0, 1)
+        rgb = rgb ** change(settings.stain).exp()
+    for limit, channels in ((settings.brightness, 1), (settings.channel_brightness, 3)):
+        if limit:
+            mean = rgb.mean((2, 3), keepdim=True)
+            rgb = (torch.lerp(mean, rgb, 1 + change(limit, channels)) * (1 + change(limit, channels))).clamp(0, 1)
+    if settings.optics:
+        # A step away from the blurred image sharpens.
+        rgb = torch.lerp(rgb, _blur(rgb), change(settings.optics) - 0.3 * change(settings.optics).abs())
+        rgb = (rgb + torch.randn_like(rgb) * change(0.025 * settings.optics)).clamp(0, 1)
+    return rgb
+
+
+def _uniform(like: Tensor, channels: int) -> Tensor:
+    return torch.empty(len(like), channels, 1, 1, device=like.device).uniform_(-1, 1)
+
+
+def _exchange(rgb: Tensor, own: Tensor, other: Tensor) -> Tensor:
+    (mean, deviation), (new_mean, new_deviation) = own[..., None, None].unbind(1), other[..., None, None].unbind(1)
+    return torch.addcmul(new_mean, rgb - mean, new_deviation / deviation.clamp(min=0.01))
+
+
+def _restain(rgb: Tensor, amounts: Tensor) -> Tensor:
+    mixing = (UNMIXING.to(rgb.device) * amounts.reshape(-1, 1, 3)) @ STAINS.to(rgb.device)
+    density = rgb.clamp(min=0.02).log()
+    return sum((density[:, [c]] * mixing[:, c, :, None, None] for c in range(3)), torch.tensor(0.0)).exp().clamp(max=1)
+
+
+def _blur(rgb: Tensor) -> Tensor:
+    padded = functional.pad(rgb, (1, 1, 1, 1), "replicate")
+    return functional.avg_pool2d(functional.avg_pool2d(padded, 2, 1), 2, 1)

@@ -1,0 +1,41 @@
+"""The two tasks' losses. `fit` is batch x classes x height x width: how well each class fits a pixel's label."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+CONFIDENT = 0.8
+
+
+def set_cross_entropy(logits: Tensor, fit: Tensor) -> Tensor:
+    """Minus the log of the probability of a pixel's set of classes, averaged over the labelled pixels.
+
+    For a set of one class this is the usual cross-entropy.
+    """
+    labelled = fit.amax(1) > 0
+    losses = logits.logsumexp(1) - _within(logits, fit).logsumexp(1)
+    return (losses * labelled).sum() / labelled.sum().clamp(min=1)
+
+
+def self_training(logits: Tensor, plain_logits: Tensor, fit: Tensor) -> Tensor:
+    """Cross-entropy with the class that the plain crop clearly has, where the label leaves a choice."""
+    confidence, choice = _within(plain_logits, fit).softmax(1).max(1)
+    used = (confidence > CONFIDENT) & ((fit > 0).sum(1) > 1)
+    return (functional.cross_entropy(logits, choice, reduction="none") * used).mean()
+
+
+def detection_targets(weak: Tensor, tumor_fit: Tensor, surely_tumor: Tensor) -> Tensor:
+    """For each crop its weak label; else 1 if it shows tumor, 0 if no label allows tumor, and -1 if unknown."""
+    dense = torch.where(surely_tumor.flatten(1).any(1), 1.0, -(tumor_fit.flatten(1) > 0).any(1).float())
+    return torch.where(weak >= 0, weak, dense)
+
+
+def detection_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    known = targets >= 0
+    losses = functional.binary_cross_entropy_with_logits(logits, targets.clamp(min=0), reduction="none")
+    return (losses * known).sum() / known.sum().clamp(min=1)
+
+
+def _within(logits: Tensor, fit: Tensor) -> Tensor:
+    # Finite, so that an unlabelled pixel gives a zero gradient and not NaN.
+    return logits + fit.log().clamp(min=-1e4)

@@ -1,0 +1,66 @@
+"""The settings of one way to train a tumor network."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Literal
+
+import torch
+
+from sectio.training.loop import Schedule, warm_cosine
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """Flips and quarter turns are always on. Each other change is made with `probability`; 0 turns it off."""
+
+    probability: float = 0.7
+    scale: float = 0.25
+    any_angle: bool = True
+    brightness: float = 0.2
+    """The limit of the change in brightness and in contrast, the same for all channels."""
+    channel_brightness: float = 0.1
+    """The same, drawn for each channel."""
+    statistics: Literal["scanner", "crop"] | None = "scanner"
+    """Whose mean and standard deviation are exchanged with another scanner's. A crop's own turn fat pink."""
+    stain: float = 0.35
+    """The limit of the change in the amounts of hematoxylin and eosin, in saturation and in gamma."""
+    optics: float = 1.0
+    """The strength of blur, sharpening and noise."""
+    collage: float = 0.3
+    """The share of densely labelled crops that get a piece of another crop pasted in."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    schedule: Schedule
+    batch: int = 128
+    crop_px: int = 128
+    weak_share: float = 0.5
+    """Of each batch, where there are both weakly and densely labelled samples."""
+    segmentation_weight: float = 0.8
+    """The loss is this times segmentation, plus the rest times detection. 1 turns the weak head off."""
+    class_balance: float = 0.5
+    """Within a source, 0 draws crops by area, and 1 draws every label equally often."""
+    source_shares: Mapping[str, float] = field(default_factory=dict)
+    self_training: float = 0.0
+    """The weight of the network's own confident choice within a set of classes, made before colours are changed."""
+    freeze_normalization: bool = False
+    augmentation: Augmentation = Augmentation()
+    seed: int = 0
+
+    def lasting(self, **limit: float) -> "Recipe":
+        """The same recipe with other `steps` or `minutes`."""
+        return replace(self, schedule=replace(self.schedule, **limit))
+
+
+_ADAMW = partial(torch.optim.AdamW, weight_decay=0.05)
+
+BUNDLED = Recipe(
+    Schedule(_ADAMW, warm_cosine(1.5e-3), steps=6000, max_gradient_norm=2.0),
+    source_shares={"ebhi": 4.0, "kather2016": 2.0, "kather2018": 0.7, "slides": 3.5, "tcga": 1.5},
+)
+FINE_TUNE = Recipe(
+    Schedule(_ADAMW, warm_cosine(3e-4), steps=6000, max_gradient_norm=2.0), batch=16, freeze_normalization=True
+)
+"""Small batches, for a CPU. They would make the running statistics noisy, so those stay as they are."""

@@ -1,0 +1,85 @@
+"""Trains any tumor network on any samples, by a recipe."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sectio.models.devices import fastest_dtype
+from sectio.progress import Progress, ignore_progress
+from sectio.training.loop import Batch, History, fit
+from sectio.training.tumor import losses
+from sectio.training.tumor.augment import collage, recolor
+from sectio.training.tumor.crops import CropPool
+from sectio.training.tumor.recipe import Recipe
+from sectio.training.tumor.samples import Sample
+from sectio.tumor.classes import TUMOR
+from sectio.tumor.network import TumorNetwork
+
+
+def train_tumor(
+    network: TumorNetwork,
+    classes: Sequence[str],
+    samples: Sequence[Sample],
+    recipe: Recipe,
+    device: torch.device,
+    checkpoint: Path,
+    progress: Progress = ignore_progress,
+) -> History:
+    """Train `network` in place, on `device`, resuming from `checkpoint` if that exists."""
+    pool = CropPool(samples, classes, recipe, device)
+    network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    for module in network.modules():
+        if recipe.freeze_normalization and isinstance(module, nn.BatchNorm2d):
+            module.eval()
+
+    def batches(step: int) -> Iterator[Batch]:
+        random = np.random.default_rng([recipe.seed, step])
+        torch.manual_seed(random.integers(2**31))
+        while True:
+            yield _augmented(pool.draw(network.input_side(recipe.crop_px), random), pool)
+
+    return fit(
+        network, batches, lambda batch: _loss(network, batch, pool, classes), recipe.schedule, checkpoint, progress
+    )
+
+
+def _augmented(batch: Batch, pool: CropPool) -> Batch:
+    settings, dense = pool.recipe.augmentation, pool.recipe.batch - pool.weak_count
+    rgb, labels = batch["rgb"], batch["labels"]
+    if settings.collage and dense:
+        rgb[:dense], labels[:dense] = collage(rgb[:dense], labels[:dense], settings.collage)
+    return batch | {"recolored": recolor(rgb, batch["look"], pool.references, settings)}
+
+
+def _loss(network: TumorNetwork, batch: Batch, pool: CropPool, classes: Sequence[str]) -> Tensor:
+    recipe = pool.recipe
+    logits, detection = _predict(network, batch["recolored"])
+    # Every other pixel is enough to place a coarse output's borders, at a quarter of the cost.
+    step = 2 if network.stride > 2 else 1
+    start, side = network.trim, logits.shape[2] * network.stride
+    labels = batch["labels"][:, start : start + side : step, start : start + side : step].long()
+    class_fit = pool.class_weights.T[:, labels].transpose(0, 1)
+
+    def enlarged(scores: Tensor) -> Tensor:
+        return functional.interpolate(scores.float().contiguous(), labels.shape[1:], mode="bilinear")
+
+    logits = enlarged(logits)
+    loss = losses.set_cross_entropy(logits, class_fit)
+    if recipe.self_training:
+        with torch.no_grad():
+            plain = enlarged(_predict(network, batch["rgb"])[0])
+        loss = loss + recipe.self_training * losses.self_training(logits, plain, class_fit)
+    if recipe.segmentation_weight == 1 or TUMOR not in classes:
+        return loss
+    tumor_fit = class_fit[:, classes.index(TUMOR)]
+    targets = losses.detection_targets(batch["weak"], tumor_fit, (tumor_fit == 1) & ((class_fit == 1).sum(1) == 1))
+    return torch.lerp(losses.detection_loss(detection.float(), targets), loss, recipe.segmentation_weight)
+
+
+def _predict(network: TumorNetwork, rgb: Tensor) -> tuple[Tensor, Tensor]:
+    with torch.autocast(rgb.device.type, torch.bfloat16, enabled=fastest_dtype(rgb.device) == torch.bfloat16):
+        return network(rgb.contiguous(memory_format=torch.channels_last))

@@ -1,0 +1,18 @@
+"""The tissue classes that the scores and the bundled model name."""
+
+BACKGROUND = "Background"
+"""Glass and empty lumina. It is neither measured nor drawn."""
+TUMOR = "Tumor"
+ADENOMA = "Adenoma"
+MUCOSA = "Mucosa"
+STROMA = "Stroma"
+SUBMUCOSA = "Submucosa"
+MUSCLE = "Muscle"
+IMMUNE = "Immune cells"
+NECROSIS = "Necrosis"
+MUCIN = "Mucin"
+BLOOD = "Blood"
+FAT = "Fat"
+
+EPITHELIUM = (TUMOR, ADENOMA, MUCOSA)
+COLORECTAL = (BACKGROUND, *EPITHELIUM, STROMA, SUBMUCOSA, MUSCLE, IMMUNE, NECROSIS, MUCIN, BLOOD, FAT)
