@@ -1,0 +1,16 @@
+package qupath.ext.sectio.client;
+
+import java.util.List;
+
+/**
+ * An image's size in full-resolution pixels, and a pixel's size in µm, which is NaN where it is unknown.
+ *
+ * @param downsamples those of the pyramid's levels, so that the server can ask for regions that need no scaling
+ */
+public record ImageInfo(int width, int height, double umPerPxX, double umPerPxY, List<Double> downsamples) {
+
+    /** Describes an image with no pyramid. */
+    public ImageInfo(int width, int height, double umPerPxX, double umPerPxY) {
+        this(width, height, umPerPxX, umPerPxY, List.of(1.0));
+    }
+}

@@ -1,0 +1,55 @@
+package qupath.ext.sectio.client;
+
+import java.util.Objects;
+
+/**
+ * What a user chooses for one run. An empty name takes the server's default.
+ *
+ * @param model the tissue model, by a name that {@link Server#describe} lists
+ * @param tumorModel the tumor model's name, such as "colorectal"; if empty, tumor is not scored
+ * @param device "auto", or one that {@link Server#describe} lists
+ * @param keepPen whether tissue under pen stays in its section's outline
+ * @param minSectionMm2 smaller sections are dropped, and counted
+ * @param tta whether the tumor network averages over the eight flips and quarter turns
+ */
+public record Options(
+        String model, String tumorModel, String device, boolean keepPen, double minSectionMm2, boolean tta) {
+
+    /** The same defaults as the command line's. */
+    public static final Options DEFAULTS = new Options("tissue", "", "auto", false, 0.05, false);
+
+    /** Takes null for an empty name, and refuses a smallest section that is negative or not finite. */
+    public Options {
+        model = Objects.requireNonNullElse(model, "").strip();
+        tumorModel = Objects.requireNonNullElse(tumorModel, "").strip();
+        device = Objects.requireNonNullElse(device, "").strip();
+        if (!Double.isFinite(minSectionMm2) || minSectionMm2 < 0) {
+            throw new SectioException(SectioException.Kind.INVALID_INPUT,
+                    "The smallest section must be 0 mm² or more, not " + minSectionMm2 + ".");
+        }
+    }
+
+    public Options withModel(String value) {
+        return new Options(value, tumorModel, device, keepPen, minSectionMm2, tta);
+    }
+
+    public Options withTumorModel(String value) {
+        return new Options(model, value, device, keepPen, minSectionMm2, tta);
+    }
+
+    public Options withDevice(String value) {
+        return new Options(model, tumorModel, value, keepPen, minSectionMm2, tta);
+    }
+
+    public Options withKeepPen(boolean value) {
+        return new Options(model, tumorModel, device, value, minSectionMm2, tta);
+    }
+
+    public Options withMinSectionMm2(double value) {
+        return new Options(model, tumorModel, device, keepPen, value, tta);
+    }
+
+    public Options withTta(boolean value) {
+        return new Options(model, tumorModel, device, keepPen, minSectionMm2, value);
+    }
+}

@@ -1,0 +1,7 @@
+package qupath.ext.sectio.client;
+
+/** What a model does. */
+public enum Task {
+    TISSUE,
+    TUMOR
+}

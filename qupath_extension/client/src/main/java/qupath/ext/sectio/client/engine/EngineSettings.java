@@ -1,0 +1,34 @@
+package qupath.ext.sectio.client.engine;
+
+import java.nio.file.Path;
+import java.util.Optional;
+
+/**
+ * Where the engine lives.
+ *
+ * @param home a folder of Sectio's own, for the environment, the log and trained models
+ * @param environment an existing Python environment that has Sectio, or its python program; nothing is then installed
+ * @param wheels a folder of wheels to install from; nothing is then downloaded
+ */
+public record EngineSettings(Path home, Optional<Path> environment, Optional<Path> wheels) {
+
+    /** Makes the paths absolute. */
+    public EngineSettings {
+        home = home.toAbsolutePath();
+        environment = environment.map(Path::toAbsolutePath);
+        wheels = wheels.map(Path::toAbsolutePath);
+    }
+
+    /** Returns the default: a private environment in this folder. */
+    public static EngineSettings in(Path home) {
+        return new EngineSettings(home, Optional.empty(), Optional.empty());
+    }
+
+    public EngineSettings withEnvironment(Path value) {
+        return new EngineSettings(home, Optional.of(value), wheels);
+    }
+
+    public EngineSettings withWheels(Path value) {
+        return new EngineSettings(home, environment, Optional.of(value));
+    }
+}

@@ -1,0 +1,123 @@
+package qupath.ext.sectio.client.rpc;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import org.locationtech.jts.geom.Envelope;
+import org.locationtech.jts.geom.Geometry;
+import qupath.ext.sectio.client.ImageInfo;
+import qupath.ext.sectio.client.Model;
+import qupath.ext.sectio.client.Options;
+import qupath.ext.sectio.client.Progress;
+import qupath.ext.sectio.client.Scope;
+import qupath.ext.sectio.client.ServerInfo;
+import qupath.ext.sectio.client.Suspicion;
+import qupath.ext.sectio.client.Task;
+import qupath.ext.sectio.client.TrainResult;
+import qupath.ext.sectio.client.TrainingImage;
+import qupath.ext.sectio.client.wire.Box;
+import qupath.ext.sectio.client.wire.DescribeResponse;
+import qupath.ext.sectio.client.wire.Image;
+import qupath.ext.sectio.client.wire.Label;
+import qupath.ext.sectio.client.wire.Protocol;
+import qupath.ext.sectio.client.wire.SegmentRequest;
+import qupath.ext.sectio.client.wire.Shape;
+import qupath.ext.sectio.client.wire.Start;
+import qupath.ext.sectio.client.wire.TrainImage;
+import qupath.ext.sectio.client.wire.TrainRequest;
+import qupath.ext.sectio.client.wire.TrainStart;
+import qupath.ext.sectio.client.wire.TrainSummary;
+import qupath.ext.sectio.client.wire.WkbChunk;
+
+/** Translates between the public records and the wire's messages. */
+final class Messages {
+
+    private Messages() {
+    }
+
+    /** Returns what a client says before the server starts on a slide. */
+    static List<SegmentRequest> segmentOpening(ImageInfo image, Options options, Scope scope) {
+        var start = Start.newBuilder()
+                .setProtocol(Protocol.PROTOCOL_VERSION_VALUE)
+                .setImage(write(image))
+                .setShapeCount(scope.within().size() + scope.fixed().size());
+        start.getOptionsBuilder()
+                .setModel(options.model())
+                .setTumorModel(options.tumorModel())
+                .setDevice(options.device())
+                .setKeepPen(options.keepPen())
+                .setMinSectionMm2(options.minSectionMm2())
+                .setTta(options.tta());
+        var requests = new ArrayList<>(List.of(SegmentRequest.newBuilder().setStart(start).build()));
+        scope.within().forEach(geometry -> requests.addAll(shape(Shape.Role.ROLE_WITHIN, "", geometry)));
+        scope.fixed().forEach(fixed ->
+                requests.addAll(shape(Shape.Role.ROLE_FIXED_SECTION, fixed.id(), fixed.geometry())));
+        return requests;
+    }
+
+    /** Returns what a client says before the server starts to train. */
+    static List<TrainRequest> trainOpening(Task task, String name, double minutes, List<TrainingImage> images) {
+        var start = TrainStart.newBuilder()
+                .setProtocol(Protocol.PROTOCOL_VERSION_VALUE)
+                .setTask(qupath.ext.sectio.client.wire.Task.valueOf("TASK_" + task))
+                .setName(name)
+                .setMinutes(minutes)
+                .setLabelCount(images.stream().mapToInt(image -> image.labels().size()).sum());
+        var requests = new ArrayList<TrainRequest>();
+        for (int index = 0; index < images.size(); index++) {
+            TrainingImage image = images.get(index);
+            start.addImages(TrainImage.newBuilder()
+                    .setImage(write(image.pixels().info())).setName(image.name()).setCaseId(image.caseId()));
+            for (TrainingImage.Label label : image.labels()) {
+                for (WkbChunk chunk : WkbChunks.split(label.geometry())) {
+                    var piece = Label.newBuilder().setImage(index).setClassName(label.className()).setGeometry(chunk);
+                    requests.add(TrainRequest.newBuilder().setLabel(piece).build());
+                }
+            }
+        }
+        requests.addFirst(TrainRequest.newBuilder().setStart(start).build());
+        return requests;
+    }
+
+    static ServerInfo read(DescribeResponse response) {
+        return new ServerInfo(response.getVersion(), response.getModelsList().stream().map(Messages::read).toList(),
+                List.copyOf(response.getDevicesList()), response.getCanTrain());
+    }
+
+    static TrainResult read(TrainSummary summary) {
+        return new TrainResult(read(summary.getModel()), summary.getImproved(), summary.getReport());
+    }
+
+    static Model read(qupath.ext.sectio.client.wire.Model model) {
+        Task task = switch (model.getTask()) {
+            case TASK_TISSUE -> Task.TISSUE;
+            case TASK_TUMOR -> Task.TUMOR;
+            default -> throw Statuses.malformed("a model has an unknown task");
+        };
+        return new Model(task, model.getName(), model.getSha256(), model.getDescription());
+    }
+
+    static Progress read(qupath.ext.sectio.client.wire.Progress progress) {
+        return new Progress(progress.getStage(), progress.getFraction(), progress.getQueuePlace());
+    }
+
+    static Suspicion read(qupath.ext.sectio.client.wire.Suspicion suspicion) {
+        Box box = suspicion.getMostSuspicious();
+        var envelope = new Envelope(box.getLeft(), box.getRight(), box.getTop(), box.getBottom());
+        return new Suspicion(
+                suspicion.getNotScored(), suspicion.hasMostSuspicious() ? Optional.of(envelope) : Optional.empty());
+    }
+
+    private static Image write(ImageInfo image) {
+        return Image.newBuilder().setWidth(image.width()).setHeight(image.height())
+                .setUmPerPxX(image.umPerPxX()).setUmPerPxY(image.umPerPxY())
+                .addAllDownsamples(image.downsamples()).build();
+    }
+
+    private static List<SegmentRequest> shape(Shape.Role role, String id, Geometry geometry) {
+        return WkbChunks.split(geometry).stream()
+                .map(chunk -> Shape.newBuilder().setRole(role).setId(id).setGeometry(chunk))
+                .map(shape -> SegmentRequest.newBuilder().setShape(shape).build())
+                .toList();
+    }
+}

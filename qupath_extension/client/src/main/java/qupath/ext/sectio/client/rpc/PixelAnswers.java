@@ -1,0 +1,87 @@
+package qupath.ext.sectio.client.rpc;
+
+import com.google.protobuf.UnsafeByteOperations;
+import java.awt.Color;
+import java.awt.Graphics2D;
+import java.awt.RenderingHints;
+import java.awt.image.BufferedImage;
+import java.awt.image.DataBufferInt;
+import java.io.IOException;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Objects;
+import qupath.ext.sectio.client.ImageInfo;
+import qupath.ext.sectio.client.PixelSource;
+import qupath.ext.sectio.client.Region;
+import qupath.ext.sectio.client.SectioException;
+import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.wire.PixelRequest;
+import qupath.ext.sectio.client.wire.Pixels;
+
+/** Reads the pixels that the server asks for. */
+final class PixelAnswers {
+
+    private static final int MAX_BYTES = 4 << 20;
+
+    private PixelAnswers() {
+    }
+
+    static Pixels answer(PixelRequest request, List<PixelSource> sources) {
+        if (request.getImage() < 0 || request.getImage() >= sources.size()) {
+            throw Statuses.malformed("it asked for an image that was not offered");
+        }
+        PixelSource source = sources.get(request.getImage());
+        Region region = region(request, source.info());
+        BufferedImage picture = read(source, region);
+        // The protocol allows for a reader that rounds the other way, and scaling by one pixel would only blur.
+        boolean fits = picture != null && Math.abs(picture.getWidth() - region.width() / region.downsample()) <= 1
+                && Math.abs(picture.getHeight() - region.height() / region.downsample()) <= 1;
+        int width = fits ? picture.getWidth() : region.outputWidth();
+        int height = fits ? picture.getHeight() : region.outputHeight();
+        return Pixels.newBuilder().setId(request.getId()).setWidth(width).setHeight(height)
+                .setRgb(UnsafeByteOperations.unsafeWrap(rgbOnWhite(picture, width, height))).build();
+    }
+
+    private static Region region(PixelRequest request, ImageInfo image) {
+        boolean inside = request.getX() >= 0 && request.getY() >= 0 && request.getWidth() > 0 && request.getHeight() > 0
+                && request.getWidth() <= image.width() - request.getX()
+                && request.getHeight() <= image.height() - request.getY();
+        var region = new Region((int) request.getX(), (int) request.getY(),
+                (int) request.getWidth(), (int) request.getHeight(), request.getDownsample());
+        if (!inside || !(region.downsample() >= 1) || 3.0 * region.outputWidth() * region.outputHeight() > MAX_BYTES) {
+            throw Statuses.malformed("it asked for pixels outside the image, or for too many at once");
+        }
+        return region;
+    }
+
+    private static BufferedImage read(PixelSource source, Region region) {
+        try {
+            return source.read(region);
+        } catch (SectioException e) {
+            throw e;
+        } catch (IOException | RuntimeException e) {
+            throw new SectioException(Kind.UNREADABLE_IMAGE, "The image cannot be read near x=" + region.x() + ", y="
+                    + region.y() + " (" + Objects.requireNonNullElse(e.getMessage(), e.toString())
+                    + "). Check that its file is whole and within reach.", e);
+        }
+    }
+
+    private static byte[] rgbOnWhite(BufferedImage picture, int width, int height) {
+        var canvas = new BufferedImage(width, height, BufferedImage.TYPE_INT_RGB);
+        int[] packed = ((DataBufferInt) canvas.getRaster().getDataBuffer()).getData();
+        Arrays.fill(packed, Color.WHITE.getRGB());
+        if (picture != null) {
+            Graphics2D graphics = canvas.createGraphics();
+            graphics.setRenderingHint(RenderingHints.KEY_INTERPOLATION, RenderingHints.VALUE_INTERPOLATION_BILINEAR);
+            graphics.drawImage(picture, 0, 0, width, height, null);
+            graphics.dispose();
+        }
+        byte[] rgb = new byte[3 * packed.length];
+        for (int i = 0; i < packed.length; i++) {
+            rgb[3 * i] = (byte) (packed[i] >> 16);
+            rgb[3 * i + 1] = (byte) (packed[i] >> 8);
+            rgb[3 * i + 2] = (byte) packed[i];
+        }
+        return rgb;
+    }
+}

@@ -1,0 +1,144 @@
+package qupath.ext.sectio.client.rpc;
+
+import io.grpc.MethodDescriptor;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Function;
+import qupath.ext.sectio.client.Monitor;
+import qupath.ext.sectio.client.Options;
+import qupath.ext.sectio.client.PixelSource;
+import qupath.ext.sectio.client.Scope;
+import qupath.ext.sectio.client.SectioException;
+import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.Server;
+import qupath.ext.sectio.client.ServerInfo;
+import qupath.ext.sectio.client.SlideResult;
+import qupath.ext.sectio.client.Task;
+import qupath.ext.sectio.client.TrainResult;
+import qupath.ext.sectio.client.TrainingImage;
+import qupath.ext.sectio.client.Version;
+import qupath.ext.sectio.client.wire.DescribeRequest;
+import qupath.ext.sectio.client.wire.DescribeResponse;
+import qupath.ext.sectio.client.wire.Protocol;
+import qupath.ext.sectio.client.wire.SectioGrpc;
+import qupath.ext.sectio.client.wire.SegmentRequest;
+import qupath.ext.sectio.client.wire.SegmentResponse;
+import qupath.ext.sectio.client.wire.TrainRequest;
+import qupath.ext.sectio.client.wire.TrainResponse;
+
+/**
+ * A running server, reached by address and token. Each call has a connection of its own,
+ * so one that failed, or a server that was restarted, has no bearing on the next.
+ */
+public final class RemoteServer implements Server {
+
+    private final Endpoint endpoint;
+    private final String token;
+    private final Set<Call<?, ?>> running = ConcurrentHashMap.newKeySet();
+
+    private RemoteServer(Endpoint endpoint, String token) {
+        this.endpoint = endpoint;
+        this.token = Objects.requireNonNullElse(token, "").strip();
+        if (this.token.isEmpty()) {
+            throw new SectioException(Kind.WRONG_TOKEN, "The server needs a token. Ask whoever runs it for one.");
+        }
+        if (!this.token.matches("[ -~]+")) {
+            throw new SectioException(Kind.WRONG_TOKEN,
+                    "The token holds a character that no token has, such as an accent or a line break. Copy it again.");
+        }
+    }
+
+    /**
+     * Checks the settings, and touches no network until the first call.
+     * Connections are encrypted unless the server is on this computer and there is no CA file.
+     *
+     * @param address "host:port", or "host" for the default port
+     * @param caFile PEM certificates to trust; if null, those that SECTIO_CA_FILE names, or else Java's own
+     */
+    public static RemoteServer connect(String address, String token, Path caFile) {
+        Optional<Path> trusted = Optional.ofNullable(caFile).or(() ->
+                Optional.ofNullable(System.getenv("SECTIO_CA_FILE")).filter(name -> !name.isBlank()).map(Path::of));
+        return new RemoteServer(Endpoint.parse(address, trusted), token);
+    }
+
+    /** Returns an unencrypted server on this computer, whatever SECTIO_CA_FILE says. */
+    public static RemoteServer onLoopback(int port, String token) {
+        return new RemoteServer(Endpoint.parse("127.0.0.1:" + port, Optional.empty()), token);
+    }
+
+    @Override
+    public ServerInfo describe(Monitor monitor) {
+        return call(SectioGrpc.getDescribeMethod(), 1, call -> {
+            call.sendLast(DescribeRequest.getDefaultInstance());
+            DescribeResponse response = call.next(monitor);
+            if (response.getProtocol() != Protocol.PROTOCOL_VERSION_VALUE) {
+                throw new SectioException(Kind.VERSION_MISMATCH, "The server runs Sectio " + response.getVersion()
+                        + ", which cannot work with this extension, " + Version.current() + ". Update the older one.");
+            }
+            return Messages.read(response);
+        });
+    }
+
+    @Override
+    public SlideResult segment(PixelSource pixels, Options options, Scope scope, Monitor monitor) {
+        List<SegmentRequest> opening = Messages.segmentOpening(pixels.info(), options, scope);
+        return call(SectioGrpc.getSegmentMethod(), pixels.parallelism(), call -> {
+            call.send(() -> opening);
+            var assembler = new ResultAssembler();
+            while (true) {
+                SegmentResponse response = call.next(monitor);
+                switch (response.getKindCase()) {
+                    case PIXEL_REQUEST -> call.send(() -> List.of(SegmentRequest.newBuilder()
+                            .setPixels(PixelAnswers.answer(response.getPixelRequest(), List.of(pixels))).build()));
+                    case PROGRESS -> monitor.report(Messages.read(response.getProgress()));
+                    case OBJECT -> assembler.add(response.getObject());
+                    case SUMMARY -> {
+                        return assembler.finish(response.getSummary());
+                    }
+                    default -> { } // A newer server's addition, which the same protocol lets us ignore.
+                }
+            }
+        });
+    }
+
+    @Override
+    public TrainResult train(Task task, String name, double minutes, List<TrainingImage> images, Monitor monitor) {
+        List<TrainRequest> opening = Messages.trainOpening(task, name, minutes, images);
+        List<PixelSource> sources = images.stream().map(TrainingImage::pixels).toList();
+        int readers = sources.stream().mapToInt(PixelSource::parallelism).min().orElse(1);
+        return call(SectioGrpc.getTrainMethod(), readers, call -> {
+            call.send(() -> opening);
+            while (true) {
+                TrainResponse response = call.next(monitor);
+                switch (response.getKindCase()) {
+                    case PIXEL_REQUEST -> call.send(() -> List.of(TrainRequest.newBuilder()
+                            .setPixels(PixelAnswers.answer(response.getPixelRequest(), sources)).build()));
+                    case PROGRESS -> monitor.report(Messages.read(response.getProgress()));
+                    case SUMMARY -> {
+                        return Messages.read(response.getSummary());
+                    }
+                    default -> { }
+                }
+            }
+        });
+    }
+
+    @Override
+    public void close() {
+        running.forEach(Call::cancel);
+    }
+
+    private <Q, A, R> R call(MethodDescriptor<Q, A> method, int threads, Function<Call<Q, A>, R> conversation) {
+        var call = new Call<>(endpoint, token, method, threads);
+        running.add(call);
+        try (call) {
+            return conversation.apply(call);
+        } finally {
+            running.remove(call);
+        }
+    }
+}
