@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
+from sectio.cli.serve import serve
 from sectio.errors import SectioError
 from sectio.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(serve)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,0 +1,135 @@
+"""The Python client: a slide is read here, and segmented on a server."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from queue import SimpleQueue
+
+import grpc
+from grpc import StatusCode
+
+from sectio.errors import ModelError, ResourceError, SectioError
+from sectio.options import Options
+from sectio.progress import Progress, ignore_progress
+from sectio.result import Result
+from sectio.rpc.channel import open_channel
+from sectio.rpc.chunks import split_geometry
+from sectio.rpc.results import read_result
+from sectio.rpc.transport import CA_FILE_VARIABLE, authorization
+from sectio.rpc.wire import sectio_pb2 as wire
+from sectio.rpc.wire.sectio_pb2_grpc import SectioStub
+from sectio.scope import WHOLE_SLIDE, Scope
+from sectio.slides.slide import Frame, Region, Slide
+
+READERS = 4
+DESCRIBE_TIMEOUT_S = 30
+ERRORS = {StatusCode.NOT_FOUND: ModelError, StatusCode.RESOURCE_EXHAUSTED: ResourceError}
+
+
+def segment_remote(
+    slide: Slide,
+    options: Options,
+    address: str,
+    token: str,
+    ca_file: Path | None = None,
+    scope: Scope = WHOLE_SLIDE,
+    progress: Progress = ignore_progress,
+) -> Result:
+    """What `segment_slide` returns on the server's machine. Models go by the names that the server lists."""
+    outbox: SimpleQueue[wire.SegmentRequest | None] = SimpleQueue()
+    for request in _opening(slide.frame, options, scope):
+        outbox.put(request)
+    header = [("authorization", authorization(token))]
+    with _stub(address, ca_file) as stub, ThreadPoolExecutor(READERS, "sectio-reader") as readers:
+        call = stub.Segment(iter(outbox.get, None), metadata=header)
+        unreadable: list[Exception] = []
+
+        def answer(request: wire.PixelRequest) -> None:
+            try:
+                outbox.put(wire.SegmentRequest(pixels=_read(slide, request)))
+            except Exception as error:
+                unreadable.append(error)
+                call.cancel()
+
+        objects: list[wire.SlideObject] = []
+        summary = None
+        try:
+            for response in call:
+                match response.WhichOneof("kind"):
+                    case "pixel_request":
+                        readers.submit(answer, response.pixel_request)
+                    case "progress":
+                        _report(response.progress, progress)
+                    case "object":
+                        objects.append(response.object)
+                    case "summary":
+                        summary = response.summary
+        except grpc.RpcError:
+            if unreadable:
+                raise unreadable[0] from None
+            raise
+        finally:
+            call.cancel()
+            outbox.put(None)
+    if summary is None:
+        raise SectioError(f"The server at {address} ended the call before the result was whole.")
+    return read_result(objects, summary, slide.frame, options)
+
+
+def describe_server(address: str, token: str, ca_file: Path | None = None) -> wire.DescribeResponse:
+    """The server's version, models and devices."""
+    header = [("authorization", authorization(token))]
+    with _stub(address, ca_file) as stub:
+        return stub.Describe(wire.DescribeRequest(), metadata=header, timeout=DESCRIBE_TIMEOUT_S)
+
+
+@contextmanager
+def _stub(address: str, ca_file: Path | None) -> Iterator[SectioStub]:
+    try:
+        with open_channel(address, ca_file) as channel:
+            yield SectioStub(channel)
+    except grpc.RpcError as error:
+        if error.code() == StatusCode.UNAVAILABLE:
+            raise SectioError(
+                f"No connection to the server at {address}. Check that it runs, and, if it uses TLS, "
+                f"that {CA_FILE_VARIABLE} holds its certificate. ({error.details()})"
+            ) from None
+        if error.code() == StatusCode.UNIMPLEMENTED:
+            raise SectioError(f"What answers at {address} is not a Sectio server of this version.") from None
+        raise ERRORS.get(error.code(), SectioError)(f"{address}: {error.details()}") from None
+
+
+def _opening(frame: Frame, options: Options, scope: Scope) -> Iterator[wire.SegmentRequest]:
+    shapes = [(wire.Shape.ROLE_FIXED_SECTION, fixed.id, fixed.geometry) for fixed in scope.fixed]
+    if scope.within is not None:
+        shapes.append((wire.Shape.ROLE_WITHIN, "", scope.within))
+    image = wire.Image(
+        width=frame.width,
+        height=frame.height,
+        um_per_px_x=frame.um_per_px_x,
+        um_per_px_y=frame.um_per_px_y,
+        reads_regions=True,
+    )
+    start = wire.Start(
+        protocol=wire.PROTOCOL_VERSION,
+        image=image,
+        options=wire.Options(**vars(options)),
+        shape_count=len(shapes),
+        want_thumbnail=True,
+    )
+    yield wire.SegmentRequest(start=start)
+    for role, name, geometry in shapes:
+        for chunk in split_geometry(geometry):
+            yield wire.SegmentRequest(shape=wire.Shape(role=role, id=name, geometry=chunk))
+
+
+def _read(slide: Slide, request: wire.PixelRequest) -> wire.Pixels:
+    asked = request.region
+    (rgb,) = slide.read([Region(asked.x, asked.y, asked.width, asked.height, asked.um_per_px)])
+    return wire.Pixels(id=request.id, width=asked.width, height=asked.height, rgb=rgb.tobytes())
+
+
+def _report(message: wire.Progress, progress: Progress) -> None:
+    place = f" (place {message.queue_place} in its queue)" if message.queue_place else ""
+    progress(message.stage + place, message.fraction)
