@@ -12,11 +12,11 @@ import numpy as np
 from sectio.slides.resample import WHITE, Box, needed_box, resample
 from sectio.slides.slide import RGB, Frame, Region
 
-_PIECE_SIDE = 4096
+_PIECE_SIDE = 2048
 """In a level's pixels."""
 _THREADS = min(os.cpu_count() or 1, 4)
 # A level at 8.06 µm/px serves a request for 8, where the next finer one would cost up to 16 times as much.
-_LEVEL_SLACK = 1.05
+LEVEL_SLACK = 1.05
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class PyramidSlide:
     def _start(self, region: Region, pool: ThreadPoolExecutor) -> tuple[RGB, list[Future[None]]]:
         step_x, step_y = region.downsample(self.frame)
         shrinkage = [(min(step_x / level.downsample[0], step_y / level.downsample[1]), level) for level in self._levels]
-        sharp_enough = [pair for pair in shrinkage if pair[0] * _LEVEL_SLACK >= 1] or shrinkage[:1]
+        sharp_enough = [pair for pair in shrinkage if pair[0] * LEVEL_SLACK >= 1] or shrinkage[:1]
         level = min(sharp_enough, key=lambda pair: pair[0])[1]
         side = max(round(_PIECE_SIDE / max(step_x / level.downsample[0], step_y / level.downsample[1], 1)), 1)
 
