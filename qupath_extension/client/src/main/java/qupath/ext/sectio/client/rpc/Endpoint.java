@@ -78,7 +78,7 @@ record Endpoint(String host, int port, boolean loopback, ChannelCredentials cred
 
     private static SectioException badAddress(Throwable cause) {
         return new SectioException(Kind.INVALID_INPUT,
-                "The server's address must be a host and a port, as in sectio.example.org:" + DEFAULT_PORT + ".", cause);
+                "The server's address must be a host and port, as in sectio.example.org:" + DEFAULT_PORT + ".", cause);
     }
 
     private static ChannelCredentials trusting(Path caFile) {

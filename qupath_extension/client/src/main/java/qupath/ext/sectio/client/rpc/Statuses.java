@@ -48,8 +48,8 @@ final class Statuses {
 
     /** Returns the failure for an answer that breaks the protocol. */
     static SectioException malformed(String why) {
-        return new SectioException(Kind.SERVER_FAILED,
-                "The server's answer cannot be used: " + why + ". Check that its version is " + Version.current() + ".");
+        return new SectioException(Kind.SERVER_FAILED, "The server's answer cannot be used: " + why
+                + ". Check that its version is " + Version.current() + ".");
     }
 
     private static SectioException lost(Status status, Endpoint endpoint) {
