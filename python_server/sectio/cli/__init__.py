@@ -5,11 +5,15 @@ from typing import Annotated
 
 import typer
 
+from sectio.cli.demo import demo
+from sectio.cli.segment import segment
 from sectio.cli.serve import serve
 from sectio.errors import SectioError
 from sectio.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(demo)
+app.command(no_args_is_help=True)(segment)
 app.command()(serve)
 
 

@@ -20,21 +20,30 @@ STATE = ".sectio"
 
 @contextmanager
 def claim(out: Path) -> Iterator[None]:
-    """Be the only process that publishes into `out`. Clears what a killed run left unfinished."""
+    """Be the only process that publishes into `out`. Clears what a killed run left unfinished.
+
+    A folder that this created is removed again if nothing was published in it.
+    """
+    is_new = not out.exists()
+    lock = FileLock(out / STATE / "lock")
     try:
         (out / STATE).mkdir(parents=True, exist_ok=True)
-        lock = FileLock(out / STATE / "lock").acquire(timeout=0)
+        lock.acquire(timeout=0)
     except Timeout:
         raise SectioError(f"Another run of Sectio is writing to {out}. Wait for it, or use another folder.") from None
     except OSError as error:
         raise SectioError(f"Results cannot be written to {out}: {error.strerror}.") from error
-    with lock:
+    try:
         shutil.rmtree(_drafts(out), ignore_errors=True)
         _drafts(out).mkdir(exist_ok=True)
-        try:
-            yield
-        finally:
-            shutil.rmtree(_drafts(out), ignore_errors=True)
+        yield
+    finally:
+        shutil.rmtree(_drafts(out), ignore_errors=True)
+        lock.release()
+        with suppress(OSError):
+            if is_new and list(out.iterdir()) == [out / STATE]:
+                shutil.rmtree(out / STATE)
+                out.rmdir()
 
 
 def check_replaceable(folder: Path, names: Iterable[str]) -> None:

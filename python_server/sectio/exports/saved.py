@@ -17,6 +17,7 @@ from sectio.version import __version__
 
 OVERVIEW = "overview.png"
 THUMBNAIL = "thumbnail.jpg"
+OUTLINE_FILES = (ANNOTATIONS, OVERVIEW, THUMBNAIL)
 
 
 def write_outlines(result: Result, folder: Path) -> None:

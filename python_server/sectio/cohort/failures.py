@@ -1,0 +1,27 @@
+"""Any failure on a slide, as one line for its row in the tables."""
+
+import errno
+import traceback
+from pathlib import Path
+
+from sectio.errors import ResourceError, SectioError
+
+
+class DiskFullError(ResourceError):
+    """Ends the run, since every later slide would fail too."""
+
+
+def explain(error: Exception) -> SectioError:
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, DiskFullError) or getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            return DiskFullError("The disk is full. Finished slides are kept: free some space, and run this again.")
+        cause = cause.__cause__
+    if isinstance(error, SectioError | OSError):
+        text = str(error)
+    elif isinstance(error, MemoryError):
+        text = "Memory ran out. Try fewer --jobs."
+    else:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        text = f"Unexpected {type(error).__name__} in {Path(place.filename).name}, line {place.lineno}: {error}"
+    return SectioError(" ".join(text.splitlines()))
