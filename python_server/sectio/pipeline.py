@@ -1,0 +1,91 @@
+"""The job: from a slide's pixels to sections, pen and tumor scores."""
+
+from dataclasses import replace
+
+import cv2
+import torch
+
+from sectio.errors import ResourceError
+from sectio.loading import load_tissue_model, load_tumor_model, model_identities
+from sectio.models.devices import choose_device
+from sectio.options import Options
+from sectio.progress import Progress, ignore_progress
+from sectio.result import Result
+from sectio.scope import WHOLE_SLIDE, Scope
+from sectio.slides.brightfield import check_brightfield
+from sectio.slides.limits import check_frame
+from sectio.slides.mosaic import read_whole
+from sectio.slides.slide import RGB, Region, Slide
+from sectio.tissue.sections import find_sections
+from sectio.tumor.analysis import analyse
+
+__all__ = ["model_identities", "segment_slide"]
+
+THUMBNAIL_PX = 2000
+
+
+def segment_slide(
+    slide: Slide, options: Options, scope: Scope = WHOLE_SLIDE, progress: Progress = ignore_progress
+) -> Result:
+    """Safe to call from several threads. If the GPU runs out of memory, the CPU takes over and the result says so."""
+    check_frame(slide.frame)
+    device = choose_device(options.device)
+    try:
+        try:
+            return _segment(slide, options, scope, device, progress)
+        except torch.OutOfMemoryError:
+            if device.type == "cpu":
+                raise
+        result = _segment(slide, options, scope, torch.device("cpu"), progress)
+    except (MemoryError, torch.OutOfMemoryError) as error:
+        raise ResourceError("There is not enough memory for this slide. Close other programs and try again.") from error
+    return replace(result, notices=(*result.notices, "The GPU ran out of memory, so the CPU was used."))
+
+
+def _segment(slide: Slide, options: Options, scope: Scope, device: torch.device, progress: Progress) -> Result:
+    tissue_model = load_tissue_model(options.model, device)
+    tumor_model = load_tumor_model(options.tumor_model, device) if options.tumor_model else None
+
+    region = Region.covering(slide.frame, tissue_model.um_per_px)
+    overview = read_whole(slide, region, progress)
+    thumbnail = _thumbnail(overview)
+    check_brightfield(thumbnail[::4, ::4])
+    maps = tissue_model.predict(overview, progress)
+    del overview
+
+    progress("Outlining sections", 0)
+    found = find_sections(maps, region, slide.frame, options, scope)
+    result = Result(
+        frame=slide.frame,
+        options=options,
+        models=(tissue_model.identity,),
+        sections=found.sections,
+        pen=found.pen,
+        dropped_sections=found.dropped,
+        uncertain_fraction=maps.uncertain_fraction,
+        thumbnail=thumbnail,
+    )
+    del maps
+    progress("Outlining sections", 1)
+    if tumor_model is None:
+        return result
+
+    outlines = [section.geometry for section in found.sections]
+    analysis = analyse(slide, outlines, found.all_pen, tumor_model, options.tta, progress)
+    scored = tuple(
+        replace(section, tumor=scores, regions=regions)
+        for section, scores, regions in zip(found.sections, analysis.sections, analysis.regions, strict=True)
+    )
+    return replace(result, models=(*result.models, tumor_model.identity), sections=scored, tumor=analysis.slide)
+
+
+def _thumbnail(overview: RGB) -> RGB:
+    height, width = overview.shape[:2]
+    if max(height, width) <= THUMBNAIL_PX:
+        return overview
+    # Halving is many times faster than area averaging at an odd ratio, and the rest is too little to alias.
+    zoom = THUMBNAIL_PX / max(height, width)
+    size = max(1, round(width * zoom)), max(1, round(height * zoom))
+    while max(overview.shape) >= 2 * THUMBNAIL_PX and min(overview.shape[:2]) > 1:
+        overview = cv2.resize(overview, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)  # type: ignore[assignment]
+    return cv2.resize(overview, size)  # type: ignore[return-value]

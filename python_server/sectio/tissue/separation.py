@@ -1,0 +1,122 @@
+"""Divides the tissue into cross-sections: touching ones come apart, and torn fragments stay together."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from sectio.tissue.maps import TissueMaps
+from sectio.tissue.merging import merge_clusters
+from sectio.tissue.votes import FINE_PEAKS, centroid_votes, find_centroids, nearest_centroid
+
+SMALLEST_SHARE_MM2 = 0.15
+"""A fragment is divided only among sections that each hold this much of it, and SMALLEST_SHARE of their own area."""
+SMALLEST_SHARE = 0.2
+CRUMB_MM2 = 0.15
+CRUMB_REACH_UM = 600
+"""A section smaller than a crumb joins a larger one within this reach."""
+MOST_CLUSTERS = 1000
+
+Labels = NDArray[np.int32]
+
+
+def separate(maps: TissueMaps, um_per_px: float) -> Labels:
+    """A label image in which 0 is glass and every tissue pixel has a section. The numbers are in no order."""
+    _, fragments = cv2.connectedComponents(maps.tissue.view(np.uint8))
+    middle = maps.cell // 2
+    sampled = fragments[middle :: maps.cell, middle :: maps.cell]
+    fragment_cells = np.zeros(maps.distances.shape[1:], np.int32)
+    fragment_cells[: sampled.shape[0], : sampled.shape[1]] = sampled
+    if not fragment_cells.any():
+        return maps.tissue.astype(np.int32)
+    cell_um = maps.cell * um_per_px
+    section_cells = _cluster(fragment_cells > 0, maps, cell_um)
+    _attach_crumbs(section_cells, cell_um)
+    return _refine(np.asarray(fragments), fragment_cells, section_cells, maps.cell, cell_um)
+
+
+def _cluster(tissue: NDArray[np.bool_], maps: TissueMaps, cell_um: float) -> Labels:
+    positions, votes = centroid_votes(tissue, maps.distances)
+    centroids = find_centroids(votes, tissue.shape, cell_um, FINE_PEAKS)
+    clusters = nearest_centroid(votes, centroids)
+    if len(centroids) > MOST_CLUSTERS:
+        clusters = nearest_centroid(votes, centroids[np.argsort(-np.bincount(clusters))[:MOST_CLUSTERS]])
+    cells = np.zeros(tissue.shape, np.int32)
+    cells[tissue] = 1 + merge_clusters(clusters, positions, votes, maps.seams)
+    return cells
+
+
+def _attach_crumbs(cells: Labels, cell_um: float) -> None:
+    is_crumb = np.bincount(cells.ravel()) * cell_um**2 < CRUMB_MM2 * 1e6
+    in_crumb = (cells > 0) & is_crumb[cells]
+    solid = (cells > 0) & ~in_crumb
+    if not (in_crumb.any() and solid.any()):
+        return
+    shore = np.argwhere(solid & ~ndimage.binary_erosion(solid))
+    gaps, nearest = KDTree(shore).query(np.argwhere(in_crumb))
+    crumbs = cells[in_crumb]
+    renamed = np.arange(len(is_crumb), dtype=np.int32)
+    for index in np.argsort(-gaps):
+        if gaps[index] * cell_um <= CRUMB_REACH_UM:
+            renamed[crumbs[index]] = cells[tuple(shore[nearest[index]])]
+    cells[in_crumb] = renamed[crumbs]
+
+
+def _refine(fragments: Labels, fragment_cells: Labels, section_cells: Labels, cell: int, cell_um: float) -> Labels:
+    """From cells to pixels, in place. A fragment goes whole to one section, unless several really share it."""
+    section_sizes = np.bincount(section_cells.ravel())
+    count = int(fragments.max())
+    whole = np.zeros(count + 1, np.int32)
+    shared = []
+    for number, box in enumerate(ndimage.find_objects(fragment_cells, count), start=1):
+        if box is None:
+            continue
+        box = tuple(slice(max(span.start - 4, 0), span.stop + 4) for span in box)
+        claims = section_cells[box] * (fragment_cells[box] == number)
+        sections, sizes = np.unique(claims[claims > 0], return_counts=True)
+        whole[number] = sections[sizes.argmax()]
+        real = (sizes * cell_um**2 >= SMALLEST_SHARE_MM2 * 1e6) & (sizes >= SMALLEST_SHARE * section_sizes[sections])
+        owners = np.union1d(sections[real], [whole[number]])
+        if len(owners) > 1:
+            pixels = tuple(slice(span.start * cell, span.stop * cell) for span in box)
+            inside = fragments[pixels] == number
+            divided = _divide(claims, owners, cell)[: inside.shape[0], : inside.shape[1]]
+            shared.append((pixels, inside, divided[inside]))
+    _adopt_slivers(whole, fragments, section_cells, cell)
+    for band in np.array_split(fragments, fragments.size // 2**18 + 1):
+        band[:] = whole.take(band)
+    for pixels, inside, sections in shared:
+        fragments[pixels][inside] = sections
+    return fragments
+
+
+def _divide(claims: Labels, owners: Labels, cell: int) -> NDArray[np.uint16]:
+    """Give each pixel to the owner of the nearest body of cells, with a smooth border between them."""
+    bodies = np.zeros(claims.shape, np.uint16)
+    for owner in owners:
+        _, blobs, stats, _ = cv2.connectedComponentsWithStats((claims == owner).view(np.uint8), connectivity=4)
+        sizes = stats[:, cv2.CC_STAT_AREA] * (np.arange(len(stats)) > 0)
+        bodies[(sizes >= SMALLEST_SHARE * sizes.max())[blobs]] = owner
+    nearest = bodies[tuple(ndimage.distance_transform_edt(bodies == 0, return_distances=False, return_indices=True))]
+    divided = nearest.repeat(cell, axis=0).repeat(cell, axis=1)
+    # Later owners paint over earlier ones, so each border is the half-way line of a blurred mask.
+    for owner, box in enumerate(ndimage.find_objects(nearest), start=1):
+        if box is not None:
+            box = tuple(slice(max(span.start - 3, 0), span.stop + 3) for span in box)
+            soft = cv2.GaussianBlur((nearest[box] == owner) * np.uint8(255), (0, 0), 1)
+            pixels = tuple(slice(span.start * cell, span.stop * cell) for span in box)
+            divided[pixels][cv2.resize(soft, None, fx=cell, fy=cell) > 127] = owner
+    return divided
+
+
+def _adopt_slivers(whole: Labels, fragments: Labels, section_cells: Labels, cell: int) -> None:
+    """A fragment too thin to hold a cell's centre has no vote. It goes to the nearest section."""
+    if whole[1:].all():
+        return
+    voters = np.argwhere(section_cells)
+    tree = KDTree(voters, balanced_tree=False)
+    for number, box in enumerate(ndimage.find_objects(fragments), start=1):
+        if not whole[number]:
+            nearest = tree.query([(span.start + span.stop) / 2 / cell for span in box])[1]
+            whole[number] = section_cells[tuple(voters[nearest])]

@@ -1,0 +1,52 @@
+"""The four steps of Lucassen et al.: centroid maps, smoothed histogram, non-maximum suppression, nearest centroid."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from sectio.slides.slide import Mask
+
+Points = NDArray[np.float32]
+"""N x 2, as x and y."""
+
+
+@dataclass(frozen=True)
+class Peaks:
+    bin_um: float
+    sigma_bins: float
+    window_bins: int
+    percentile: float | None = None
+    """A peak must exceed this percentile of all bins. Without it, the amount of empty glass makes no difference."""
+
+
+PAPER_PEAKS = Peaks(bin_um=160, sigma_bins=2, window_bins=15, percentile=98)
+# A narrow window keeps small biopsies apart. The surplus peaks that it finds are merged afterwards.
+FINE_PEAKS = Peaks(bin_um=128, sigma_bins=1, window_bins=5)
+
+
+def centroid_votes(tissue: Mask, distances: NDArray[np.float32]) -> tuple[Points, Points]:
+    """Each tissue pixel's position, and where it puts its section's centroid."""
+    rows, columns = np.nonzero(tissue)
+    positions = np.column_stack([columns, rows]).astype(np.float32) + 0.5
+    return positions, positions - distances[:, rows, columns].T
+
+
+def find_centroids(votes: Points, shape: tuple[int, ...], um_per_px: float, peaks: Peaks) -> Points:
+    """At least one, given any vote. A vote outside the image counts at its edge."""
+    bin_px = peaks.bin_um / um_per_px
+    rows, columns = (int(side / bin_px) + 1 for side in shape)
+    x, y = np.clip(votes / bin_px, 0, (columns - 1, rows - 1)).astype(int).T
+    histogram = np.bincount(y * columns + x, minlength=rows * columns).reshape(rows, columns).astype(np.float32)
+    smooth = ndimage.gaussian_filter(histogram, peaks.sigma_bins)
+    floor = 0 if peaks.percentile is None else np.percentile(smooth, peaks.percentile)
+    highest = cv2.dilate(smooth, np.ones((peaks.window_bins,) * 2, np.uint8))
+    is_peak = (smooth == highest) & ((smooth > floor) | (smooth == smooth.max()))
+    return ((np.argwhere(is_peak)[:, ::-1] + 0.5) * bin_px).astype(np.float32)
+
+
+def nearest_centroid(votes: Points, centroids: Points) -> NDArray[np.intp]:
+    return KDTree(centroids).query(votes)[1]

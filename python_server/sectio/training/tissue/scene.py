@@ -1,0 +1,81 @@
+"""A training image under construction, held as optical density so that stain and ink add up as they do on glass."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from sectio.slides.slide import RGB, Mask
+
+Floats = NDArray[np.float32]
+Bytes = NDArray[np.uint8]
+Array = NDArray[Any]
+
+# The bits of Scene.marks.
+PEN = 1
+TISSUE_UNKNOWN = 2
+PEN_UNKNOWN = 4
+
+
+@dataclass
+class Scene:
+    density: Floats
+    """Height x width x 3; 0 is clear glass."""
+    sections: Bytes
+    """0 is glass. It goes on under pen."""
+    marks: Bytes
+    um_per_px: float
+    glass: tuple[float, float, float] = (243, 243, 243)
+
+    @classmethod
+    def blank(cls, height: int, width: int, um_per_px: float) -> "Scene":
+        labels = np.zeros((height, width), np.uint8)
+        return cls(np.zeros((height, width, 3), np.float32), labels, labels.copy(), um_per_px)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.sections.shape[0], self.sections.shape[1]
+
+    def marked(self, bit: int) -> Mask:
+        return (self.marks & bit) > 0
+
+    def px(self, um: float) -> float:
+        return um / self.um_per_px
+
+    def absorb(self, amount: Array, colour: Array) -> None:
+        """Add a layer whose density is `amount` (height x width) times `colour` (one value for each channel)."""
+        self.density += cv2.merge([amount * np.float32(channel) for channel in colour])
+
+    def render(self) -> RGB:
+        light = cv2.exp(-self.density)
+        return np.asarray(cv2.convertScaleAbs(cv2.transform(light, np.diag(self.glass))))
+
+
+def to_density(image: Array, glass: tuple[float, float, float]) -> Floats:
+    table = -np.log(np.maximum(np.arange(256)[:, None], 2) / np.array(glass)).astype(np.float32)
+    return np.asarray(cv2.LUT(image, table[:, None]))
+
+
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def smooth_noise(rng: Generator, shape: tuple[int, int], grain_px: float) -> Floats:
+    """Roughly unit normal values that change over about `grain_px`."""
+    coarse = rng.standard_normal([int(side / max(grain_px, 1)) + 2 for side in shape], dtype=np.float32)
+    return np.asarray(cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC))
+
+
+def blur(image: Array, sigma_px: float) -> Array:
+    return cv2.GaussianBlur(image, (0, 0), max(sigma_px, 0.3))
+
+
+def random_pose(rng: Generator, zoom: float, stretch: float = 1.15) -> Array:
+    """A 2 x 2 matrix that turns, flips, scales by `zoom`, and stretches a little."""
+    angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.75 else rng.integers(4) * np.pi / 2
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    aspect = log_uniform(rng, 1 / stretch, stretch)
+    return turn @ np.diag([zoom * aspect * rng.choice([-1, 1]), zoom / aspect])
