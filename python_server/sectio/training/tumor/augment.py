@@ -57,7 +57,9 @@ def _exchange(rgb: Tensor, own: Tensor, other: Tensor) -> Tensor:
 def _restain(rgb: Tensor, amounts: Tensor) -> Tensor:
     mixing = (UNMIXING.to(rgb.device) * amounts.reshape(-1, 1, 3)) @ STAINS.to(rgb.device)
     density = rgb.clamp(min=0.02).log()
-    return sum((density[:, [c]] * mixing[:, c, :, None, None] for c in range(3)), torch.tensor(0.0)).exp().clamp(max=1)
+    return (
+        sum((density[:, c, None] * mixing[:, c, :, None, None] for c in range(3)), torch.tensor(0.0)).exp().clamp(max=1)
+    )
 
 
 def _blur(rgb: Tensor) -> Tensor:

@@ -1,147 +1,68 @@
-"""Draws turned and scaled crops from samples that all lie on the training device."""
+"""Cuts turned and scaled crops out of one buffer of pixels, on the buffer's device."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Sequence
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sectio.errors import SectioError
-from sectio.training.loop import Batch
-from sectio.training.tumor.recipe import Recipe
-from sectio.training.tumor.samples import Sample
+from sectio.training.tumor.recipe import Augmentation
 
-ANCHOR_PX = 8
-GLASS_LEVEL = 215
-"""Pixels that are lighter in every channel are glass."""
+Integers = NDArray[np.int64]
+MIRROR_WINDOW_PX = (48, 176)
 
 
-class CropPool:
-    """Crops are centred near anchors: points on a grid that are labelled or, in weak samples, stained."""
+def crop(
+    pixels: Tensor,
+    starts: Integers,
+    sizes: Integers,
+    centres: Integers,
+    side: int,
+    settings: Augmentation,
+    random: np.random.Generator,
+) -> tuple[Tensor, Tensor]:
+    """RGB in 0..1 and labels, around each (row, column) of `centres`, mirrored where the image ends.
 
-    def __init__(self, samples: Sequence[Sample], classes: Sequence[str], recipe: Recipe, device: torch.device) -> None:
-        self.recipe, self.device = recipe, device
-        sets = list(dict.fromkeys(label for sample in samples for label in sample.sets))
-        if len(sets) > 255:
-            raise SectioError(f"The labels name {len(sets)} different sets of classes, but 255 is the limit.")
-        self.class_weights = self._tensor([[0.0] * len(classes), *(label.weights(classes) for label in sets)])
-        """Row i says how well each class fits label i. Row 0 is unlabelled."""
+    Each element of `pixels` packs red, green, blue and label. An image's rows follow each other from its start.
+    """
+    count = len(starts)
+    # Carcinoma comes mostly as small tiles. Unless large images are mirrored too, symmetry gives it away.
+    mirrored = random.random((count, 1)) < settings.mirror
+    windows = np.where(mirrored, np.minimum(sizes, random.integers(*MIRROR_WINDOW_PX, (count, 1))), sizes)
+    corners = np.clip(centres - random.integers(windows), 0, sizes - windows)
+    # The other crops avoid the edge as far as they can.
+    reach = np.minimum(side // 2, sizes // 2)
+    centres = np.where(mirrored, centres - corners, np.clip(centres, reach, sizes - reach))
 
-        # One buffer of RGB and label, so that a single gather fetches a pixel of any sample.
-        starts = np.cumsum([0, *(sample.rgb.size // 3 for sample in samples)])
-        pixels = np.zeros((starts[-1], 4), np.uint8)
-        anchors = []
-        for index, sample in enumerate(samples):
-            image = pixels[starts[index] : starts[index + 1]].reshape(*sample.rgb.shape[:2], 4)
-            image[..., :3] = sample.rgb
-            if sample.labels is not None:
-                image[..., 3] = np.array([0, *(sets.index(label) + 1 for label in sample.sets)], np.uint8)[
-                    sample.labels
-                ]
-            anchors.append(_anchors(index, image, weak=sample.has_tumor is not None))
-        self.pixels = torch.from_numpy(pixels).view(torch.int32)[:, 0].to(device)
-        self.starts = torch.from_numpy(starts).to(device)
-        self.sizes = self._tensor([sample.rgb.shape[:2] for sample in samples])
-        self.weak_labels = self._tensor([-1 if sample.has_tumor is None else sample.has_tumor for sample in samples])
-        self.looks, self.references = map(self._tensor, _looks(samples))
+    table = np.column_stack([centres, windows - 1, _axes(count, settings, random)]).astype(np.float32)
+    centre, last, down, right = torch.from_numpy(table).to(pixels.device).reshape(count, 4, 2, 1, 1).unbind(1)
+    steps = torch.arange(side, device=pixels.device) - side // 2
+    points = centre + down * steps[:, None] + right * steps
+    points = (last - (points.remainder((2 * last).clamp(min=1)) - last).abs()).clamp(min=0)
 
-        parts = [self._strata(samples, anchors, weak) for weak in (False, True)]
-        self.dense, self.weak = parts
-        if not any(parts):
-            raise SectioError("There is nothing to learn from: no pixel is labelled, and no slide is.")
-        self.weak_count = 0 if not self.weak else round(recipe.batch * (recipe.weak_share if self.dense else 1))
-
-    def draw(self, side: int, random: np.random.Generator) -> Batch:
-        """The densely labelled crops come first. `rgb` is in 0..1, and `weak` is 1, 0 or -1 for none."""
-        chosen = []
-        for strata, count in ((self.dense, self.recipe.batch - self.weak_count), (self.weak, self.weak_count)):
-            if count:
-                shares = np.array([share for share, _ in strata])
-                for stratum in random.choice(len(strata), count, p=shares / shares.sum()):
-                    chosen.append(strata[stratum][1][random.integers(len(strata[stratum][1]))])
-        anchors = np.array(chosen)
-        index = torch.from_numpy(anchors[:, 0]).long().to(self.device)
-        centres = anchors[:, 1:3] + random.integers(-ANCHOR_PX, ANCHOR_PX + 1, (len(anchors), 2))
-        steps = torch.arange(side, device=self.device) - side // 2
-        axes = self._tensor(self._axes(len(anchors), random))[..., None, None]
-        points = self._tensor(centres)[..., None, None] + axes[:, 0] * steps[:, None] + axes[:, 1] * steps
-        rgb, labels = self._sample(index, points)
-        return {"rgb": rgb, "labels": labels, "weak": self.weak_labels[index], "look": self.looks[index]}
-
-    def _axes(self, count: int, random: np.random.Generator) -> NDArray[np.float64]:
-        """For each crop, the steps in its sample that lead one pixel down and one pixel right."""
-        settings = self.recipe.augmentation
-        changed = random.random(count) < settings.probability
-        angle = (random.integers(4, size=count) + changed * settings.any_angle * random.random(count)) * math.pi / 2
-        scale = (1 + settings.scale) ** (changed * random.uniform(-1, 1, count))
-        down = np.stack([np.cos(angle), np.sin(angle)], 1) * scale[:, None]
-        right = down[:, ::-1] * (-1, 1) * random.choice((-1, 1), (count, 1))
-        return np.stack([down, right], 1)
-
-    def _sample(self, index: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
-        """Bilinear colours and the nearest label at each (row, column), mirrored into the sample."""
-        last = self.sizes[index][..., None, None] - 1
-        points = last - (points.remainder((2 * last).clamp(min=1)) - last).abs()
-        points = points.clamp(min=0)
-        low = points.floor()
-        fraction = (points - low)[..., None]
-        corners = torch.stack([low, torch.minimum(low + 1, last)]).long()
-        rows = self.starts[index, None, None] + corners[:, :, 0] * (last[:, 1].long() + 1)
-        values = self.pixels[rows[:, None] + corners[None, :, :, 1]][..., None].view(torch.uint8)
-        colors = values[..., :3].float()
-        columns = torch.lerp(colors[0], colors[1], fraction[:, 0])
-        rgb = torch.lerp(columns[0], columns[1], fraction[:, 1]).permute(0, 3, 1, 2) / 255
-        nearer = fraction[..., 0] > 0.5
-        labels = torch.where(nearer[:, 0], values[1, ..., 3], values[0, ..., 3])
-        return rgb, torch.where(nearer[:, 1], labels[1], labels[0])
-
-    def _strata(
-        self, samples: Sequence[Sample], anchors: list[NDArray[np.int32]], weak: bool
-    ) -> list[tuple[float, NDArray[np.int32]]]:
-        """The anchors of each source and label, with their share. Weak positives and negatives get half each."""
-        groups = defaultdict(list)
-        for sample, found in zip(samples, anchors, strict=True):
-            if (sample.has_tumor is not None) == weak:
-                for label in np.unique(found[:, 3]):
-                    groups[sample.has_tumor, sample.source, label].append(found[found[:, 3] == label])
-        merged = {key: np.concatenate(group) for key, group in groups.items()}
-        sizes = {key: len(group) ** (1 - self.recipe.class_balance) for key, group in merged.items()}
-        totals: dict[tuple[bool | None, str], float] = defaultdict(float)
-        for key, size in sizes.items():
-            totals[key[:2]] += size
-        shares = {(side, source): self.recipe.source_shares.get(source, 1.0) for side, source in totals}
-        sides = {side: sum(share for (other, _), share in shares.items() if other == side) for side, _ in shares}
-        return [(sizes[key] / totals[key[:2]] * shares[key[:2]] / sides[key[0]], merged[key]) for key in merged]
-
-    def _tensor(self, values: object) -> Tensor:
-        return torch.from_numpy(np.asarray(values, np.float32)).to(self.device)
+    layout = np.stack([starts + corners[:, 0] * sizes[:, 1] + corners[:, 1], sizes[:, 1]])
+    first, width = torch.from_numpy(layout).to(pixels.device)[..., None, None]
+    low = points.floor()
+    around = torch.stack([low, torch.minimum(low + 1, last)]).long()
+    offsets = (first + around[:, :, 0] * width)[:, None] + around[None, :, :, 1]
+    return _interpolate(pixels[offsets][..., None].view(torch.uint8), points - low)
 
 
-def _anchors(index: int, image: NDArray[np.uint8], weak: bool) -> NDArray[np.int32]:
-    """Rows of sample, y, x and label."""
-    grid = image[ANCHOR_PX // 2 :: ANCHOR_PX, ANCHOR_PX // 2 :: ANCHOR_PX]
-    usable = grid[..., :3].min(2) < GLASS_LEVEL if weak else grid[..., 3] > 0
-    places = np.argwhere(usable) * ANCHOR_PX + ANCHOR_PX // 2
-    return np.column_stack([np.full(len(places), index), places, grid[usable][:, 3]]).astype(np.int32)
+def _axes(count: int, settings: Augmentation, random: np.random.Generator) -> NDArray[np.float64]:
+    """For each crop, the step in its image that leads one pixel down, and the one that leads one pixel right."""
+    changed = random.random(count) < settings.probability
+    angle = (random.integers(4, size=count) + changed * settings.any_angle * random.random(count)) * math.pi / 2
+    scale = (1 + settings.scale) ** (changed * random.uniform(-1, 1, count))
+    down = np.column_stack([np.cos(angle), np.sin(angle)]) * scale[:, None]
+    return np.column_stack([down, down[:, ::-1] * (-1, 1) * random.choice((-1, 1), (count, 1))])
 
 
-def _looks(samples: Sequence[Sample]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The mean and standard deviation of a scanner's stained pixels: for each sample, and as a list of references."""
-    stained = defaultdict(list)
-    for sample in samples:
-        pixels = sample.rgb[::4, ::4].reshape(-1, 3)
-        stained[sample.scanner].append(pixels[pixels.min(1) < GLASS_LEVEL])
-    looks = {}
-    for scanner, parts in stained.items():
-        pixels = np.concatenate([*parts, [(GLASS_LEVEL,) * 3]]) / 255
-        looks[scanner] = np.stack([pixels.mean(0), np.maximum(pixels.std(0), 0.05)])
-    # A source with hundreds of scanners must not crowd out the looks of the others.
-    scanners = {sample.scanner: sample.source for sample in samples}
-    counts = Counter(scanners.values())
-    references = [
-        looks[name] for name, source in scanners.items() for _ in range(max(counts.values()) // counts[source])
-    ]
-    return np.stack([looks[sample.scanner] for sample in samples]), np.stack(references)
+def _interpolate(values: Tensor, fraction: Tensor) -> tuple[Tensor, Tensor]:
+    """Bilinear colours and the nearest label, from the two by two pixels around each point."""
+    down, right = fraction.unbind(1)
+    colors = values[..., :3].float()
+    columns = torch.lerp(colors[0], colors[1], down[..., None])
+    rgb = torch.lerp(columns[0], columns[1], right[..., None]).permute(0, 3, 1, 2) / 255
+    labels = torch.where(down > 0.5, values[1, ..., 3], values[0, ..., 3])
+    return rgb, torch.where(right > 0.5, labels[1], labels[0])

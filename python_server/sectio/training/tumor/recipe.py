@@ -27,6 +27,8 @@ class Augmentation:
     """The limit of the change in the amounts of hematoxylin and eosin, in saturation and in gamma."""
     optics: float = 1.0
     """The strength of blur, sharpening and noise."""
+    mirror: float = 0.4
+    """The share of crops that see only a small window of their image, mirrored as a small tile would be."""
     collage: float = 0.3
     """The share of densely labelled crops that get a piece of another crop pasted in."""
 
@@ -58,7 +60,15 @@ _ADAMW = partial(torch.optim.AdamW, weight_decay=0.05)
 
 BUNDLED = Recipe(
     Schedule(_ADAMW, warm_cosine(1.5e-3), steps=6000, max_gradient_norm=2.0),
-    source_shares={"ebhi": 4.0, "kather2016": 2.0, "kather2018": 0.7, "slides": 3.5, "tcga": 1.5},
+    source_shares={
+        "ebhi": 4,
+        "tcga": 3.5,
+        "other slides": 3.5,
+        "kather2016": 3,
+        "kather2018": 0.8,
+        "carcinoma slides": 3,
+        "tcga exceptions": 1.7,
+    },
 )
 FINE_TUNE = Recipe(
     Schedule(_ADAMW, warm_cosine(3e-4), steps=6000, max_gradient_norm=2.0), batch=16, freeze_normalization=True

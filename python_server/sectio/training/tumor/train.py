@@ -13,7 +13,7 @@ from sectio.progress import Progress, ignore_progress
 from sectio.training.loop import Batch, History, fit
 from sectio.training.tumor import losses
 from sectio.training.tumor.augment import collage, recolor
-from sectio.training.tumor.crops import CropPool
+from sectio.training.tumor.pool import CropPool
 from sectio.training.tumor.recipe import Recipe
 from sectio.training.tumor.samples import Sample
 from sectio.tumor.classes import TUMOR

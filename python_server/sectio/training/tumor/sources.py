@@ -1,0 +1,122 @@
+"""The `train` part of the public colorectal data, as samples. Nothing here opens a `val` or `val7k` row."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from sectio.slides.slide import RGB, Mask
+from sectio.training.tumor.files import MODEL_LABELLED, read_ebhi, read_rows, read_tiles
+from sectio.training.tumor.labels import CODES, LABELS, SETS
+from sectio.training.tumor.samples import Sample
+from sectio.training.tumor.slide_samples import clear_areas, slide_samples
+
+# The labels inside and outside a field's glands.
+_EBHI = {
+    "adenocarcinoma": ("carcinoma", "around carcinoma"),
+    **dict.fromkeys(("high_grade_in", "low_grade_in", "serrated_adenoma"), ("adenoma", "around adenoma")),
+    **dict.fromkeys(("normal", "polyp"), ("mucosa", "around crypts")),
+}
+_KATHER_2016 = {
+    "TUMOR": "carcinoma",
+    "STROMA": "fibrous",
+    "COMPLEX": "complex stroma",
+    "LYMPHO": "lymphoid",
+    "MUCOSA": "mucosa",
+    "ADIPOSE": "fat",
+    "EMPTY": "glass",
+    # DEBRIS goes by its model-labelled kind.
+    "blood": "blood",
+    "loose_collagen": "submucosa",
+    "mucin": "mucin",
+    "necrosis": "necrosis",
+    "unclear_or_mixed": "debris",
+}
+_KATHER_2018 = {
+    "TUM": "carcinoma",
+    "STR": "stroma",
+    "MUS": "muscle",
+    "LYM": "lymphoid",
+    "NORM": "mucosa",
+    "ADI": "fat",
+    "BACK": "glass",
+    "DEB": "necrosis",
+    "MUC": "mucin",
+}
+# A whole tile is rarely pure.
+_TCGA_LOOSER = {"stroma": "complex stroma"}
+STITCHED_TILES = 4
+
+
+def training_samples(data: Path) -> list[Sample]:
+    """`data` holds the folders colorectal and slides."""
+    return [*_ebhi(data), *_kather_2016(data), *_kather_2018(data), *_tcga(data), *slide_samples(data)]
+
+
+def _ebhi(data: Path) -> Iterator[Sample]:
+    for row, rgb, glands in read_ebhi(data, "train"):
+        inside, outside = (CODES[name] for name in _EBHI[row["label"]])
+        labels = np.where(glands, inside, outside).astype(np.uint8)
+        labels[~glands & _flat(rgb)] = CODES["empty"]
+        yield Sample(rgb, labels, SETS, row["label"] == "adenocarcinoma", "ebhi", f"ebhi {row['case']}")
+
+
+def _flat(rgb: RGB) -> Mask:
+    """Glass, which a camera may show in any tint: as light as the field gets, and without texture."""
+    green = cv2.medianBlur(np.ascontiguousarray(rgb[..., 1]), 3)
+    spread = cv2.morphologyEx(green, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+    flat = (spread < 10) & (green > 0.85 * green.max())
+    return cv2.dilate(flat.view(np.uint8), np.ones((5, 5), np.uint8)) > 0
+
+
+def _kather_2016(data: Path) -> Iterator[Sample]:
+    """Each tile alone, and again among its neighbours. Others of its slide and label fill the gaps."""
+    groups: dict[tuple[str, str], dict[tuple[str, int, int], RGB]] = defaultdict(dict)
+    for row, tile in read_tiles(data, "kather2016", split="train"):
+        place = row["region"], int(row["region_row"]), int(row["region_col"])
+        groups[row["slide"], _KATHER_2016[row["model_label"] or row["label"]]][place] = tile
+    random = np.random.default_rng(0)
+    steps = range(STITCHED_TILES)
+    for (slide, label), tiles in groups.items():
+        spare = list(tiles.values())
+        corners = sorted({(region, y - y % STITCHED_TILES, x - x % STITCHED_TILES) for region, y, x in tiles})
+        stitched = [
+            np.vstack(
+                [
+                    np.hstack(
+                        [tiles.get((region, top + y, left + x), spare[random.integers(len(spare))]) for x in steps]
+                    )
+                    for y in steps
+                ]
+            )
+            for region, top, left in corners
+        ]
+        for rgb in (*spare, *stitched):
+            yield Sample.uniform(rgb, LABELS[label], "kather2016", f"kather2016 {slide}")
+
+
+def _kather_2018(data: Path) -> Iterator[Sample]:
+    for row, tile in read_tiles(data, "kather2018", cohort="nct"):
+        yield Sample.uniform(tile, LABELS[_KATHER_2018[row["label"]]], "kather2018", "kather2018")
+
+
+def _tcga(data: Path) -> Iterator[Sample]:
+    """Weak positives. The tiles that show something else are this source's negatives, so its look says nothing."""
+    exceptions = {
+        (row["sheet"], row["row"], row["col"]): row["label"] for row in read_rows(MODEL_LABELLED / "tcga_tiles.csv")
+    }
+    for row, tile in read_tiles(data, "tcga_tumor", split="train"):
+        label = exceptions.get((row["sheet"], row["row"], row["col"]), "carcinoma and stroma")
+        if label != "unusable":
+            labels = np.where(clear_areas(tile, 240), CODES["empty"], CODES[_TCGA_LOOSER.get(label, label)])
+            positive = True if label in ("carcinoma and stroma", "solid carcinoma") else None
+            yield Sample(
+                tile,
+                labels.astype(np.uint8),
+                SETS,
+                positive,
+                "tcga" if positive else "tcga exceptions",
+                f"tcga {row['site']}",
+            )
