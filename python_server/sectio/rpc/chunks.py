@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator
 
+import numpy as np
 import shapely
 from shapely import MultiPolygon, Polygon
 
@@ -24,7 +25,8 @@ def parse_geometry(wkb: bytes) -> MultiPolygon:
     """The joined chunks of a Polygon or MultiPolygon, which may yet be invalid."""
     try:
         _check_layout(wkb)
-        geometry = shapely.from_wkb(wkb)
+        with np.errstate(invalid="ignore"):
+            geometry = shapely.from_wkb(wkb)
     except (struct.error, LookupError, ValueError, shapely.errors.GEOSException):
         raise SectioError("An outline is not the WKB of a two-dimensional Polygon or MultiPolygon.") from None
     return MultiPolygon([geometry]) if isinstance(geometry, Polygon) else geometry

@@ -13,14 +13,13 @@ from sectio.errors import SlideError
 from sectio.rpc.link import MOST_IN_FLIGHT, Answer, Link
 from sectio.rpc.wire import sectio_pb2 as wire
 from sectio.slides.limits import check_frame
-from sectio.slides.pyramid import Level, PyramidSlide
+from sectio.slides.pyramid import LEVEL_SLACK, Level, PyramidSlide
 from sectio.slides.slide import RGB, Frame, Region
 
 LONGEST_SIDE = 1024
 """Of one answer, which keeps it under gRPC's 4 MiB."""
 LONGEST_DECODED_SIDE = 4096
 """Of what the client must decode for one answer, which keeps it quick."""
-LEVEL_SLACK = 1.05
 Asked = list[tuple[Region, Answer]]
 
 

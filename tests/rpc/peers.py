@@ -1,0 +1,111 @@
+"""Clients that speak the wire protocol by hand, so that tests can make them misbehave."""
+
+import time
+from queue import SimpleQueue
+
+import cv2
+import grpc
+import numpy as np
+import shapely
+
+from sectio.rpc.channel import open_channel
+from sectio.rpc.wire import sectio_pb2 as wire
+from sectio.rpc.wire.sectio_pb2_grpc import SectioStub
+
+TOKEN = "a-token-for-tests-only"
+HEADER = [("authorization", f"Bearer {TOKEN}")]
+
+
+class Pyramid:
+    """Answers rectangles from the coarsest level that is sharp enough, with bilinear scaling and black beyond it."""
+
+    def __init__(self, rgb, um_per_px=(8.0, 8.0), downsamples=(1,)):
+        height, width = rgb.shape[:2]
+        self.image = wire.Image(
+            width=width, height=height, um_per_px_x=um_per_px[0], um_per_px_y=um_per_px[1], downsamples=downsamples
+        )
+        self.levels = {
+            step: cv2.resize(
+                rgb[: height // step * step, : width // step * step],
+                (width // step, height // step),
+                interpolation=cv2.INTER_AREA,
+            )
+            for step in downsamples
+        }
+        self.requests = []
+
+    def answer(self, request):
+        assert min(request.x, request.y) >= 0
+        assert request.x + request.width <= self.image.width
+        assert request.y + request.height <= self.image.height
+        self.requests.append(request)
+        step = max(step for step in self.levels if step <= request.downsample * 1.01)
+        width, height = (max(round(side / request.downsample), 1) for side in (request.width, request.height))
+        scale = request.downsample / step
+        to_level = [[scale, 0, request.x / step + (scale - 1) / 2], [0, scale, request.y / step + (scale - 1) / 2]]
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        rgb = cv2.warpAffine(self.levels[step], np.array(to_level), (width, height), flags=flags)
+        return wire.Pixels(id=request.id, width=width, height=height, rgb=rgb.tobytes())
+
+
+class Call:
+    """One Segment or Train call on a connection of its own."""
+
+    def __init__(self, address, method="Segment", header=HEADER):
+        self.channel = open_channel(address)
+        self._request = getattr(wire, f"{method}Request")
+        self._outbox = SimpleQueue()
+        self.responses = getattr(SectioStub(self.channel), method)(iter(self._outbox.get, None), metadata=header)
+
+    def send(self, **content):
+        self._outbox.put(self._request(**content))
+        return self
+
+    def start(self, image, **fields):
+        return self.send(start=wire.Start(**{"protocol": wire.PROTOCOL_VERSION, "image": image, **fields}))
+
+    def close_sending(self):
+        self._outbox.put(None)
+
+    def until(self, kind):
+        return next(getattr(response, kind) for response in self.responses if response.HasField(kind))
+
+    def finish(self, answer):
+        """Every response but the requests for pixels, which `answer` serves."""
+        received = []
+        try:
+            for response in self.responses:
+                if not response.HasField("pixel_request"):
+                    received.append(response)
+                elif pixels := answer(response.pixel_request):
+                    self.send(pixels=pixels)
+        finally:
+            self.close()
+        return received
+
+    def failure(self, answer=lambda request: None):
+        try:
+            self.finish(answer)
+        except grpc.RpcError as error:
+            return error.code(), error.details()
+        raise AssertionError("the call succeeded")
+
+    def close(self):
+        self.close_sending()
+        self.channel.close()
+
+
+def chunk(geometry):
+    return wire.WkbChunk(wkb=shapely.to_wkb(geometry))
+
+
+def circle(points):
+    angles = np.linspace(0, 2 * np.pi, points, endpoint=False)
+    return shapely.MultiPolygon([shapely.polygons(200 + 100 * np.stack([np.cos(angles), np.sin(angles)], axis=1))])
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)

@@ -1,0 +1,134 @@
+"""What the pipeline sees of a client's image, through a real server."""
+
+import cv2
+import numpy as np
+import pytest
+from shapely import MultiPolygon
+
+from rpc.peers import TOKEN, Call, Pyramid
+from sectio.options import Options
+from sectio.result import Result
+from sectio.rpc.client import segment_remote
+from sectio.rpc.link import MOST_IN_FLIGHT
+from sectio.rpc.wire import sectio_pb2 as wire
+from sectio.slides.memory import ArraySlide, array_level
+from sectio.slides.mosaic import read_whole
+from sectio.slides.pyramid import PyramidSlide
+from sectio.slides.slide import Frame, Region
+
+
+@pytest.fixture
+def reading(serve, pipeline):
+    """An address whose pipeline reads the whole slide, or the given regions, and the list that it puts them in."""
+
+    def start(um_per_px=8.0, regions=None):
+        seen = []
+
+        def job(slide, options, scope, progress):
+            whole = Region.covering(slide.frame, um_per_px)
+            seen.extend(slide.read(regions) if regions else [read_whole(slide, whole)])
+            return Result(slide.frame, options, (), (), MultiPolygon())
+
+        pipeline(job)
+        return serve(), seen
+
+    return start
+
+
+def waves(width, height, period):
+    """Smooth, so that a shift shows as a difference and a slight blur does not."""
+    x, y = np.meshgrid(np.arange(width), np.arange(height))
+    phases = np.stack([x, y, x + y], axis=-1).astype(np.float32) * (2 * np.pi / period)
+    return (150 + 100 * np.sin(phases)).astype(np.uint8)
+
+
+def exactly(rgb, um_per_px, wanted=8.0):
+    frame = Frame(rgb.shape[1], rgb.shape[0], *um_per_px)
+    return read_whole(PyramidSlide(frame, [array_level(rgb)]), Region.covering(frame, wanted)).astype(int)
+
+
+@pytest.mark.parametrize(
+    ("size", "um_per_px", "downsamples"),
+    [
+        pytest.param((2203, 1181), (8.0, 8.0), (1,), id="several requests"),
+        pytest.param((2111, 1307), (0.499, 0.499), (1, 4, 16), id="ragged pyramid"),
+        pytest.param((2111, 1307), (0.7, 0.7), (1, 4, 16), id="between levels"),
+        pytest.param((2111, 1307), (0.25, 0.25), (1,), id="single level"),
+        pytest.param((1501, 1307), (2.0, 1.0), (1, 4), id="unequal pixel sizes"),
+        pytest.param((401, 233), (25.0, 25.0), (1, 4), id="coarser than wanted"),
+    ],
+)
+def test_pixels_lie_on_the_grid_out_to_the_far_corner(reading, size, um_per_px, downsamples):
+    # Along x, a shift by one overview pixel changes the values by up to 20.
+    rgb = waves(*size, period=32 * 8 / um_per_px[0])
+    client = Pyramid(rgb, um_per_px, downsamples)
+    address, seen = reading()
+    Call(address).start(client.image).finish(client.answer)
+
+    difference = np.abs(seen[0] - exactly(rgb, um_per_px))
+    assert difference[:-2, :-2].max() <= 4
+    assert seen[0].min() >= 49, "the client's black border was asked for"
+
+
+def test_a_level_slightly_coarser_than_wanted_is_read_as_it_is(reading):
+    client = Pyramid(waves(1600, 1600, 500), (0.51, 0.51), (1, 4, 16))
+    address, _ = reading()
+    Call(address).start(client.image).finish(client.answer)
+    assert {request.downsample for request in client.requests} == {16}
+
+
+def test_fine_texture_on_a_single_level_does_not_alias(reading):
+    rgb = np.random.default_rng(0).integers(0, 256, (1024, 1024, 3), np.uint8)
+    client = Pyramid(rgb, (0.25, 0.25))
+    address, seen = reading()
+    Call(address).start(client.image).finish(client.answer)
+    # One bilinear step from the full resolution leaves a deviation of 37.
+    assert seen[0].std() < 11
+
+
+def test_an_image_smaller_than_one_pixel_is_read(reading):
+    client = Pyramid(np.full((3, 3, 3), 90, np.uint8), (0.5, 0.5))
+    address, seen = reading()
+    Call(address).start(client.image).finish(client.answer)
+    assert seen[0].tolist() == [[[90, 90, 90]]]
+
+
+def test_what_lies_outside_the_image_is_white_and_never_asked_for(reading):
+    client = Pyramid(np.full((50, 50, 3), 90, np.uint8))
+    address, seen = reading(regions=[Region(-10, 40, 30, 30, 8.0), Region(60, 0, 5, 5, 8.0)])
+    Call(address).start(client.image).finish(client.answer)
+    expected = np.full((30, 30, 3), 255)
+    expected[:10, 10:] = 90
+    assert np.array_equal(seen[0], expected)
+    assert (seen[1] == 255).all()
+    assert len(client.requests) == 1
+
+
+def test_an_answer_that_is_one_pixel_off_is_fitted(reading):
+    rgb = waves(300, 200, 400)
+    address, seen = reading()
+    larger = cv2.resize(rgb, (301, 199)).tobytes()
+    Call(address).start(Pyramid(rgb).image).finish(
+        lambda ask: wire.Pixels(id=ask.id, width=301, height=199, rgb=larger)
+    )
+    assert np.abs(seen[0].astype(int) - rgb).max() <= 3
+
+
+def test_several_requests_are_in_flight_and_answers_may_come_in_any_order(reading):
+    rgb = waves(3072, 2048, 300)
+    client = Pyramid(rgb)
+    address, seen = reading(regions=[Region(0, 0, 3072, 2048, 8.0)])
+    call = Call(address).start(client.image)
+    requests = [call.until("pixel_request") for _ in range(MOST_IN_FLIGHT)]
+    for request in reversed(requests):
+        call.send(pixels=client.answer(request))
+    call.finish(client.answer)
+    assert np.array_equal(seen[0], rgb)
+
+
+def test_the_python_client_delivers_the_very_pixels_of_a_local_read(reading):
+    slide = ArraySlide(np.random.default_rng(0).integers(0, 256, (700, 900, 3), np.uint8), 3.3)
+    regions = [Region(-7, -7, 1500, 1100, 2.0), *Region.covering(slide.frame, 8.0).blocks(100)]
+    address, seen = reading(regions=regions)
+    segment_remote(slide, Options(), address, TOKEN)
+    assert all(np.array_equal(remote, local) for remote, local in zip(seen, slide.read(regions), strict=True))
