@@ -165,6 +165,7 @@ class Link:
 
 def _checked(pixels: wire.Pixels, request: wire.PixelRequest) -> RGB:
     width, height, rgb = pixels.width, pixels.height, pixels.rgb
+    wanted: tuple[float, float]
     if request.HasField("region"):
         wanted, slack = (request.region.width, request.region.height), 0.0
     else:
