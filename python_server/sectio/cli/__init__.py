@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from sectio.cli.demo import demo
+from sectio.cli.export import export
 from sectio.cli.segment import segment
 from sectio.cli.serve import serve
 from sectio.errors import SectioError
@@ -14,6 +15,7 @@ from sectio.version import __version__
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo)
 app.command(no_args_is_help=True)(segment)
+app.command()(export)
 app.command()(serve)
 
 

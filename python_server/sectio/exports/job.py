@@ -1,5 +1,6 @@
 """What each export format is given."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -33,7 +34,7 @@ class ExportJob:
 
 def flat_names(names: Iterable[str]) -> dict[str, str]:
     """TRIDENT and CLAM find a slide's files by its stem. Slides that share a stem get their subfolders before it."""
-    paths = {name: PurePosixPath(name) for name in sorted(names)}
+    paths = {name: PurePosixPath(re.sub(r"(?<=[^/])\.ome$", "", name, flags=re.IGNORECASE)) for name in sorted(names)}
     stems = Counter(path.name.casefold() for path in paths.values())
     flat = {name: path.name for name, path in paths.items() if stems[path.name.casefold()] == 1}
     taken = {name.casefold() for name in flat.values()}

@@ -49,7 +49,7 @@ def _save(job: ExportJob, name: str, shapes: Iterable[tuple[MultiPolygon, int]],
     for outline, value in shapes:
         if not outline.is_empty:
             placed = uncropped(outline, frame)
-            first, last = (placed.bounds[1::2] * np.float64(stretched.um_per_px_y)).astype(int).clip(0, height - 1)
+            first, last = (min(max(int(y * height / full_height), 0), height - 1) for y in placed.bounds[1::2])
             image[first : last + 1][rasterize(placed, Region(0, first, width, last + 1 - first, 1), stretched)] = value
     dpi = 25400 * width / width_um, 25400 * height / height_um
     Image.fromarray(image).save(job.new_file(job.name, "masks", f"{name}.png"), dpi=dpi, compress_level=3)

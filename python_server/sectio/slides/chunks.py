@@ -15,6 +15,8 @@ from sectio.slides.slide import RGB, Frame, Region
 ReadChunk = Callable[[int, int], RGB]
 """Takes a row and a column of the grid. A chunk at the far edge may be cut short or padded."""
 
+TILE_CACHE_BYTES = 64 << 20
+STRIP_CACHE_BYTES = 256 << 20
 _BAND_PIXELS = 1 << 23
 _SMALLEST_SIDE = 256
 

@@ -20,7 +20,8 @@ _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
 class FileSlide(PyramidSlide):
-    def __init__(self, source: Source, um_per_px: tuple[float, float]) -> None:
+    def __init__(self, path: Path, source: Source, um_per_px: tuple[float, float]) -> None:
+        self.path = path
         self.uncropped_size = source.levels[0].width, source.levels[0].height
         """The width and height of the file's level 0, of which the frame may be a part."""
         x, y, width, height = source.bounds or (0, 0, *self.uncropped_size)
@@ -38,8 +39,9 @@ def open_slide(
     """
     with ExitStack() as stack:
         with blamed_on_file("The file is damaged or unreadable"):
-            source = stack.enter_context(_open_source(main_file(Path(path))))
-        slide = FileSlide(source, _pixel_size(source.um_per_px, um_per_px, fallback_um_per_px))
+            file = main_file(Path(path))
+            source = stack.enter_context(_open_source(file))
+        slide = FileSlide(file, source, _pixel_size(source.um_per_px, um_per_px, fallback_um_per_px))
         try:
             check_frame(slide.frame)
         except SlideError as error:

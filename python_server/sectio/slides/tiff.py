@@ -1,6 +1,5 @@
 """TIFF files of no particular vendor: tiled or in strips, with or without a pyramid, and OME-TIFF."""
 
-import logging
 import math
 import re
 from collections.abc import Iterator
@@ -15,18 +14,13 @@ from tiffslide import TiffSlide
 
 from sectio.errors import SlideError
 from sectio.slides.brightfield import not_brightfield
-from sectio.slides.chunks import ChunkCache, assemble, shrunk_levels
+from sectio.slides.chunks import STRIP_CACHE_BYTES, TILE_CACHE_BYTES, ChunkCache, assemble, shrunk_levels
 from sectio.slides.pyramid import Level
 from sectio.slides.source import Source, whole_downsample
 from sectio.slides.tiff_metadata import is_fluorescence, pixel_size
 from sectio.slides.tiff_plane import Page, TiffPlane
 
 _SIDE_IMAGE = re.compile(r"^(slide )?(label|macro|thumbnail)( image)?( \d+x\d+)?\s*$", re.IGNORECASE | re.MULTILINE)
-_TILE_CACHE_BYTES = 64 << 20
-_STRIP_CACHE_BYTES = 256 << 20
-
-# What matters among tifffile's complaints reaches the user as a SlideError.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 @contextmanager
@@ -67,12 +61,12 @@ def _levels(pyramid: list[tuple[TiffPageSeries, tuple[float, float]]]) -> list[L
     planes = [TiffPlane(_color_pages(series), lock) for series, _ in pyramid]
     bits = planes[-1].bits_in_use()
     largest_chunk_bytes = 3 * max(math.prod(plane.chunk_size) for plane in planes)
-    cache = ChunkCache(largest_chunk_bytes + (_TILE_CACHE_BYTES if planes[0].is_tiled else _STRIP_CACHE_BYTES))
+    cache = ChunkCache(largest_chunk_bytes + (TILE_CACHE_BYTES if planes[0].is_tiled else STRIP_CACHE_BYTES))
     levels = []
     for plane, (_, downsample) in zip(planes, pyramid, strict=True):
         plane.bits = bits
         levels.append(Level(*plane.size, downsample, partial(assemble, cache.wrap(plane.read_chunk), plane.chunk_size)))
-    return levels if planes[-1].is_tiled else levels + shrunk_levels(levels[-1], ChunkCache(_STRIP_CACHE_BYTES))
+    return levels if planes[-1].is_tiled else levels + shrunk_levels(levels[-1], ChunkCache(STRIP_CACHE_BYTES))
 
 
 def _color_pages(series: TiffPageSeries) -> list[Page]:

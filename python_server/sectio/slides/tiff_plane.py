@@ -4,12 +4,14 @@ tiffslide's own `read_region` turns missing tiles black, drops alpha and loads a
 tifffile pages beneath it.
 """
 
+import logging
 import math
 from collections.abc import Sequence
 from threading import Lock
 from typing import Any
 
 import numpy as np
+import simplejpeg
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFrame, TiffPage
 
@@ -20,8 +22,13 @@ from sectio.slides.slide import RGB
 from sectio.slides.source import blamed_on_file, check_untiled_size, over_white
 
 Page = TiffPage | TiffFrame
-_JPEG_END = b"\xff\xd9"
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+_JPEG_IS_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
+"""The marker that says so. In a TIFF only a tag does, which the JPEG decoder cannot see."""
 _RAW_ROWS = 16
+
+# What matters among tifffile's complaints reaches the user as a SlideError.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 class TiffPlane:
@@ -86,9 +93,11 @@ class TiffPlane:
         if not (page.dataoffsets[index] and page.databytecounts[index]):
             return None
         data = self._read(page, page.dataoffsets[index], page.databytecounts[index])
-        # The JPEG decoder would fill the rest of a tile that breaks off with grey.
-        if self._key.compression == COMPRESSION.JPEG and not data.rstrip(b"\0").endswith(_JPEG_END):
-            raise ValueError("its JPEG data is incomplete")
+        if self._key.compression == COMPRESSION.JPEG and self._key.shaped[-1] == 3 and self._key.bitspersample == 8:
+            tables = (page.jpegtables or b"").removeprefix(_JPEG_START).rstrip(b"\0").removesuffix(_JPEG_END)
+            colors = _JPEG_IS_RGB if self._key.photometric == PHOTOMETRIC.RGB else b""
+            # Strict, since tifffile's decoder would paint over the damage in a tile.
+            return simplejpeg.decode_jpeg(data[:2] + colors + tables + data[2:], strict=True)
         segment = self._key.decode(data, index, jpegtables=page.jpegtables, jpegheader=self._key.jpegheader)[0]
         return None if segment is None else segment[0]
 

@@ -1,7 +1,7 @@
 """Scanners' own formats, through OpenSlide, which is also what QuPath reads them with."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 import openslide
 
+from sectio.slides.aperio import decoded_directly
 from sectio.slides.brightfield import not_brightfield
 from sectio.slides.pyramid import Level
 from sectio.slides.slide import RGB
@@ -27,7 +28,7 @@ def is_vendor_format(path: Path) -> bool:
 
 @contextmanager
 def open_vendor(path: Path) -> Iterator[Source]:
-    with openslide.OpenSlide(path) as slide:
+    with openslide.OpenSlide(path) as slide, ExitStack() as stack:
         properties = slide.properties
         if any("fluoresc" in properties.get(name, "").lower() for name in _ILLUMINATION_PROPERTIES):
             raise not_brightfield("it is a fluorescence scan")
@@ -35,6 +36,8 @@ def open_vendor(path: Path) -> Iterator[Source]:
         for index, size in enumerate(slide.level_dimensions):
             downsample = whole_downsample(slide.dimensions, size) or slide.level_downsamples[index]
             levels.append(Level(size[0], size[1], (downsample, downsample), partial(_read, slide, index)))
+        if properties.get("openslide.vendor") == "aperio":
+            levels = stack.enter_context(decoded_directly(path, levels))
         yield Source(levels, _pixel_size(properties), _bounds(properties))
 
 

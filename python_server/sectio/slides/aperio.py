@@ -1,0 +1,43 @@
+"""A shortcut for SVS, the commonest format, on which OpenSlide spends most of its time compositing tiles."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from threading import Lock
+
+import numpy as np
+from tifffile import COMPRESSION, TiffFile, TiffPage
+
+from sectio.slides.chunks import TILE_CACHE_BYTES, ChunkCache, assemble
+from sectio.slides.pyramid import Level
+from sectio.slides.tiff_plane import TiffPlane
+
+_SAMPLE_PX = 32
+
+
+@contextmanager
+def decoded_directly(path: Path, levels: Sequence[Level]) -> Iterator[list[Level]]:
+    """OpenSlide's levels, with those that are a complete grid of JPEG tiles decoded without it, to the same pixels."""
+    with TiffFile(path) as tiff:
+        pages = {
+            (page.imagewidth, page.imagelength): page
+            for page in tiff.pages[::-1]
+            if isinstance(page, TiffPage) and page.is_tiled
+        }
+        cache, lock = ChunkCache(TILE_CACHE_BYTES), Lock()
+
+        def direct(level: Level) -> Level:
+            page = pages.get((level.width, level.height))
+            # OpenSlide fills a level's missing tiles from the finer level.
+            if page is None or page.compression != COMPRESSION.JPEG or not all(page.databytecounts):
+                return level
+            plane = TiffPlane([page], lock)
+            read = partial(assemble, cache.wrap(plane.read_chunk), plane.chunk_size)
+            # Where a file's tags and its tiles disagree about the colour space, OpenSlide's reading stands.
+            sample = 0, 0, min(_SAMPLE_PX, level.width), min(_SAMPLE_PX, level.height)
+            agrees = np.allclose(read(*sample), level.read(*sample), atol=2)
+            return replace(level, read=read) if agrees else level
+
+        yield [direct(level) for level in levels]

@@ -1,0 +1,161 @@
+"""`sectio export`, from saved results and from GeoJSON corrected in QuPath."""
+
+import json
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import shapely
+from PIL import Image
+
+from sectio.cli import main
+from sectio.exports.publishing import Draft, claim
+from sectio.exports.record import Source, write_record
+from sectio.exports.saved import describe, write_outlines
+from sectio.options import Options
+from sectio.result import Result, Section
+from support import export_scene as scene
+from support.slide_files import stained, write_tiff
+
+
+@pytest.fixture
+def sectio(monkeypatch, capsys):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["sectio", "export", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def slide(tmp_path_factory):
+    return scene.write_scene(tmp_path_factory.mktemp("slides") / "Präparat 1.mrxs")
+
+
+def save_result(slide, out, folder="case/Präparat 1"):
+    sections = tuple(Section(number, outline, 1, 1, 0) for number, outline in scene.OUTLINES.sections.items())
+    result = Result(scene.FRAME, Options(), (), sections, scene.PEN)
+    size = sum(file.stat().st_size for file in (slide, *slide.with_suffix("").glob("*")))
+    source = Source(name=f"{folder}.mrxs", path=str(slide), size_bytes=size, modified_ns=0)
+    draft = Draft(out, folder)
+    with claim(out):
+        with draft.part("outlines") as root:
+            write_outlines(result, root / folder)
+            write_record(describe(result, source, root / folder), root / folder)
+        draft.publish()
+    return out / folder
+
+
+def feature(shape, class_name=None, **properties):
+    classification = {"classification": {"name": class_name, "color": [0, 0, 0]}} if class_name else {}
+    return {"type": "Feature", "geometry": shape.__geo_interface__, "properties": classification | properties}
+
+
+def write_features(path, *features):
+    path.write_text(json.dumps(features), encoding="utf-8-sig")
+    return path
+
+
+def areas(folder, mask="sections"):
+    """For each value, in the scene's pixels."""
+    with Image.open(folder / "masks" / f"{mask}.png") as image:
+        values, counts = np.unique(image, return_counts=True)
+    return dict(zip(values[1:].tolist(), (counts[1:] * 16).tolist(), strict=True))
+
+
+SAVED_AREAS = pytest.approx({number: outline.area for number, outline in scene.OUTLINES.sections.items()}, rel=0.01)
+
+
+@pytest.mark.parametrize("source", [".", "case", "case/Präparat 1", "case/Präparat 1/annotations.geojson"])
+def test_from_saved_results(sectio, slide, tmp_path, source):
+    folder = save_result(slide, tmp_path)
+    assert sectio(tmp_path / source, "--export", "Mask, clam")[0] == 0
+    assert areas(folder) == SAVED_AREAS
+    assert (tmp_path / "clam/patches/Präparat 1.h5").is_file()
+    assert (tmp_path / "clam/slides.csv").read_text("utf-8").splitlines() == ["slide_id", "Präparat 1.mrxs"]
+
+
+def test_new_settings_replace_the_export_but_never_an_edited_file(sectio, slide, tmp_path):
+    folder = save_result(slide, tmp_path)
+    sectio(tmp_path, "--export", "trident,asap")
+    assert sectio(tmp_path, "--export", "trident", "--patch-um-per-px", 4)[0] == 0
+    assert [path.parent.parent.name for path in tmp_path.rglob("*.h5")] == ["2.5x_256px_0px_overlap"]
+    (folder / "asap.xml").write_text("mine")
+    code, output = sectio(tmp_path, "--export", "asap")
+    assert code == 1 and "has been edited" in output and (folder / "asap.xml").read_text() == "mine"
+
+
+def test_a_moved_slide_fails_alone_until_it_is_found(sectio, slide, tmp_path):
+    shutil.copytree(slide.parent, tmp_path / "here")
+    moved = save_result(tmp_path / "here" / slide.name, tmp_path / "out")
+    other = save_result(scene.write_scene(tmp_path / "b.mrxs"), tmp_path / "out", "b")
+    (tmp_path / "here").rename(tmp_path / "there")
+    code, output = sectio(tmp_path / "out", "--export", "mask")
+    assert code == 1 and "--slides" in output and "1 of 2" in output and areas(other) == SAVED_AREAS
+    assert sectio(tmp_path / "out", "--export", "mask", "--slides", tmp_path / "there")[0] == 0
+    assert areas(moved) == SAVED_AREAS
+
+
+def test_another_slide_in_the_place_of_the_segmented_one_is_refused(sectio, tmp_path):
+    save_result(write_tiff(tmp_path / "a.tif", stained(128, 128)), tmp_path / "out")
+    code, output = sectio(tmp_path / "out", "--export", "mask")
+    assert code == 1 and "differs" in output
+
+
+@pytest.mark.parametrize("name", ["out/case/Präparat 1/annotations.geojson", "präparat 1.mrxs - Series 0.GeoJSON"])
+def test_from_corrected_geojson(sectio, slide, tmp_path, name):
+    folder = save_result(slide, tmp_path / "out")
+    second = {"name": "Section 2", "metadata": {"sectio.section": "2"}}
+    path = write_features(
+        tmp_path / name,
+        feature(
+            shapely.box(0, 0, 400, 400),
+            "Tissue",
+            childObjects=[feature(shapely.box(-40, 0, 40, 40), "tumor")],
+            **second,
+        ),
+        feature(shapely.box(800, 0, 1000, 200), "Tissue", **second),
+        feature(shapely.box(360, 0, 440, 200), " tissue"),
+        feature(shapely.box(0, 360, 400, 440), "Pen"),
+        feature(shapely.box(0, 800, 400, 1200)),
+        feature(shapely.Point(5, 5), "Tissue"),
+    )
+    code, output = sectio(path, "-o", tmp_path / "out", "--export", "mask")
+    assert code == 0 and "left out: 1" in output
+    assert areas(folder) == {2: 400 * 360 - 40 * 200, 3: 80 * 200, 4: 200 * 200}
+    assert areas(folder, "class_tumor") == {255: 40 * 40}
+
+
+def test_geojson_of_slides_that_were_never_segmented(sectio, tmp_path):
+    for name, side in (("a", 40), ("=b", 80)):
+        write_tiff(tmp_path / f"{name}.tif", stained(128, 128), None)
+        write_features(tmp_path / f"{name}.geojson", feature(shapely.box(0, 0, side, side), "Tissue"))
+    arguments = tmp_path, "--slides", tmp_path, "-o", tmp_path / "out", "--export", "mask,clam"
+    assert "--um-per-px" in sectio(*arguments)[1]
+    assert sectio(*arguments, "--um-per-px", 2)[0] == 0
+    assert (areas(tmp_path / "out/a"), areas(tmp_path / "out/=b")) == ({1: 1600}, {1: 6400})
+    assert (tmp_path / "out/clam/slides.csv").read_text().split() == ["slide_id", "./=b.tif"]
+
+
+@pytest.mark.parametrize(
+    ("features", "cause"),
+    [
+        ([feature(shapely.box(0, 0, 99, 99), "Region*")], 'class "Tissue"'),
+        ([feature(shapely.box(5000, 0, 6000, 99), "Tissue")], "outside the slide"),
+        (["nonsense"], "not GeoJSON"),
+    ],
+)
+def test_unusable_geojson_is_explained(sectio, slide, tmp_path, features, cause):
+    path = write_features(tmp_path / "x.geojson", *features)
+    code, output = sectio(path, "--slide", slide, "-o", tmp_path / "out", "--export", "mask")
+    assert code == 1 and cause in output and not list(tmp_path.rglob("*.png"))
+
+
+def test_what_is_missing_is_asked_for(sectio, tmp_path):
+    assert "neither results" in sectio(tmp_path, "--export", "mask")[1]
+    path = write_features(tmp_path / "x.geojson")
+    assert "with -o" in sectio(path, "--export", "mask")[1]
+    assert "--slides" in sectio(path, "-o", tmp_path / "out", "--export", "mask")[1]
