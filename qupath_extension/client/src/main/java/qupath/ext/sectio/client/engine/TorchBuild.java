@@ -15,7 +15,7 @@ enum TorchBuild {
     PYPI(List.of());
 
     private static final int WITHOUT_CUDA_MEGABYTES = 200;
-    private static final int WITH_CUDA_MEGABYTES = 3000;
+    private static final int WITH_CUDA_MEGABYTES = 3150;
 
     private final List<String> uvArguments;
 

@@ -46,9 +46,9 @@ public final class RemoteServer implements Server {
         if (this.token.isEmpty()) {
             throw new SectioException(Kind.WRONG_TOKEN, "The server needs a token. Ask whoever runs it for one.");
         }
-        if (!this.token.matches("[ -~]+")) {
+        if (!this.token.matches("[!-~]+")) {
             throw new SectioException(Kind.WRONG_TOKEN,
-                    "The token holds a character that no token has, such as an accent or a line break. Copy it again.");
+                    "The token holds a character that no token has, such as an accent or a space. Copy it again.");
         }
     }
 

@@ -1,0 +1,109 @@
+package qupath.ext.sectio.client.engine;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static qupath.ext.sectio.client.support.Failures.assertFails;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.DisabledOnOs;
+import org.junit.jupiter.api.condition.OS;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+import qupath.ext.sectio.client.Progress;
+import qupath.ext.sectio.client.SectioException.Kind;
+
+/** The choices that depend on the system, for every system, wherever the tests run. */
+class HostTest {
+
+    @ParameterizedTest
+    @CsvSource({
+        "Windows 11, amd64, '', cpython-3.11-windows-x86_64, PYPI, 450 MB",
+        "Windows 11, amd64, GPU, cpython-3.11-windows-x86_64, GPU, 3.4 GB",
+        "Mac OS X, aarch64, gpu, cpython-3.11-macos-aarch64, PYPI, 450 MB",
+        "Linux, amd64, '', cpython-3.11-linux-x86_64, CPU, 450 MB",
+        "Linux, aarch64, pypi, cpython-3.11-linux-aarch64, PYPI, 3.4 GB"})
+    void eachSystemGetsItsPythonTorchAndUv(
+            String os, String arch, String wish, String python, TorchBuild torch, String size) {
+        var host = new Host(os, arch, Map.of("SECTIO_TORCH", wish));
+
+        assertThat(host.platform().python("3.11")).isEqualTo(python);
+        assertThat(TorchBuild.choose(host)).isEqualTo(torch);
+        assertThat(plan(host).description()).contains("downloads about " + size);
+        UvRelease uv = UvRelease.pinned(host.platform());
+        assertThat(uv.address().toString()).startsWith("https://").contains(os.substring(0, 3).toLowerCase(Locale.ROOT))
+                .containsPattern(arch.equals("amd64") ? "amd64|x86_64" : "arm64|aarch64");
+        assertThat(uv.sha256()).matches("[0-9a-f]{64}");
+    }
+
+    @Test
+    void theConsentCoversTheLargerFallback() {
+        assertThat(plan(new Host("Linux", "amd64", Map.of())).description()).contains("out of reach", "3.4 GB");
+    }
+
+    @Test
+    void anIntelMacIsSentToASharedServer() {
+        assertFails(Kind.ENGINE_FAILED, new Host("Mac OS X", "x86_64", Map.of())::platform)
+                .hasMessageContaining("shared");
+    }
+
+    @Test
+    @DisabledOnOs(OS.WINDOWS)
+    void asksTheSystemsOwnProgramsAboutTheHardware(@TempDir Path bin) throws IOException {
+        Map<String, String> variables = Map.of("Path", bin.toString());
+        var linux = new Host("Linux", "amd64", variables);
+        script(bin.resolve("sysctl"), "echo 1");
+        assertThat(new Host("Mac OS X", "x86_64", variables).platform()).isEqualTo(Platform.MACOS);
+
+        script(bin.resolve("nvidia-smi"), "echo 'No devices were found'; exit 6");
+        assertThat(TorchBuild.choose(linux)).isEqualTo(TorchBuild.CPU);
+        script(bin.resolve("nvidia-smi"), "echo 'GPU 0: NVIDIA'");
+        assertThat(TorchBuild.choose(linux)).isEqualTo(TorchBuild.GPU);
+
+        script(bin.resolve("uv"), "echo 'uv 0.4.30'");
+        assertThat(plan(linux).description()).contains("the installer uv");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"bin/python", "Scripts/python.exe", "python.exe"})
+    void findsThePythonOfAnyKindOfEnvironment(String program, @TempDir Path environment) throws IOException {
+        Path python = environment.resolve(program);
+        Files.createDirectories(python.getParent());
+        Files.createFile(python);
+
+        assertThat(Installation.existing(environment, environment).python()).isEqualTo(python);
+        assertThat(Installation.existing(python, environment).python()).isEqualTo(python);
+    }
+
+    @Test
+    void settingsForOtherPythonsAndServersAreNotPassedOn() {
+        var host = new Host("Linux", "amd64", Map.of("PYTHONHOME", "x", "SECTIO_TOKEN", "x", "HTTPS_PROXY", "x"));
+
+        assertThat(host.command(Path.of("uv"), List.of()).environment()).containsOnlyKeys("HTTPS_PROXY");
+    }
+
+    @Test
+    void progressFollowsTheBytesThatUvAnnounces() {
+        var seen = new ArrayList<Progress>();
+
+        List.of("Resolved 60 packages in 1.2s", "Downloading torch (0.75GiB)", "Downloading scipy (256.0MiB)",
+                " Downloaded scipy", " Downloaded torch").forEach(new DownloadProgress(seen::add));
+
+        assertThat(seen).endsWith(new Progress("Downloading torch", 0.25, 0), Progress.of("Installing the libraries"));
+    }
+
+    private static SetupPlan plan(Host host) {
+        return Downloads.on(host, null).plan(new Payload("3.11", "", new byte[0]), false, Path.of("home"));
+    }
+
+    private static void script(Path file, String body) throws IOException {
+        assertThat(Files.writeString(file, "#!/bin/sh\n" + body + "\n").toFile().setExecutable(true)).isTrue();
+    }
+}

@@ -1,0 +1,164 @@
+package qupath.ext.sectio.client.rpc;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static qupath.ext.sectio.client.support.Failures.assertFails;
+
+import io.grpc.InsecureServerCredentials;
+import io.grpc.okhttp.OkHttpServerBuilder;
+import io.grpc.stub.ServerCallStreamObserver;
+import io.grpc.stub.StreamObserver;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.time.Instant;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.locationtech.jts.geom.Envelope;
+import org.locationtech.jts.geom.Geometry;
+import org.locationtech.jts.geom.GeometryFactory;
+import qupath.ext.sectio.client.Monitor;
+import qupath.ext.sectio.client.Options;
+import qupath.ext.sectio.client.Outline;
+import qupath.ext.sectio.client.Scope;
+import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.Server;
+import qupath.ext.sectio.client.SlideResult;
+import qupath.ext.sectio.client.Version;
+import qupath.ext.sectio.client.support.Await;
+import qupath.ext.sectio.client.support.Pictures;
+import qupath.ext.sectio.client.wire.DescribeRequest;
+import qupath.ext.sectio.client.wire.DescribeResponse;
+import qupath.ext.sectio.client.wire.PixelRequest;
+import qupath.ext.sectio.client.wire.SectioGrpc;
+import qupath.ext.sectio.client.wire.SegmentRequest;
+import qupath.ext.sectio.client.wire.SegmentResponse;
+import qupath.ext.sectio.client.wire.SlideObject;
+import qupath.ext.sectio.client.wire.Summary;
+
+/** Answers that today's Python server does not give, or not on demand, from a scripted one on loopback. */
+class ScriptedServerTest {
+
+    private static final Geometry SQUARE = new GeometryFactory().toGeometry(new Envelope(0, 9, 0, 9));
+
+    private io.grpc.Server scripted;
+
+    @AfterEach
+    void stop() {
+        scripted.shutdownNow();
+    }
+
+    @Test
+    void aNewerProtocolNamesBothVersions() throws IOException {
+        Server server = serve(new SectioGrpc.SectioImplBase() {
+            @Override
+            public void describe(DescribeRequest request, StreamObserver<DescribeResponse> responses) {
+                responses.onNext(DescribeResponse.newBuilder().setProtocol(99).setVersion("9.9.9").build());
+                responses.onCompleted();
+            }
+        });
+
+        assertFails(Kind.VERSION_MISMATCH, () -> server.describe(Monitor.SILENT))
+                .hasMessageContainingAll("9.9.9", Version.current());
+    }
+
+    @Test
+    void regionsJoinTheirSectionAndTumorScoresArrive() throws IOException {
+        var section = object(SlideObject.Kind.KIND_SECTION, 2);
+        section.getObjectBuilder().getSuspicionBuilder().getMostSuspiciousBuilder()
+                .setLeft(1).setTop(2).setRight(3).setBottom(4);
+        var summary = summary(4);
+        summary.getSummaryBuilder().addNotices("On the CPU").getSuspicionBuilder().setNotScored("Too faint");
+
+        SlideResult result = segmentWith(object(SlideObject.Kind.KIND_SECTION, 1), section,
+                object(SlideObject.Kind.KIND_REGION, 2), object(SlideObject.Kind.KIND_PEN, 0), summary);
+
+        assertThat(result.sections()).extracting(each -> each.regions().size()).containsExactly(0, 1);
+        assertThat(result.sections()).extracting(each -> each.suspicion().mostSuspicious())
+                .containsExactly(Optional.empty(), Optional.of(new Envelope(1, 3, 2, 4)));
+        assertThat(result.pen()).extracting(Outline::geometry).containsExactly(SQUARE);
+        assertThat(result.suspicion().notScored()).isEqualTo("Too faint");
+        assertThat(result.notices()).containsExactly("On the CPU");
+    }
+
+    @Test
+    void aResultWithoutItsSummaryIsVoid() {
+        assertFails(Kind.SERVER_FAILED, () -> segmentWith(object(SlideObject.Kind.KIND_SECTION, 1)))
+                .hasMessageContaining("before the result was whole");
+    }
+
+    @Test
+    void aResultThatLacksAnObjectIsVoid() {
+        assertFails(Kind.SERVER_FAILED, () -> segmentWith(object(SlideObject.Kind.KIND_SECTION, 1), summary(2)))
+                .hasMessageContaining("1 of 2");
+    }
+
+    @Test
+    void readingStopsWhileTheServerTakesNothing() throws IOException {
+        Server server = serve(new SectioGrpc.SectioImplBase() {
+            @Override
+            public StreamObserver<SegmentRequest> segment(StreamObserver<SegmentResponse> responses) {
+                ((ServerCallStreamObserver<SegmentResponse>) responses).disableAutoRequest();
+                var request = PixelRequest.newBuilder().setWidth(1024).setHeight(1024).setDownsample(1);
+                IntStream.range(0, 100).forEach(id ->
+                        responses.onNext(SegmentResponse.newBuilder().setPixelRequest(request.setId(id)).build()));
+                return new Deaf();
+            }
+        });
+        var reads = new AtomicInteger();
+        var lastRead = new AtomicReference<>(Instant.MAX);
+        Pictures counted = Pictures.glass(1024, 1024).before(() -> {
+            reads.incrementAndGet();
+            lastRead.set(Instant.now());
+        });
+        Monitor untilQuiet = Await.cancelledWhen(() -> Instant.now().minusSeconds(1).isAfter(lastRead.get()));
+
+        assertFails(Kind.CANCELLED, () -> server.segment(counted, Options.DEFAULTS, Scope.WHOLE_SLIDE, untilQuiet));
+        assertThat(reads.get()).isBetween(1, counted.parallelism() + 2);
+    }
+
+    private SlideResult segmentWith(SegmentResponse.Builder... script) throws IOException {
+        return serve(new SectioGrpc.SectioImplBase() {
+            @Override
+            public StreamObserver<SegmentRequest> segment(StreamObserver<SegmentResponse> responses) {
+                Stream.of(script).forEach(response -> responses.onNext(response.build()));
+                responses.onCompleted();
+                return new Deaf();
+            }
+        }).segment(Pictures.glass(), Options.DEFAULTS, Scope.WHOLE_SLIDE, Monitor.SILENT);
+    }
+
+    private Server serve(SectioGrpc.SectioImplBase service) throws IOException {
+        var loopback = new InetSocketAddress("127.0.0.1", 0);
+        scripted = OkHttpServerBuilder.forPort(loopback, InsecureServerCredentials.create())
+                .addService(service).build().start();
+        return RemoteServer.onLoopback(scripted.getPort(), "token");
+    }
+
+    private static SegmentResponse.Builder object(SlideObject.Kind kind, int section) {
+        return SegmentResponse.newBuilder().setObject(SlideObject.newBuilder()
+                .setKind(kind).setSection(section).setGeometry(WkbChunks.split(SQUARE).getFirst()));
+    }
+
+    private static SegmentResponse.Builder summary(int objects) {
+        return SegmentResponse.newBuilder().setSummary(Summary.newBuilder().setObjectCount(objects));
+    }
+
+    private static final class Deaf implements StreamObserver<SegmentRequest> {
+
+        @Override
+        public void onNext(SegmentRequest request) {
+        }
+
+        @Override
+        public void onError(Throwable failure) {
+        }
+
+        @Override
+        public void onCompleted() {
+        }
+    }
+}
