@@ -1,5 +1,6 @@
 """An endless stream of training batches for both parts of the network."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,8 @@ from sectio.training.tissue.overviews import Overview
 from sectio.training.tissue.samples import Sampler
 from sectio.training.tissue.scene import TISSUE_UNKNOWN, Array
 from sectio.training.tissue.targets import distance_maps, imperfect_tissue, seams
+
+ECHO_DELAY = 30
 
 
 @dataclass(frozen=True)
@@ -68,5 +71,15 @@ class Batches(IterableDataset[Batch]):
         loader = torch.utils.data.DataLoader(
             self, batch_size=None, num_workers=workers, pin_memory=device.type == "cuda"
         )
+        # Composing a batch takes longer than a GPU's step, so each comes back once, later and transposed.
+        earlier: deque[Batch] = deque()
         for batch in loader:
-            yield {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}
+            earlier.append({name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()})
+            yield earlier[-1]
+            if len(earlier) > ECHO_DELAY:
+                yield transposed(earlier.popleft())
+
+
+def transposed(batch: Batch) -> Batch:
+    swapped = {name: tensor.transpose(1, 2).contiguous() for name, tensor in batch.items() if name != "distances"}
+    return swapped | {"distances": batch["distances"].transpose(2, 3).flip(1).contiguous()}

@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+import shapely
+import torch
+from shapely import MultiPolygon, box
+
+import sectio
+from sectio import pipeline
+from sectio.demo import demo_image, write_demo_slide
+from sectio.errors import ModelError, ResourceError, SlideError
+from sectio.options import Options
+from sectio.pipeline import segment_slide
+from sectio.scope import FixedSection, Scope
+from sectio.slides.memory import ArraySlide
+
+
+@pytest.fixture(scope="module")
+def slide():
+    return ArraySlide(demo_image(), 8.0)
+
+
+@pytest.fixture(scope="module")
+def result(slide):
+    return segment_slide(slide, Options())
+
+
+def test_the_demo_has_three_sections_in_reading_order_with_the_last_torn(result):
+    assert [section.number for section in result.sections] == [1, 2, 3]
+    assert [round(section.geometry.centroid.x * 8e-3, -0) for section in result.sections[1:]] == [6, 10]
+    assert [section.fragments for section in result.sections] == [1, 1, 2]
+    assert result.sections[0].area_mm2 == pytest.approx(np.pi * 1.7 * 1.35, rel=0.05)
+    assert result.pen_area_mm2 == pytest.approx(np.pi * 3.7 * 0.38, rel=0.1)
+
+
+def test_pen_is_cut_out_unless_kept_and_measured_either_way(slide, result):
+    cut, kept = result.sections[1], segment_slide(slide, Options(keep_pen=True)).sections[1]
+    assert (cut.geometry & result.pen).area < 1
+    assert cut.pen_area_mm2 == kept.pen_area_mm2 > 0.4
+    assert kept.area_mm2 == pytest.approx(cut.area_mm2 + cut.pen_area_mm2, abs=0.02)
+
+
+def test_small_sections_are_dropped_and_counted(slide, result):
+    smallest = min(section.area_mm2 for section in result.sections)
+    filtered = segment_slide(slide, Options(min_section_mm2=smallest + 0.01))
+    assert (len(filtered.sections), filtered.dropped_sections) == (2, 1)
+
+
+def test_nothing_new_lies_outside_the_chosen_region(slide):
+    within = MultiPolygon([box(0, 0, 300, 896)])
+    result = segment_slide(slide, Options(), Scope(within=within))
+    assert len(result.sections) == 1 and result.pen.is_empty
+    assert result.sections[0].geometry.bounds[2] == 300
+
+
+def test_a_trimmed_fixed_section_is_kept_and_its_rim_does_not_come_back(slide, result):
+    trimmed = MultiPolygon([result.sections[0].geometry.buffer(-4)])
+    again = segment_slide(slide, Options(), Scope(fixed=(FixedSection("mine", trimmed),)))
+    assert [section.fixed_id for section in again.sections] == ["mine", None, None]
+    assert again.sections[0].geometry == trimmed
+
+
+def test_what_a_fixed_section_leaves_of_real_tissue_becomes_a_section_without_overlap(slide, result):
+    half = MultiPolygon([result.sections[0].geometry & box(0, 0, 300, 896)])
+    again = segment_slide(slide, Options(), Scope(fixed=(FixedSection("mine", half),)))
+    assert len(again.sections) == 4
+    assert again.tissue_area_mm2 == pytest.approx(result.tissue_area_mm2, abs=0.01)
+    united = shapely.union_all([section.geometry for section in again.sections])
+    assert again.frame.area_mm2(united) == pytest.approx(again.tissue_area_mm2, abs=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 900), (500, 700)])
+def test_a_blank_slide_of_any_shape_has_no_tissue(shape):
+    result = segment_slide(ArraySlide(np.full((*shape, 3), 240, np.uint8), 8.0), Options())
+    assert result.sections == () and result.pen.is_empty
+
+
+def test_a_dark_background_is_declined_as_fluorescence():
+    with pytest.raises(SlideError, match="brightfield"):
+        segment_slide(ArraySlide(255 - demo_image(32), 32.0), Options())
+
+
+def test_unknown_models_and_devices_are_named(slide):
+    with pytest.raises(ModelError, match="'lung'.*colorectal"):
+        segment_slide(slide, Options(tumor_model="lung"))
+    with pytest.raises(ResourceError, match="'tpu'.*cpu"):
+        segment_slide(slide, Options(device="tpu"))
+
+
+def test_a_full_gpu_falls_back_to_the_cpu_and_says_so(slide, result, monkeypatch):
+    load = pipeline.load_tissue_model
+
+    def load_on_the_cpu_only(name, device):
+        if device.type == "cuda":
+            raise torch.OutOfMemoryError
+        return load(name, device)
+
+    monkeypatch.setattr(pipeline, "choose_device", lambda name: torch.device("cuda"))
+    monkeypatch.setattr(pipeline, "load_tissue_model", load_on_the_cpu_only)
+    fallback = segment_slide(slide, Options())
+    assert len(fallback.sections) == len(result.sections)
+    assert "CPU" in fallback.notices[0]
+
+
+def test_the_python_api_gives_geometry_in_the_files_own_pixels(tmp_path, result):
+    write_demo_slide(tmp_path / "demo.tif")
+    from_file = sectio.segment(tmp_path / "demo.tif")
+    for fine, coarse in zip(from_file.sections, result.sections, strict=True):
+        enlarged = shapely.transform(coarse.geometry, lambda points: points * 2)
+        assert (fine.geometry & enlarged).area / (fine.geometry | enlarged).area > 0.97
