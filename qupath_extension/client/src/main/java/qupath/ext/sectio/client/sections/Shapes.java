@@ -1,0 +1,77 @@
+package qupath.ext.sectio.client.sections;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import org.locationtech.jts.geom.Coordinate;
+import org.locationtech.jts.geom.Geometry;
+import org.locationtech.jts.geom.GeometryFactory;
+import org.locationtech.jts.geom.MultiPolygon;
+import org.locationtech.jts.geom.Polygon;
+import org.locationtech.jts.geom.PrecisionModel;
+import org.locationtech.jts.geom.util.GeometryFixer;
+import org.locationtech.jts.geom.util.PolygonExtracter;
+import org.locationtech.jts.operation.overlayng.OverlayNG;
+import org.locationtech.jts.operation.overlayng.UnaryUnionNG;
+
+/** Operations on areas. Every result is a valid, possibly empty MultiPolygon on QuPath's grid of 0.01 px. */
+public final class Shapes {
+    static final GeometryFactory FACTORY = new GeometryFactory();
+    static final PrecisionModel GRID = new PrecisionModel(100);
+
+    private Shapes() {
+    }
+
+    /** Returns the polygonal parts of any geometry, repaired. Overlapping parts are united. */
+    public static MultiPolygon clean(Geometry geometry) {
+        MultiPolygon polygons = of(parts(geometry).stream().map(Shapes::rounded).toList());
+        return polygons.isValid() ? polygons : areaOf(UnaryUnionNG.union(GeometryFixer.fix(polygons), GRID));
+    }
+
+    /** Unites valid geometries. */
+    public static MultiPolygon union(Collection<? extends Geometry> geometries) {
+        if (geometries.size() < 2) {
+            return of(geometries.stream().flatMap(geometry -> parts(geometry).stream()).toList());
+        }
+        return areaOf(UnaryUnionNG.union(List.<Geometry>copyOf(geometries), FACTORY, GRID));
+    }
+
+    public static MultiPolygon minus(Geometry geometry, Geometry other) {
+        return areaOf(other.isEmpty() ? geometry : OverlayNG.overlay(geometry, other, OverlayNG.DIFFERENCE, GRID));
+    }
+
+    public static MultiPolygon intersection(Geometry geometry, Geometry other) {
+        return areaOf(OverlayNG.overlay(geometry, other, OverlayNG.INTERSECTION, GRID));
+    }
+
+    /** Drops the parts that are smaller than an area. */
+    public static MultiPolygon withoutSlivers(Geometry geometry, PixelSize pixel, double smallestMm2) {
+        return of(parts(geometry).stream().filter(part -> pixel.areaMm2(part) >= smallestMm2).toList());
+    }
+
+    /** Returns the polygons that are not empty, however deeply the geometry nests them. */
+    static List<Polygon> parts(Geometry geometry) {
+        var parts = new ArrayList<Polygon>();
+        PolygonExtracter.getPolygons(geometry, parts);
+        parts.removeIf(Geometry::isEmpty);
+        return parts;
+    }
+
+    static MultiPolygon of(List<Polygon> parts) {
+        return FACTORY.createMultiPolygon(parts.toArray(Polygon[]::new));
+    }
+
+    private static MultiPolygon areaOf(Geometry geometry) {
+        return of(parts(geometry));
+    }
+
+    /** The copy has double coordinates, whereas QuPath's own geometries have floats. */
+    private static Polygon rounded(Polygon polygon) {
+        Polygon copy = (Polygon) FACTORY.createGeometry(polygon);
+        for (Coordinate point : copy.getCoordinates()) {
+            GRID.makePrecise(point);
+        }
+        copy.geometryChanged();
+        return copy;
+    }
+}

@@ -1,0 +1,110 @@
+package qupath.ext.sectio;
+
+import java.util.Objects;
+import qupath.ext.sectio.client.Monitor;
+import qupath.ext.sectio.client.Options;
+
+/** Collects the choices for a {@link Sectio}. */
+public final class SectioBuilder {
+    private Options options = Options.DEFAULTS;
+    private Settings settings = Settings.load();
+    private String token;
+    private boolean allowDownload;
+    private Monitor monitor = new LoggingMonitor();
+
+    SectioBuilder() {
+    }
+
+    /** Chooses the tissue model by name. The default is "tissue". */
+    public SectioBuilder model(String name) {
+        return options(options.withModel(name));
+    }
+
+    /** Scores tumor with this model, such as "colorectal". It is for research, not for diagnosis. */
+    public SectioBuilder tumor(String name) {
+        return options(options.withTumorModel(name));
+    }
+
+    /** Chooses "auto", "cpu", "mps", "cuda" or "cuda:N". */
+    public SectioBuilder device(String name) {
+        return options(options.withDevice(name));
+    }
+
+    /** Leaves tissue under pen in its section's outline. By default it is cut out. */
+    public SectioBuilder keepPen(boolean keep) {
+        return options(options.withKeepPen(keep));
+    }
+
+    /** Drops sections below this area. The default is 0.05 mm². */
+    public SectioBuilder minSectionMm2(double area) {
+        return options(options.withMinSectionMm2(area));
+    }
+
+    /** Averages the tumor network over eight flips and turns, at eight times the cost. */
+    public SectioBuilder tta(boolean average) {
+        return options(options.withTta(average));
+    }
+
+    /** Sets all the options at once. */
+    public SectioBuilder options(Options value) {
+        options = value;
+        return this;
+    }
+
+    /** Uses the shared server at "host:port". A saved token is sent only to the address that it was saved with. */
+    public SectioBuilder server(String address) {
+        String saved = settings.address().equals(address) ? settings.token() : "";
+        return settings(new Settings(address, saved, settings.caFile(), settings.environment(), settings.wheels()));
+    }
+
+    /** Gives the shared server's token. Scripts get passed around, so prefer SECTIO_TOKEN or the saved settings. */
+    public SectioBuilder token(String value) {
+        token = value;
+        return this;
+    }
+
+    /** Trusts the certificates in this PEM file for the shared server. */
+    public SectioBuilder caFile(String path) {
+        return settings(
+                new Settings(settings.address(), settings.token(), path, settings.environment(), settings.wheels()));
+    }
+
+    /** Uses the engine on this computer, even if a shared server is saved. */
+    public SectioBuilder local() {
+        return server("");
+    }
+
+    /** Runs the engine from an existing Python environment that has Sectio. */
+    public SectioBuilder environment(String path) {
+        return settings(new Settings("", "", "", path, ""));
+    }
+
+    /** Sets the engine up from a folder of wheels, with no download. */
+    public SectioBuilder wheels(String folder) {
+        return settings(new Settings("", "", "", "", folder));
+    }
+
+    /** Sets where Sectio runs, all at once. */
+    public SectioBuilder settings(Settings value) {
+        settings = value;
+        return this;
+    }
+
+    /** Agrees to the download that the engine needs on first use. Without it, that is an error that describes it. */
+    public SectioBuilder allowDownload(boolean allow) {
+        allowDownload = allow;
+        return this;
+    }
+
+    /** Hears the progress, and can cancel. By default each stage is logged. */
+    public SectioBuilder monitor(Monitor value) {
+        monitor = Objects.requireNonNull(value);
+        return this;
+    }
+
+    public Sectio build() {
+        var chosen = new Settings(settings.address(), Objects.requireNonNullElse(token, settings.token()),
+                settings.caFile(), settings.environment(), settings.wheels());
+        return new Sectio(options, chosen, allowDownload, monitor);
+    }
+}

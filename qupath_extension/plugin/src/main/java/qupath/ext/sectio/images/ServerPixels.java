@@ -1,0 +1,90 @@
+package qupath.ext.sectio.images;
+
+import java.awt.image.BufferedImage;
+import java.awt.image.Raster;
+import java.io.IOException;
+import java.util.Arrays;
+import java.util.Objects;
+import java.util.Set;
+import qupath.ext.sectio.client.ImageInfo;
+import qupath.ext.sectio.client.PixelSource;
+import qupath.ext.sectio.client.Region;
+import qupath.ext.sectio.client.SectioException;
+import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.sections.PixelSize;
+import qupath.ext.sectio.objects.Measuring;
+import qupath.lib.common.ThreadTools;
+import qupath.lib.images.ImageData;
+import qupath.lib.images.servers.ImageServer;
+import qupath.lib.images.servers.PixelType;
+import qupath.lib.regions.ImagePlane;
+import qupath.lib.regions.RegionRequest;
+
+/** One plane of a QuPath image, as the RGB regions that Sectio's server asks for. */
+public final class ServerPixels implements PixelSource {
+    private final ImageServer<BufferedImage> server;
+    private final ImagePlane plane;
+    private final PixelSize pixel;
+
+    public ServerPixels(ImageData<BufferedImage> imageData, ImagePlane plane) {
+        check(imageData);
+        server = imageData.getServer();
+        this.plane = plane;
+        pixel = Measuring.pixelSize(imageData);
+    }
+
+    /** Opens the image, and refuses one that is not brightfield colour or has no pixel size. */
+    public static void check(ImageData<BufferedImage> imageData) {
+        ImageServer<BufferedImage> server = open(imageData);
+        if (imageData.isFluorescence()) {
+            throw new SectioException(Kind.INVALID_INPUT, "This image's type is Fluorescence, and Sectio works on "
+                    + "brightfield slides. If it is brightfield, change 'Image type' in the Image tab.");
+        }
+        boolean isColour = server.nChannels() == 3 && imageData.isBrightfield()
+                && Set.of(PixelType.UINT8, PixelType.UINT16).contains(server.getPixelType());
+        if (!server.isRGB() && !isColour) {
+            throw new SectioException(Kind.INVALID_INPUT, "Sectio works on brightfield slides in colour, not on "
+                    + "fluorescence or grey images. If this image's three channels are red, green and blue, "
+                    + "set 'Image type' in the Image tab to a brightfield type.");
+        }
+        Measuring.pixelSize(imageData);
+    }
+
+    @Override
+    public ImageInfo info() {
+        return new ImageInfo(server.getWidth(), server.getHeight(), pixel.umX(), pixel.umY(),
+                Arrays.stream(server.getPreferredDownsamples()).boxed().toList());
+    }
+
+    @Override
+    public BufferedImage read(Region region) throws IOException {
+        BufferedImage image = server.readRegion(RegionRequest.createInstance(server.getPath(), region.downsample(),
+                region.x(), region.y(), region.width(), region.height(), plane));
+        return image == null || server.isRGB() ? image : fromChannels(image.getRaster());
+    }
+
+    @Override
+    public int parallelism() {
+        return ThreadTools.getParallelism();
+    }
+
+    private static ImageServer<BufferedImage> open(ImageData<BufferedImage> imageData) {
+        try {
+            return imageData.getServer();
+        } catch (RuntimeException e) {
+            String cause = Objects.requireNonNullElse(e.getCause(), e).getMessage();
+            throw new SectioException(Kind.UNREADABLE_IMAGE,
+                    "QuPath cannot open the image's file. Check that it is still there, and whole. (" + cause + ")", e);
+        }
+    }
+
+    /** Such an image's own RGB values are display colours. */
+    private BufferedImage fromChannels(Raster raster) {
+        int shift = server.getPixelType().getBitsPerPixel() - 8;
+        int[] samples = raster.getPixels(0, 0, raster.getWidth(), raster.getHeight(), (int[]) null);
+        Arrays.setAll(samples, index -> samples[index] >> shift);
+        var image = new BufferedImage(raster.getWidth(), raster.getHeight(), BufferedImage.TYPE_INT_RGB);
+        image.getRaster().setPixels(0, 0, raster.getWidth(), raster.getHeight(), samples);
+        return image;
+    }
+}

@@ -1,0 +1,48 @@
+package qupath.ext.sectio.objects;
+
+import java.util.Collection;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.UUID;
+import java.util.stream.Collectors;
+import org.locationtech.jts.geom.Geometry;
+import qupath.ext.sectio.client.SectioException;
+import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.sections.Shapes;
+import qupath.lib.objects.PathObject;
+import qupath.lib.regions.ImagePlane;
+
+/**
+ * The part of a slide that a run covers, as it was when the run began.
+ *
+ * @param ids those of the selected annotations; none for the whole slide
+ */
+public record Selection(Set<UUID> ids, Geometry area, Optional<ImagePlane> plane) {
+    public static final Selection WHOLE_SLIDE = new Selection(Set.of(), Shapes.union(List.of()), Optional.empty());
+    private static final double NEGLIGIBLE_SHARE = 1e-3;
+
+    /** Takes the annotations that have an area, and refuses a selection without one. */
+    public static Selection of(Collection<? extends PathObject> objects) {
+        List<PathObject> areas = objects.stream().filter(Annotations::hasArea).map(PathObject.class::cast).toList();
+        if (areas.isEmpty()) {
+            throw new SectioException(Kind.INVALID_INPUT,
+                    "No annotation with an area is selected. Select one, or segment the whole slide.");
+        }
+        return new Selection(areas.stream().map(PathObject::getID).collect(Collectors.toSet()),
+                Annotations.union(areas), Optional.of(areas.getFirst().getROI().getImagePlane()));
+    }
+
+    public boolean isWholeSlide() {
+        return ids.isEmpty();
+    }
+
+    boolean covers(PathObject object) {
+        return isWholeSlide() || Shapes.minus(Annotations.geometry(object), area).getArea()
+                <= NEGLIGIBLE_SHARE * object.getROI().getArea();
+    }
+
+    boolean reaches(PathObject object) {
+        return isWholeSlide() || area.intersects(Annotations.geometry(object));
+    }
+}

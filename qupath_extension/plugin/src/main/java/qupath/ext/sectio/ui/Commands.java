@@ -1,0 +1,178 @@
+package qupath.ext.sectio.ui;
+
+import java.awt.image.BufferedImage;
+import java.util.List;
+import java.util.Objects;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import javafx.application.Platform;
+import javafx.scene.control.ButtonType;
+import javafx.scene.control.TextArea;
+import javafx.stage.Stage;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import qupath.ext.sectio.Sectio;
+import qupath.ext.sectio.Settings;
+import qupath.ext.sectio.WorkflowSteps;
+import qupath.ext.sectio.client.Monitor;
+import qupath.ext.sectio.client.Options;
+import qupath.ext.sectio.client.SectioException;
+import qupath.ext.sectio.client.ServerInfo;
+import qupath.ext.sectio.client.Task;
+import qupath.ext.sectio.images.ServerPixels;
+import qupath.ext.sectio.objects.Inventory;
+import qupath.fx.dialogs.Dialogs;
+import qupath.lib.gui.QuPathGUI;
+import qupath.lib.images.ImageData;
+import qupath.lib.objects.PathObject;
+import qupath.lib.projects.Project;
+
+/** What the menu and the pane's buttons do. Each shows the pane, where its progress and its message appear. */
+final class Commands {
+    private static final Logger LOGGER = LoggerFactory.getLogger(Commands.class);
+
+    final Jobs jobs = new Jobs();
+    final Choices choices = new Choices();
+
+    private final QuPathGUI qupath;
+    private final LiveImage live;
+    private Stage pane;
+    /** The image of the running job, if it is for one image. */
+    private ImageData<BufferedImage> inProgress;
+
+    Commands(QuPathGUI qupath) {
+        this.qupath = qupath;
+        live = new LiveImage(qupath);
+        jobs.running.addListener((property, before, running) -> inProgress = running ? inProgress : null);
+        qupath.imageDataProperty().addListener((property, before, now) -> {
+            if (inProgress != null && !LiveImage.openImages(qupath).contains(inProgress)) {
+                jobs.cancel();
+            }
+            jobs.say("");
+        });
+    }
+
+    void showPane() {
+        if (pane == null) {
+            pane = SectioPane.create(qupath, this, live.state);
+        }
+        if (!pane.isShowing()) {
+            pane.show();
+            listModels();
+        }
+    }
+
+    void segmentSlide() {
+        showPane();
+        ImageData<BufferedImage> imageData = qupath.getImageData();
+        if (imageData == null) {
+            jobs.warn(Strings.get("error.noImage"));
+            return;
+        }
+        Options options = choices.options();
+        boolean selectedOnly = choices.selectedOnly.get();
+        var selection = imageData.getHierarchy().getSelectionModel();
+        List<PathObject> selected = List.copyOf(selection.getSelectedObjects());
+        inProgress = imageData;
+        jobs.start(monitor -> {
+            ServerPixels.check(imageData);
+            Sectio sectio = Consent.builder(Settings.load(), monitor).options(options).build();
+            return selectedOnly ? sectio.segment(imageData, selected) : sectio.segment(imageData);
+        }, result -> {
+            WorkflowSteps.log(imageData, options, selectedOnly);
+            offerClasses(imageData);
+            jobs.say(String.join("\n", result.notices()));
+            listModels();
+        });
+    }
+
+    void segmentProject() {
+        withProject(project -> ProjectDialog.choose(qupath).ifPresent(images -> {
+            Options options = choices.options();
+            jobs.start(monitor -> Consent.builder(Settings.load(), monitor).options(options).build()
+                    .segmentProject(project, images), report -> {
+                        qupath.refreshProject();
+                        LiveImage.openImages(qupath).forEach(this::offerClasses);
+                        report(report.toString(), !report.failed().isEmpty() || !report.unsaved().isEmpty());
+                        listModels();
+                    });
+        }));
+    }
+
+    void export() {
+        showPane();
+        if (qupath.getImageData() == null && qupath.getProject() == null) {
+            jobs.warn(Strings.get("error.noImage"));
+            return;
+        }
+        ExportDialog.choose(qupath).ifPresent(export -> jobs.start(export, report ->
+                report(report.toString(), !report.failed().isEmpty() || !report.notSegmented().isEmpty())));
+    }
+
+    void train() {
+        withProject(project -> {
+            if (Settings.load().isShared()) {
+                jobs.warn(Strings.get("train.localOnly"));
+                return;
+            }
+            TrainDialog.choose(project).ifPresent(request -> jobs.start(
+                    monitor -> request.run(Consent.builder(Settings.load(), monitor).build(), project), result -> {
+                        listModels();
+                        jobs.say(Strings.format("train.done", result.model().name()));
+                        if (TrainDialog.showResult(result)) {
+                            (request.task() == Task.TISSUE ? choices.model : choices.tumorModel)
+                                    .set(result.model().name());
+                        }
+                    }));
+        });
+    }
+
+    void settings() {
+        if (new SettingsDialog().edit() && pane != null) {
+            jobs.say("");
+            listModels();
+        }
+    }
+
+    private void withProject(Consumer<Project<BufferedImage>> command) {
+        showPane();
+        if (qupath.getProject() == null) {
+            jobs.warn(Strings.get("error.noProject"));
+        } else {
+            command.accept(qupath.getProject());
+        }
+    }
+
+    /** The first line goes in the pane, and a list that needs attention in a window. */
+    private void report(String text, boolean needsAttention) {
+        jobs.say(text.lines().findFirst().orElseThrow());
+        if (needsAttention) {
+            var list = new TextArea(text);
+            list.setEditable(false);
+            list.setWrapText(true);
+            Dialogs.builder().title(Strings.get("title")).content(list).buttons(ButtonType.CLOSE).resizable()
+                    .nonModal().show();
+        }
+    }
+
+    /** Puts the classes in QuPath's list, where the user picks one to correct or to draw with. */
+    private void offerClasses(ImageData<BufferedImage> imageData) {
+        Inventory inventory = Inventory.of(imageData.getHierarchy());
+        qupath.getAvailablePathClasses().addAll(Stream.of(inventory.sections(), inventory.pen(), inventory.regions())
+                .flatMap(List::stream).map(PathObject::getPathClass).filter(Objects::nonNull).distinct()
+                .filter(pathClass -> !qupath.getAvailablePathClasses().contains(pathClass)).toList());
+    }
+
+    /** Fills the lists of models and devices, which also warms the engine. It never downloads. */
+    private void listModels() {
+        Thread.ofPlatform().daemon().name("sectio-models").start(() -> {
+            try {
+                ServerInfo server = Sectio.builder().monitor(Monitor.SILENT).build().describe();
+                Platform.runLater(() -> choices.offer(server));
+            } catch (SectioException e) {
+                // The next run fails for the same reason, and says so.
+                LOGGER.debug("Could not list the models", e);
+            }
+        });
+    }
+}

@@ -1,0 +1,74 @@
+package qupath.ext.sectio.ui;
+
+import java.util.stream.Stream;
+import javafx.beans.binding.Bindings;
+import javafx.beans.value.ObservableValue;
+import javafx.geometry.Insets;
+import javafx.scene.Node;
+import javafx.scene.Scene;
+import javafx.scene.control.Button;
+import javafx.scene.control.Label;
+import javafx.scene.control.ScrollPane;
+import javafx.scene.control.Separator;
+import javafx.scene.layout.HBox;
+import javafx.scene.layout.Priority;
+import javafx.scene.layout.VBox;
+import javafx.stage.Screen;
+import javafx.stage.Stage;
+import qupath.ext.sectio.objects.ImageState;
+import qupath.lib.gui.QuPathGUI;
+
+/** The small window beside the viewer: choices, progress, the sections, and the ways to correct them. */
+final class SectioPane {
+    private static final double WIDTH = 430;
+    private static final double HEIGHT = 680;
+    private static final double MARGIN = 16;
+
+    private SectioPane() {
+    }
+
+    static Stage create(QuPathGUI qupath, Commands commands, ObservableValue<ImageState> state) {
+        Jobs jobs = commands.jobs;
+        Button segment = Controls.button("command.slide", commands::segmentSlide);
+        segment.textProperty().bind(Bindings.when(commands.choices.selectedOnly)
+                .then(Strings.get("command.selection")).otherwise(Strings.get("command.slide")));
+        segment.setStyle("-fx-font-weight: bold; -fx-padding: 7;");
+        HBox run = Controls.row(segment, Controls.button("command.project", commands::segmentProject));
+        run.getChildren().getLast().setStyle("-fx-padding: 7;");
+        HBox more = Controls.row(Controls.button("command.export", commands::export),
+                Controls.button("command.train.short", commands::train),
+                Controls.button("command.settings", commands::settings));
+        Node options = OptionsForm.of(commands.choices);
+        Stream.of(options, run, more).forEach(node -> node.disableProperty().bind(jobs.running));
+
+        Node table = new SectionTable(qupath, state).node();
+        VBox.setVgrow(table, Priority.ALWAYS);
+        Label models = Controls.note("");
+        models.textProperty().bind(state.map(found ->
+                found.models().isEmpty() ? "" : Strings.format("summary.models", String.join(", ", found.models()))));
+        var content = new VBox(Controls.GAP, options, run, StatusBar.of(jobs), new Separator(),
+                SlideSummary.of(qupath, state), table, new CorrectionBar(qupath, jobs, state).node(), new Separator(),
+                more, new VBox(models, Controls.note(Strings.get("research"))));
+        content.setPadding(new Insets(12));
+        return window(qupath.getStage(), content);
+    }
+
+    private static Stage window(Stage owner, Node content) {
+        var scrolling = new ScrollPane(content);
+        scrolling.setFitToWidth(true);
+        scrolling.setFitToHeight(true);
+        var stage = new Stage();
+        stage.initOwner(owner);
+        stage.setTitle(Strings.get("title"));
+        double height = Math.min(HEIGHT, owner.getHeight() - 4 * MARGIN);
+        stage.setScene(new Scene(scrolling, WIDTH, height));
+        stage.setMinWidth(340);
+        // Beside QuPath if the screen has room, and else over its side panel, so that the slide stays in view.
+        double right = owner.getX() + owner.getWidth();
+        boolean fits = !Screen.getScreensForRectangle(right + WIDTH, owner.getY() + owner.getHeight() / 2, 1, 1)
+                .isEmpty();
+        stage.setX(fits ? right : owner.getX());
+        stage.setY(Math.max(owner.getY(), owner.getY() + owner.getHeight() - height - 3 * MARGIN));
+        return stage;
+    }
+}
