@@ -1,7 +1,7 @@
 """A tumor network with its card, ready to classify pixels."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 import torch
@@ -22,14 +22,14 @@ CELL_UM = 8.0
 MAX_CLASSES = 254
 
 
-def build_network(card: ModelCard) -> TumorNetwork:
+def build_network(card: ModelCard, known: Mapping[str, Callable[..., TumorNetwork]] = ARCHITECTURES) -> TumorNetwork:
     """The card's architecture, with random weights."""
-    if card.architecture not in ARCHITECTURES:
+    if card.architecture not in known:
         raise ModelError(f"The model '{card.name}' has an unknown architecture, '{card.architecture}'.")
     if not 2 <= len(set(card.classes)) == len(card.classes) <= MAX_CLASSES:
         raise ModelError(f"The model '{card.name}' must name 2 to {MAX_CLASSES} classes, each once.")
     try:
-        return ARCHITECTURES[card.architecture](len(card.classes), **card.settings)
+        return known[card.architecture](len(card.classes), **card.settings)
     except (TypeError, ValueError) as error:
         raise ModelError(f"The model '{card.name}' has settings that do not fit its architecture: {error}.") from error
 

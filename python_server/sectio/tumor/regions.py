@@ -42,6 +42,7 @@ def _drawn_labels(class_map: ClassMap) -> NDArray[np.uint8]:
     """Small patches take the nearest large one's class, and classes reach a little past the tissue's edge."""
     labels = class_map.labels
     kept = np.zeros_like(labels)
+    tenth_of_section = np.count_nonzero(labels) / 10
     for label, name in enumerate(class_map.classes, 1):
         mask = (labels == label).view(np.uint8)
         if not mask.any():
@@ -49,7 +50,8 @@ def _drawn_labels(class_map: ClassMap) -> NDArray[np.uint8]:
         if name != TUMOR:
             mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
         _, patches, statistics, _ = cv2.connectedComponentsWithStats(mask, connectivity=8 if name == TUMOR else 4)
-        large = statistics[:, cv2.CC_STAT_AREA] * class_map.cell_mm2 >= _smallest_mm2(name)
+        smallest = (MIN_FOCUS_MM2 if name == TUMOR else MIN_PATCH_MM2) / class_map.cell_mm2
+        large = statistics[:, cv2.CC_STAT_AREA] >= min(smallest, tenth_of_section)
         large[0] = False
         kept |= (large * label).astype(np.uint8).take(patches)
     if not kept.any():
@@ -68,7 +70,3 @@ def _drawn_labels(class_map: ClassMap) -> NDArray[np.uint8]:
     if BACKGROUND in class_map.classes:
         drawn[drawn == class_map.classes.index(BACKGROUND) + 1] = 0
     return drawn
-
-
-def _smallest_mm2(name: str) -> float:
-    return MIN_FOCUS_MM2 if name == TUMOR else MIN_PATCH_MM2

@@ -5,23 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sectio.tumor.classes import (
-    ADENOMA,
-    BACKGROUND,
-    BLOOD,
-    FAT,
-    IMMUNE,
-    MUCIN,
-    MUCOSA,
-    MUSCLE,
-    NECROSIS,
-    STROMA,
-    SUBMUCOSA,
-    TUMOR,
-)
+from sectio.tumor.classes import ADENOMA, BACKGROUND, FAT, SEMICOL_CLASSES, SUBMUCOSA, TUMOR
 
-SEMICOL_CLASSES = (TUMOR, MUCOSA, STROMA, SUBMUCOSA, MUSCLE, IMMUNE, NECROSIS, MUCIN, BLOOD, BACKGROUND)
-"""The classes of SemiCOL's mask codes 1 to 10. Code 0 is not annotated."""
 # The challenge has neither class: its submucosa includes the adventitia's fat, and its benign mucosa is healthy.
 _AS_SEMICOL = {FAT: SUBMUCOSA, ADENOMA: TUMOR}
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 
@@ -51,7 +51,7 @@ class Recipe:
     augmentation: Augmentation = Augmentation()
     seed: int = 0
 
-    def lasting(self, **limit: float) -> "Recipe":
+    def lasting(self, **limit: Any) -> "Recipe":
         """The same recipe with other `steps` or `minutes`."""
         return replace(self, schedule=replace(self.schedule, **limit))
 
@@ -74,3 +74,18 @@ FINE_TUNE = Recipe(
     Schedule(_ADAMW, warm_cosine(3e-4), steps=6000, max_gradient_norm=2.0), batch=16, freeze_normalization=True
 )
 """Small batches, for a CPU. They would make the running statistics noisy, so those stay as they are."""
+
+
+def _ablation(segmentation_weight: float = BUNDLED.segmentation_weight, **augmentation: Any) -> Recipe:
+    changed = replace(BUNDLED.augmentation, **augmentation)
+    return replace(BUNDLED.lasting(steps=2500), segmentation_weight=segmentation_weight, augmentation=changed)
+
+
+ABLATIONS = {
+    "baseline": _ablation(1, channel_brightness=0, statistics=None, stain=0, optics=0),
+    "weak-head": _ablation(channel_brightness=0, statistics=None, stain=0, optics=0),
+    "channels": _ablation(statistics=None, stain=0, optics=0),
+    "statistics": _ablation(stain=0, optics=0),
+    "stain": _ablation(),
+}
+"""Short runs, each of which adds one part to the one before it."""

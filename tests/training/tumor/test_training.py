@@ -1,0 +1,91 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from sectio.errors import SectioError
+from sectio.training.loop import warm_cosine
+from sectio.training.tumor.augment import collage, recolor
+from sectio.training.tumor.pool import CropPool
+from sectio.training.tumor.recipe import BUNDLED, Augmentation
+from sectio.training.tumor.samples import ClassSet, Sample
+from sectio.training.tumor.train import train_tumor
+from sectio.tumor.network import ResidualUNet
+from support.painted import COLORS, model_of, paint
+
+CPU = torch.device("cpu")
+CLASSES = tuple(COLORS)
+PLAIN = Augmentation(scale=0, any_angle=False, brightness=0, channel_brightness=0, statistics=None, stain=0, optics=0)
+RECIPE = replace(BUNDLED, batch=8, crop_px=32)
+
+
+def flat(name, label=None, has_tumor=None):
+    return Sample.uniform(paint(40, 40, (name, 0, 0, 40, 40)), label or ClassSet((name,)), "flat", name, has_tumor)
+
+
+def draw(samples, recipe=RECIPE):
+    return CropPool(samples, CLASSES, recipe, CPU).draw(recipe.crop_px, np.random.default_rng(0))
+
+
+def test_labels_stay_on_their_pixels_however_a_crop_is_turned():
+    labels = np.random.default_rng(0).integers(1, 3, (9, 31), np.uint8).repeat(5, 0).repeat(5, 1)
+    sample = Sample(np.dstack([(labels - 1) * 255] * 3), labels, (ClassSet(("Tumor",)), ClassSet(("Stroma",))))
+    batch = draw([sample], replace(RECIPE, batch=64))
+    assert ((batch["rgb"][:, 0] > 0.5) == (batch["labels"] == 2)).float().mean() > 0.99
+
+
+def test_a_crop_never_reaches_into_another_sample():
+    batch = draw([flat("Tumor"), flat("Stroma")], replace(RECIPE, batch=64, crop_px=96))
+    assert batch["labels"].flatten(1).float().std(1).max() == 0
+    assert batch["labels"].unique().tolist() == [1, 2]
+
+
+def test_batches_balance_dense_weak_positive_and_weak_negative():
+    samples = [flat("Stroma"), Sample(flat("Tumor").rgb, has_tumor=True), *[flat("Mucosa", has_tumor=False)] * 20]
+    weak = draw(samples, replace(RECIPE, batch=400))["weak"]
+    assert weak.eq(-1).sum() == 200
+    assert weak.eq(1).sum() == pytest.approx(100, abs=25)
+
+
+def test_samples_without_any_label_are_refused():
+    with pytest.raises(SectioError, match="nothing to learn"):
+        draw([Sample(paint(40, 40))])
+
+
+def test_a_collage_moves_labels_with_their_pixels():
+    torch.manual_seed(0)
+    labels = torch.arange(8)[:, None, None].expand(8, 16, 16)
+    rgb, mixed = collage(labels[:, None].expand(8, 3, 16, 16).float(), labels, share=1)
+    assert not torch.equal(mixed, labels)
+    assert torch.equal(rgb[:, 0], mixed.float())
+
+
+def test_statistics_are_exchanged_for_the_references():
+    rgb, reference = torch.rand(4, 3, 32, 32), torch.tensor([[[0.7, 0.4, 0.6], [0.1, 0.05, 0.08]]])
+    changed = recolor(rgb, reference, reference, replace(PLAIN, statistics="crop", probability=1))
+    torch.testing.assert_close(torch.stack([changed.mean((2, 3)), changed.std((2, 3))], 1), reference.expand(4, 2, 3))
+
+
+@pytest.mark.parametrize(("setting", "tints"), [("brightness", False), ("channel_brightness", True)])
+def test_only_the_channel_wise_change_tints_grey(setting, tints):
+    grey, unused = torch.full((16, 3, 4, 4), 0.5), torch.zeros(1, 2, 3)
+    changed = recolor(grey, unused, unused, replace(PLAIN, **{setting: 0.2}))
+    assert not torch.equal(changed, grey)
+    assert (changed.std(1).max() > 0.01) == tints
+
+
+def test_a_class_is_learned_from_the_overlap_of_two_sets(tmp_path):
+    samples = [
+        flat("Tumor", ClassSet(("Tumor", "Adenoma")), has_tumor=True),
+        flat("Tumor", ClassSet(("Tumor", "Stroma"))),
+        flat("Mucosa", has_tumor=False),
+    ]
+    schedule = replace(RECIPE.schedule, steps=50, rate=warm_cosine(0.01))
+    torch.manual_seed(0)
+    network = ResidualUNet(len(CLASSES))
+    recipe = replace(RECIPE, schedule=schedule, augmentation=PLAIN, crop_px=64)
+    history = train_tumor(network, CLASSES, samples, recipe, CPU, tmp_path / "checkpoint")
+    assert np.mean(history.losses[-5:]) < history.losses[0] / 3
+    found = model_of(network).probabilities(np.stack([sample.rgb for sample in samples[1:]])).mean((2, 3)).argmax(1)
+    assert [CLASSES[index] for index in found] == ["Tumor", "Mucosa"]

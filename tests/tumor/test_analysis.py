@@ -1,0 +1,138 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from shapely import MultiPolygon, Point, box
+from shapely.affinity import scale
+
+from sectio.slides.memory import ArraySlide
+from sectio.tumor.analysis import analyse
+from support.painted import COLORS, ColorNetwork, RecordingSlide, model_of, paint
+
+NO_PEN = MultiPolygon()
+# At 2 µm/px, 500 x 500 px are 1 mm².
+MIXED = paint(
+    1600,
+    600,
+    ("Mucosa", 0, 0, 500, 500),
+    ("Tumor", 500, 0, 600, 500),
+    ("Stroma", 600, 0, 900, 500),
+    ("Adenoma", 900, 0, 1000, 500),
+    ("Mucosa", 1100, 0, 1600, 500),
+)
+
+
+def boxes(*bounds):
+    return [MultiPolygon([box(*each)]) for each in bounds]
+
+
+BOTH = boxes((0, 0, 1000, 500), (1100, 0, 1600, 500))
+
+
+def drawn(regions):
+    return {region.name: region.geometry for region in regions}
+
+
+@pytest.mark.parametrize(
+    ("network", "um_per_px", "tta"),
+    [(ColorNetwork(), 2.0, False), (ColorNetwork(), 2.0, True), (ColorNetwork(trim=92, stride=1), 1.0, False)],
+)
+def test_each_section_and_the_slide_are_scored(network, um_per_px, tta):
+    zoom = round(2 / um_per_px)
+    slide = ArraySlide(MIXED.repeat(zoom, 0).repeat(zoom, 1), um_per_px)
+    sections = [scale(section, zoom, zoom, origin=(0, 0)) for section in BOTH]
+    analysis = analyse(slide, sections, NO_PEN, model_of(network, um_per_px), tta)
+    first, second = analysis.sections
+    assert first.class_areas_mm2 == pytest.approx({"Tumor": 0.2, "Adenoma": 0.2, "Mucosa": 1.0, "Stroma": 0.6})
+    assert (first.tumor_score, first.tumor_stroma_ratio) == pytest.approx((0.2 / 1.4, 0.25))
+    assert (second.tumor_score, second.tumor_stroma_ratio, second.most_suspicious_box) == (0, None, None)
+    assert analysis.slide.tumor_score == pytest.approx(0.2 / 2.4)
+    assert analysis.slide.largest_focus_mm2 == pytest.approx(0.2)
+    assert analysis.slide.most_suspicious_box == (500 * zoom, 0, 600 * zoom, 500 * zoom)
+
+
+def test_nothing_is_scored_or_drawn_under_pen():
+    [pen] = boxes((500, 0, 600, 500))
+    analysis = analyse(ArraySlide(MIXED, 2.0), BOTH, pen, model_of())
+    assert analysis.slide.tumor_score == 0
+    assert not any(region.geometry.intersects(pen) for region in analysis.regions[0])
+
+
+def test_a_corrected_outline_is_scored_as_it_is():
+    corrected = MultiPolygon([Point(550, 250).buffer(200.3)])
+    analysis = analyse(ArraySlide(MIXED, 2.0), [corrected], NO_PEN, model_of())
+    assert sum(analysis.slide.class_areas_mm2.values()) == pytest.approx(corrected.area * 4e-6, rel=0.01)
+    shapes = drawn(analysis.regions[0]).values()
+    assert all(shape.is_valid and corrected.covers(shape) for shape in shapes)
+    assert sum(shape.area for shape in shapes) == pytest.approx(corrected.area, rel=0.002)
+
+
+def test_the_slide_counts_overlapping_sections_once():
+    analysis = analyse(ArraySlide(MIXED, 2.0), boxes((0, 0, 600, 500), (500, 0, 900, 500)), NO_PEN, model_of())
+    assert [scores.class_areas_mm2["Tumor"] for scores in analysis.sections] == pytest.approx([0.2, 0.2])
+    assert analysis.slide.class_areas_mm2["Tumor"] == pytest.approx(0.2)
+
+
+def test_specks_are_measured_but_only_a_focus_is_drawn():
+    specks = [(name, x, y, x + 8, y + 8) for x in range(0, 480, 40) for name, y in (("Tumor", 40), ("Stroma", 80))]
+    rgb = paint(500, 500, ("Mucosa", 0, 0, 500, 500), *specks, ("Tumor", 40, 300, 360, 308))
+    analysis = analyse(ArraySlide(rgb, 2.0), boxes((0, 0, 500, 500)), NO_PEN, model_of())
+    assert analysis.slide.class_areas_mm2["Tumor"] == pytest.approx((12 * 64 + 320 * 8) * 4e-6)
+    shapes = drawn(analysis.regions[0])
+    assert set(shapes) == {"Tumor", "Mucosa"}
+    assert [part.bounds for part in shapes["Tumor"].geoms] == [(40, 300, 360, 308)]
+    assert len(shapes["Mucosa"].geoms[0].interiors) == 1
+
+
+def test_a_section_too_small_for_any_patch_still_shows_its_class():
+    analysis = analyse(ArraySlide(MIXED, 2.0), boxes((100, 100, 160, 160)), NO_PEN, model_of())
+    assert set(drawn(analysis.regions[0])) == {"Mucosa"}
+
+
+def test_no_epithelium_gives_areas_but_no_score():
+    scores = analyse(ArraySlide(MIXED, 2.0), boxes((600, 0, 900, 500)), NO_PEN, model_of()).slide
+    assert (scores.tumor_score, scores.tumor_stroma_ratio) == (None, None)
+    assert "epithelium" in scores.not_scored
+    assert scores.class_areas_mm2["Stroma"] == pytest.approx(0.6)
+
+
+@pytest.mark.parametrize(
+    "classes", [("Background", "Cortex", "Medulla", "Pelvis", "Capsule"), ("Background", "Tumor", "A", "B", "Stroma")]
+)
+def test_other_classes_get_areas_and_regions_but_no_score(classes):
+    analysis = analyse(ArraySlide(MIXED, 2.0), BOTH, NO_PEN, model_of(classes=classes))
+    assert analysis.slide.tumor_score is None
+    assert "no class named" in analysis.slide.not_scored
+    assert set(analysis.slide.class_areas_mm2) == set(drawn(analysis.regions[0])) == set(classes[1:])
+
+
+def test_a_coarse_scan_is_not_scored():
+    analysis = analyse(ArraySlide(MIXED, 4.0), BOTH, NO_PEN, model_of())
+    for scores in (analysis.slide, *analysis.sections):
+        assert "too coarsely: 4 µm/px" in scores.not_scored
+        assert replace(scores, not_scored=None) == type(scores)()
+    assert analysis.regions == ((), ())
+
+
+@pytest.mark.parametrize(
+    ("color", "scored"),
+    [(COLORS["Mucosa"], True), ((120, 80, 40), False), ((150, 170, 220), False), ((120, 120, 120), False)],
+    ids=["purple", "brown", "blue", "grey"],
+)
+def test_only_h_and_e_is_scored(color, scored):
+    slide = ArraySlide(np.full((500, 1600, 3), color, np.uint8), 2.0)
+    scores = analyse(slide, BOTH, NO_PEN, model_of(thresholds={"min_he_fraction": 0.55})).slide
+    assert (scores.not_scored != "The stain does not look like H&E.") == scored == bool(scores.class_areas_mm2)
+
+
+@pytest.mark.parametrize("sections", [[], [MultiPolygon()]])
+def test_no_tissue_is_not_scored_or_read(sections):
+    slide = RecordingSlide(ArraySlide(MIXED, 2.0))
+    assert "no tissue" in analyse(slide, sections, NO_PEN, model_of()).slide.not_scored
+    assert slide.regions == []
+
+
+def test_a_section_wholly_under_pen_leaves_the_others_scored():
+    analysis = analyse(ArraySlide(MIXED, 2.0), BOTH, BOTH[1], model_of())
+    assert [scores.tumor_score for scores in analysis.sections] == [pytest.approx(0.2 / 1.4), None]
+    assert analysis.regions[1] == ()

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from sectio.errors import ModelError
+from sectio.models.folder import find_model
+from sectio.tumor.model import TumorModel, build_network
+from sectio.tumor.network import ResidualUNet
+from support.painted import model_of
+
+
+@pytest.fixture(scope="module")
+def card():
+    return find_model("colorectal", "tumor").card
+
+
+def test_the_bundled_network_is_cheap(card):
+    with FlopCounterMode(display=False) as counter:
+        build_network(card).eval().segment(torch.zeros(1, 3, 128, 128))
+    assert counter.get_total_flops() / 128**2 < 60_000
+
+
+def test_folding_and_strips_leave_the_output_alone():
+    torch.manual_seed(0)
+    network, rgb = ResidualUNet(5), torch.rand(2, 3, 304, 48)
+    network(rgb)  # Moves the running statistics away from the identity.
+    network.eval()
+    network.training = True  # Takes the plain path, with the layers themselves left in evaluation.
+    expected = network.segment(rgb)
+    network.fold()
+    assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in network.modules())
+    torch.testing.assert_close(network.segment(rgb), expected)
+
+
+def test_test_time_augmentation_turns_with_the_image():
+    torch.manual_seed(0)
+    model = model_of(ResidualUNet(5))
+    images = np.random.default_rng(0).integers(0, 255, (1, 32, 32, 3), np.uint8)
+
+    def difference(tta):
+        turned = model.probabilities(np.rot90(images, 1, (1, 2)), tta)
+        return np.abs(np.rot90(turned, -1, (2, 3)) - model.probabilities(images, tta)).max()
+
+    assert difference(tta=True) < difference(tta=False) / 100
+
+
+def test_probabilities_have_the_images_size(card):
+    model = TumorModel.load("colorectal", torch.device("cpu"))
+    probabilities = model.probabilities(np.full((2, 37, 50, 3), 242, np.uint8))
+    assert probabilities.shape == (2, len(card.classes), 37, 50)
+    assert np.all(probabilities.argmax(1) == card.classes.index("Background"))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"architecture": "transformer"}, "unknown architecture"),
+        ({"settings": {"depth": 3}}, "settings"),
+        ({"settings": {"blocks": [1, 1, 10**9]}}, "settings"),
+        ({"classes": ("Tumor", "Tumor")}, "each once"),
+    ],
+)
+def test_a_card_that_does_not_fit_is_refused(card, change, message):
+    with pytest.raises(ModelError, match=message):
+        build_network(card.model_copy(update=change))

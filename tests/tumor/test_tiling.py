@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+import torch
+from shapely import MultiPolygon, Point, box
+
+from sectio.slides.memory import ArraySlide
+from sectio.slides.pyramid import Level, PyramidSlide
+from sectio.slides.slide import Frame
+from sectio.tumor.analysis import analyse
+from sectio.tumor.model import TumorModel
+from sectio.tumor.tiling import classify_tissue
+from support.painted import COLORS, RecordingSlide, model_of, paint
+
+
+def test_tile_size_changes_hardly_a_cell():
+    noise = np.random.default_rng(0).integers(40, 255, (88, 100, 3), np.uint8)
+    slide = ArraySlide(noise.repeat(8, 0).repeat(8, 1)[:701, :797], 2.0)
+    outlines = [MultiPolygon([Point(430, 370).buffer(400) & box(0, 0, 797, 701)])]
+    model = TumorModel.load("colorectal", torch.device("cpu"))
+    whole, tiled = (next(classify_tissue(slide, outlines, model, tile_px=side)).labels for side in (896, 208))
+    assert len(np.unique(whole)) > 2
+    assert np.mean(whole[whole > 0] != tiled[whole > 0]) < 0.001
+
+
+def test_only_tiles_with_tissue_are_read_and_none_grows_with_the_slide():
+    slide = RecordingSlide(ArraySlide(paint(6000, 6000), 2.0))
+    outline = MultiPolygon([box(0, 0, 3000, 100), box(5900, 5900, 6000, 6000)])
+    [class_map] = classify_tissue(slide, [outline], model_of())
+    assert np.count_nonzero(class_map.labels) * 16 == outline.area
+    assert sum(region.width * region.height for region in slide.regions) < 2 * outline.area
+    assert max(max(region.width, region.height) for region in slide.regions) <= 1024
+
+
+def test_the_slides_border_is_mirrored():
+    rgb, tiles = np.random.default_rng(0).integers(0, 255, (128, 128, 3), np.uint8), []
+    model = model_of()
+    model.classify = lambda tile, tta: tiles.append(tile) or np.zeros((32, 32), np.uint8)
+    list(classify_tissue(ArraySlide(rgb, 2.0), [MultiPolygon([box(0, 0, 128, 128)])], model))
+    np.testing.assert_array_equal(tiles, [np.pad(rgb, [(16, 16), (16, 16), (0, 0)], "symmetric")])
+
+
+def test_a_frame_far_from_the_files_origin_is_scored_in_its_own_corner():
+    frame = Frame(31246, 39324, 0.25, 0.25, 32752, 109084)
+
+    def read(x, y, width, height):
+        rows, columns = np.ogrid[y : y + height, x : x + width]
+        tumor = (columns * 8 >= frame.origin_x + 29600) & (rows * 8 >= frame.origin_y + 37600)
+        return np.where(tumor[..., None], COLORS["Tumor"], COLORS["Mucosa"]).astype(np.uint8)
+
+    slide = PyramidSlide(frame, [Level(91287 // 8, 206613 // 8, (8, 8), read)])
+    corner = MultiPolygon([box(27000, 35000, frame.width, frame.height)])
+    analysis = analyse(slide, [corner], MultiPolygon(), model_of())
+    focus = pytest.approx((29600, 37600, frame.width, frame.height), abs=16)  # Half a cell.
+    assert analysis.slide.most_suspicious_box == focus
+    assert [region.geometry.bounds for region in analysis.regions[0] if region.name == "Tumor"] == [focus]
+
+
+def test_raising_from_progress_stops_the_reading():
+    def cancel(stage, fraction):
+        if fraction > 0:
+            raise InterruptedError
+
+    slide = RecordingSlide(ArraySlide(paint(4000, 100), 2.0))
+    with pytest.raises(InterruptedError):
+        analyse(slide, [MultiPolygon([box(0, 0, 4000, 100)])], MultiPolygon(), model_of(), progress=cancel)
+    assert len(slide.regions) == 1
