@@ -5,7 +5,7 @@ from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any, TypeVar
 
-from sectio.cohort.pool import START_UP_S, Workers, value_of, with_threads
+from sectio.cohort.pool import Workers, value_of, with_threads
 from sectio.cohort.worker import Task
 from sectio.errors import SectioError
 from sectio.progress import Progress
@@ -33,7 +33,7 @@ class DaskPool:
         self._patience_s = patience_s
 
     def call(self, task: Task[T]) -> T:
-        return value_of(self._outcome(self._client.submit(_attempt, task, patience_s=START_UP_S, pure=False)))
+        return value_of(self._outcome(self._client.submit(_attempt, task, patience_s=self._patience_s, pure=False)))
 
     def run_all(
         self, tasks: Sequence[Task[T]], most_jobs: int, progress: Progress

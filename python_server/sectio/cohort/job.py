@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from sectio.cohort.inputs import SlideInput
 from sectio.cohort.segmenters import LocalSegmenter, Segmenter
@@ -13,7 +13,10 @@ from sectio.exports.settings import ExportSettings
 from sectio.options import Options
 from sectio.progress import Progress
 from sectio.result import Result
-from sectio.slides.slide import Frame, Slide
+from sectio.slides.slide import Frame
+
+if TYPE_CHECKING:
+    from sectio.slides.files import FileSlide
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Job:
 
 
 def run_job(job: Job, progress: Progress) -> tuple[Record, Draft]:
+    # The process that hands out jobs imports this module too, and has no use for the readers.
     from sectio.slides.files import open_slide
 
     draft = Draft(job.out, job.folder)
@@ -69,7 +73,7 @@ def add_record(draft: Draft, record: Record) -> None:
         write_record(record, root / draft.folder)
 
 
-def _export(job: Job, slide: Slide, result: Result, draft: Draft, progress: Progress) -> None:
+def _export(job: Job, slide: "FileSlide", result: Result, draft: Draft, progress: Progress) -> None:
     for name in job.formats:
         from sectio.exports.formats import write_exports
         from sectio.exports.job import ExportJob

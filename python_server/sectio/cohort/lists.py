@@ -1,5 +1,6 @@
 """A list of slides: a CSV or text file with one slide or folder a line, and perhaps its pixel size."""
 
+import math
 import os
 import unicodedata
 from collections.abc import Sequence
@@ -17,7 +18,9 @@ def read_list(path: Path) -> list[tuple[Path, float | None]]:
     """Each listed path, whether it exists or not, with its µm/px. Lines that start with # are comments."""
     splits = [[line for line in lines if not _is_comment(line, path)] for lines in read_splits(path)]
     rows = rows_under_header(path, splits, {"slide": SLIDE_HEADING}, {"um_per_px": PIXEL_SIZE_HEADING})
-    if rows is None:
+    slide_lines = {number for lines in splits for number, cells in lines if any(map(_has_slide_suffix, cells))}
+    # Below a slide, a line such as "images" is a folder and not a header.
+    if rows is None or min(slide_lines, default=math.inf) < (rows[0].line if rows else math.inf):
         rows = _rows_without_header(path, splits)
     listed = [(_locate(row["slide"], path), row.number("um_per_px")) for row in rows if row["slide"]]
     if not listed:
@@ -48,7 +51,11 @@ def _likelihood(text: str, listing: Path) -> int:
     """That the text is a whole path: 3 if it exists, 2 if it has a slide's suffix, 1 if it has folders."""
     if text and os.path.lexists(_locate(text, listing)):
         return 3
-    return 2 if text.lower().endswith(tuple(SLIDE_SUFFIXES)) else int(text.startswith(("/", "./", "../", "~/")))
+    return 2 if _has_slide_suffix(text) else int(text.startswith(("/", "./", "../", "~/")))
+
+
+def _has_slide_suffix(text: str) -> bool:
+    return text.lower().endswith(tuple(SLIDE_SUFFIXES))
 
 
 def _is_comment(line: Line, listing: Path) -> bool:

@@ -14,7 +14,6 @@ from sectio.errors import SectioError
 from sectio.progress import Progress, ignore_progress
 
 T = TypeVar("T")
-START_UP_S = 600.0
 
 
 class Pool(Protocol):
@@ -68,7 +67,7 @@ class LocalPool:
         self._workers = Workers()
 
     def call(self, task: Task[T]) -> T:
-        return value_of(self._workers.attempt(task, START_UP_S))
+        return value_of(self._workers.attempt(task, self._patience_s))
 
     def run_all(
         self, tasks: Sequence[Task[T]], most_jobs: int, progress: Progress

@@ -15,7 +15,6 @@ from sectio.cohort.resume import is_current, what_is_left
 from sectio.cohort.segmenters import Setup
 from sectio.cohort.summary import write_summary
 from sectio.errors import SectioError
-from sectio.exports.job import flat_names
 from sectio.exports.publishing import Draft, claim
 from sectio.exports.record import Record
 from sectio.exports.tables import Entry
@@ -77,10 +76,14 @@ class _Batch:
 
     def plan(self, slides: Sequence[SlideInput], recipe: Recipe) -> list[Job]:
         folders = assign_folders(slides, self._out, self._results)
-        flat = flat_names(sorted({*folders, *self._results}))
+        flat = {}
+        if recipe.formats:
+            from sectio.exports.job import flat_names
+
+            flat = flat_names({*folders, *self._results})
         jobs, hopeless = [], []
         for folder, slide in folders.items():
-            job = Job(slide, self._out, folder, flat[folder], recipe, recipe.formats)
+            job = Job(slide, self._out, folder, flat.get(folder, folder), recipe, recipe.formats)
             try:
                 job = what_is_left(job, self._results.get(folder), self._setup.models)
             except (SectioError, OSError) as error:
@@ -110,6 +113,10 @@ class _Batch:
 
     def summarize(self) -> None:
         try:
+            if (self._out / "clam").is_dir():
+                from sectio.exports.clam import publish_slide_list
+
+                publish_slide_list(self._out)
             self.run.summary, listed = write_summary(self._out, self._results, self.failures, self._paths)
         except OSError as error:
             raise explain(error) from error

@@ -79,14 +79,14 @@ def rows_under_header(
     """None if there is no header. The header is the line, and the separator, with the most known headings."""
     patterns = {**required, **optional}
     candidates = [
-        (len(columns), len(cells), -number, which, index, columns)
+        (len(columns), len(cells), -number, -_overflows(lines[index:]), which, index, columns)
         for which, lines in enumerate(splits)
         for index, (number, cells) in enumerate(lines[:30])
         if (columns := _find_columns(cells, patterns)).keys() >= required.keys()
     ]
     if not candidates:
         return None
-    *_, which, index, columns = max(candidates, key=lambda candidate: candidate[:3])
+    *_, which, index, columns = max(candidates, key=lambda candidate: candidate[:4])
     (header_line, header), *body = splits[which][index:]
     for column, places in columns.items():
         if len(places) > 1:
@@ -100,6 +100,11 @@ def rows_under_header(
         if cells != header:
             rows.append(row)
     return rows
+
+
+def _overflows(lines: Sequence[Line]) -> int:
+    """How many lines have more cells than the first."""
+    return sum(any(cells[len(lines[0][1]) :]) for _, cells in lines)
 
 
 def _lines(text: str, separator: str) -> Iterator[Line]:

@@ -20,6 +20,8 @@ from sectio.cohort.failures import explain
 from sectio.errors import SectioError
 from sectio.progress import Progress
 
+START_UP_S = 600.0
+
 T = TypeVar("T")
 Task = Callable[[Progress], T]
 
@@ -48,15 +50,16 @@ class Worker:
         assert self._process.stdin
         with suppress(OSError):
             _send(self._process.stdin, task)
+        # Before its first progress, a task may be importing libraries from a slow disk.
+        wait_s = max(patience_s, START_UP_S)
         while True:
             try:
-                kind, value = self._answers.get(timeout=patience_s)
+                kind, value = self._answers.get(timeout=wait_s)
             except Empty:
                 self.stop()
-                raise SectioError(
-                    f"No progress for {patience_s / 60:g} minutes, so it was stopped (--timeout)."
-                ) from None
+                raise SectioError(f"No progress for {wait_s / 60:g} minutes, so it was stopped (--timeout).") from None
             if kind == "progress":
+                wait_s = patience_s
                 progress(*value)
             elif kind == "result":
                 return value

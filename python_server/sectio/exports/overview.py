@@ -42,12 +42,12 @@ def _draw_slide(result: Result, side: int, line_px: int, number_px: int) -> Imag
     tinted = pixels.copy()
     for region in regions:
         _fill(tinted, region.geometry, scale, CLASS_COLORS.get(region.name, OTHER_CLASS_COLOR))
-    _fill(tinted, result.pen, scale, CLASS_COLORS[PEN])
     cv2.addWeighted(pixels, 0.45, tinted, 0.55, 0, dst=pixels)
     # A line keeps a tumor focus in sight even where it is smaller than a pixel.
     for region in regions:
         if region.name == "Tumor":
             _trace(pixels, region.geometry, scale, CLASS_COLORS[region.name], 1)
+    _hatch(pixels, result.pen, scale, spacing_px=6 * line_px)
     _trace(pixels, result.pen, scale, CLASS_COLORS[PEN], line_px)
     for section in result.sections:
         _trace(pixels, section.geometry, scale, CLASS_COLORS[TISSUE], line_px)
@@ -79,6 +79,15 @@ def _rings(geometry: MultiPolygon, scale: np.ndarray) -> list[np.ndarray]:
 def _fill(pixels: RGB, geometry: MultiPolygon, scale: np.ndarray, color: Color) -> None:
     if not geometry.is_empty:
         cv2.fillPoly(pixels, _rings(geometry, scale), color, shift=_SUBPIXEL_BITS)
+
+
+def _hatch(pixels: RGB, pen: MultiPolygon, scale: np.ndarray, spacing_px: int) -> None:
+    """Pale stripes show on ink of any colour, and leave it visible, so that a reviewer can tell whether it is pen."""
+    inside = np.zeros(pixels.shape[:2], np.uint8)
+    _fill(inside, pen, scale, (1, 1, 1))
+    rows, columns = np.nonzero(inside)
+    striped = (rows + columns) % spacing_px < spacing_px // 5
+    pixels[rows[striped], columns[striped]] = (150, 200, 255)
 
 
 def _trace(pixels: RGB, geometry: MultiPolygon, scale: np.ndarray, color: Color, line_px: int) -> None:

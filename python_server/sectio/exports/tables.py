@@ -39,7 +39,7 @@ def write_slides_table(entries: Sequence[Entry], path: Path) -> None:
 
 
 def write_sections_table(entries: Sequence[Entry], path: Path) -> None:
-    rows = (
+    rows: Iterable[tuple[list[Cell], TumorScores | None]] = (
         ([entry.name, section.number, section.area_mm2, section.fragments, section.pen_area_mm2], section.tumor)
         for entry in entries
         if entry.record

@@ -1,0 +1,149 @@
+import os
+import subprocess
+import sys
+
+import pytest
+import tifffile
+
+from sectio.cli import main
+from sectio.exports.saved import load_result
+from support.cohorts import InlinePool, read_csv, write_slide
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """`sectio demo` as a user runs it, with the main process's imports on stderr."""
+    folder = tmp_path_factory.mktemp("demo")
+    command = [sys.executable, "-X", "importtime", "-m", "sectio", "demo"]
+    return folder / "sectio-demo", subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
+
+
+@pytest.fixture
+def sectio(monkeypatch, capsys, tmp_path):
+    """The command line with the real models, in this process, which imports torch only once for all tests."""
+    monkeypatch.setattr("sectio.cohort.pool.LocalPool", lambda *_: InlinePool())
+    monkeypatch.chdir(tmp_path)
+
+    def sectio(*arguments):
+        monkeypatch.setattr(sys, "argv", ["sectio", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exited:
+            main()
+        return exited.value.code, *capsys.readouterr()
+
+    return sectio
+
+
+def damage_last_tile(path, cut=False):
+    with tifffile.TiffFile(path) as file:
+        offset, length = file.pages[0].dataoffsets[-1], file.pages[0].databytecounts[-1]
+    data = path.read_bytes()
+    path.write_bytes(data[:offset] + (b"" if cut else bytes(length) + data[offset + length :]))
+
+
+def test_demo(demo):
+    out, done = demo
+    assert "demo.tif: 3 sections" in done.stdout
+    assert len(load_result(out / "demo").sections) == len(read_csv(out / "sections.csv")) == 3
+    assert (out / "demo/overview.png").is_file()
+    assert (out / "report.html").is_file()
+
+
+def test_only_the_worker_imports_torch(demo):
+    imported = {line.rpartition("|")[2].strip() for line in demo[1].stderr.splitlines()}
+    assert "sectio.cohort.run" in imported
+    assert "torch" not in imported
+
+
+def test_demo_keeps_a_users_file(sectio, tmp_path):
+    (tmp_path / "demo.tif").write_text("mine")
+    assert sectio("demo", "-o", ".")[0] == 1
+    assert (tmp_path / "demo.tif").read_text() == "mine"
+
+
+def test_options_reach_the_result(sectio, demo, tmp_path):
+    options = [
+        "--keep-pen",
+        "--um-per-px",
+        "2",
+        "--min-section-mm2",
+        "0.5",
+        "--tumor",
+        "Colorectal",
+        "--export",
+        "asap",
+    ]
+    assert sectio("segment", demo[0] / "demo.tif", "-o", "out", *options)[0] == 0
+    result = load_result(tmp_path / "out/demo")
+    assert (result.frame.um_per_px_x, result.options.keep_pen, result.options.min_section_mm2) == (2, True, 0.5)
+    assert [model.name for model in result.models] == ["tissue", "colorectal"]
+    assert "tumor_score" in read_csv(tmp_path / "out/slides.csv")[0]
+    assert (tmp_path / "out/demo/asap.xml").is_file()
+    assert "(done earlier)" in sectio("segment", demo[0] / "demo.tif", "-o", "out", *options)[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("gone.svs", "There is no file"),
+        ("empty.svs", "empty.svs: The file is empty"),
+        ("unscaled.tif", "--um-per-px"),
+        ("good.tif --um-per-px 500", "--um-per-px must be"),
+        ("good.tif --model nonesuch", "No tissue model 'nonesuch'"),
+        ("good.tif --tumor breast", "only 'colorectal'"),
+        ("good.tif --tta", "Add --tumor"),
+        ("good.tif --device abacus", "no device 'abacus'"),
+        ("good.tif --export pdf", "no export format"),
+        ("good.tif --jobs 0", "--jobs must be"),
+        ("good.tif --timeout nan", "--timeout must be"),
+        ("good.tif -o good.tif", "cannot be written"),
+    ],
+)
+def test_bad_input_gives_one_line_and_no_output(sectio, tmp_path, arguments, cause):
+    write_slide(tmp_path / "good.tif")
+    write_slide(tmp_path / "unscaled.tif", um_per_px=None)
+    (tmp_path / "empty.svs").touch()
+    code, _, errors = sectio("segment", "-o", "out", *arguments.split())
+    assert code == 1
+    assert cause in errors
+    assert len(errors.splitlines()) == 1
+    assert not (tmp_path / "out").exists()
+
+
+def test_rows_19_and_20_bad_slides_are_listed_and_the_rest_is_done(sectio, demo, tmp_path):
+    (tmp_path / "in").mkdir()
+    for name in ("a_good", "c_truncated", "d_corrupt_tile", "e_good"):
+        rgb = tifffile.imread(demo[0] / "demo.tif")[::4, ::4]
+        scale = {"resolution": (1250, 1250), "resolutionunit": "CENTIMETER"}
+        tifffile.imwrite(tmp_path / f"in/{name}.tif", rgb, tile=(128, 128), compression="jpeg", **scale)
+    (tmp_path / "in/b_empty.tif").touch()
+    damage_last_tile(tmp_path / "in/c_truncated.tif", cut=True)
+    damage_last_tile(tmp_path / "in/d_corrupt_tile.tif")
+
+    code, printed, _ = sectio("segment", "in", "-o", "out")
+    rows = read_csv(tmp_path / "out/slides.csv")
+    assert code == 1
+    assert [row["status"] for row in rows] == ["ok", "failed", "failed", "failed", "ok"]
+    assert all(row["reason"] in printed and "Unexpected" not in row["reason"] for row in rows)
+    assert sorted(path.name for path in (tmp_path / "out").glob("*_*")) == ["a_good", "e_good"]
+
+
+def test_a_name_cannot_drive_the_terminal(sectio, tmp_path):
+    (tmp_path / "\x1b[2J[red].svs").touch()
+    write_slide(tmp_path / "blank.tif", tissue_px=0)
+    _, printed, errors = sectio("segment", ".", "-o", "out")
+    assert "\\x1b[2J[red].svs" in printed
+    assert "\x1b" not in printed + errors
+
+
+def test_through_a_server(sectio, demo, tmp_path, monkeypatch):
+    monkeypatch.setenv("SECTIO_TOKEN", "a-token-for-this-test-only")
+    command = [sys.executable, "-m", "sectio", "serve", "--port", "0", "--exit-with-stdin"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=os.environ) as server:
+        arguments = ["segment", demo[0] / "demo.tif", "-o", "out", "--server", server.stdout.readline().split()[-1]]
+        assert "The server has no tissue model" in sectio(*arguments, "--model", "nonesuch")[2]
+        assert sectio(*arguments)[0] == 0
+        assert "(done earlier)" in sectio(*arguments)[1]
+        monkeypatch.setenv("SECTIO_TOKEN", "another-token-for-this-test")
+        assert "token" in sectio(*arguments)[2]
+    remote, local = load_result(tmp_path / "out/demo"), load_result(demo[0] / "demo")
+    assert remote.tissue_area_mm2 == pytest.approx(local.tissue_area_mm2, rel=0.01)

@@ -1,0 +1,100 @@
+import os
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+import pytest
+
+from sectio.cohort import capacity
+from sectio.cohort.pool import LocalPool
+from sectio.progress import ignore_progress
+from support.cohorts import (
+    CRASHES,
+    SLOW,
+    contents,
+    count_threads,
+    hang,
+    read_csv,
+    run,
+    run_in_processes,
+    take_two_seconds,
+    write_slide,
+)
+
+
+def reasons(out):
+    return {row["slide"]: row["reason"] for row in read_csv(out / "slides.csv")}
+
+
+def test_row_21_a_reader_that_crashes_costs_only_its_slide(tmp_path):
+    for name, width in {"a": CRASHES, "b": CRASHES, "c": 320, "d": 320}.items():
+        write_slide(tmp_path / f"in/{name}.tif", width)
+    run_in_processes([tmp_path / "in"], tmp_path / "out")
+    crashed = {name for name, reason in reasons(tmp_path / "out").items() if "crashed (Segmentation fault" in reason}
+    assert crashed == {"a.tif", "b.tif"}
+    assert sorted(path.parent.name for path in tmp_path.glob("out/*/result.json")) == ["c", "d"]
+
+
+def test_a_reader_that_hangs_is_stopped_and_a_slow_one_is_not():
+    children = set(psutil.Process().children())
+    with closing(LocalPool(jobs=2, patience_s=1.5)) as pool:
+        outcomes = dict(pool.run_all([hang, take_two_seconds, len], 2, ignore_progress))
+    assert str(outcomes[0]) == "No progress for 0.025 minutes, so it was stopped (--timeout)."
+    assert outcomes[1] == "done"
+    assert str(outcomes[2]).startswith("Unexpected TypeError")
+    assert set(psutil.Process().children()) <= children
+
+
+def test_killed_and_resumed_equals_a_clean_run(tmp_path):
+    for number in range(10):
+        write_slide(tmp_path / f"in/{number}.tif", SLOW, tissue_px=10 * number)
+    (tmp_path / "in/3.tif").write_bytes(b"")
+    script = "from support import cohorts; cohorts.run_in_processes(['in'], 'out')"
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, env=environment) as process:
+        while len(list(tmp_path.glob("out/*/result.json"))) < 2:
+            assert process.poll() is None
+            time.sleep(0.02)
+        workers = psutil.Process(process.pid).children()
+        process.kill()
+    assert workers
+    deadline = time.monotonic() + 20
+    while any(map(is_running, workers)):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+    assert 2 <= run([tmp_path / "in"], tmp_path / "out").skipped < 9
+    run([tmp_path / "in"], tmp_path / "clean")
+    assert contents(tmp_path / "out") == contents(tmp_path / "clean")
+
+
+def is_running(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.mark.parametrize(
+    ("cpu_max", "memory_max", "jobs"),
+    [("max 100000", "max", 8), ("300000 100000", "max", 3), ("max 100000", "3200000000", 2), ("50000 100000", "9", 1)],
+)
+def test_jobs_fit_the_cores_and_the_memory(tmp_path, monkeypatch, cpu_max, memory_max, jobs):
+    (tmp_path / "cpu.max").write_text(cpu_max)
+    (tmp_path / "memory.max").write_text(memory_max)
+    plenty = psutil.virtual_memory()._replace(available=10**12)
+    monkeypatch.setattr(capacity, "_CONTAINER_LIMITS", tmp_path)
+    monkeypatch.setattr(psutil.Process, "cpu_affinity", lambda self: range(8), raising=False)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: plenty)
+    assert capacity.fitting_jobs(100) == jobs
+
+
+def test_processes_share_the_cores(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr("sectio.cohort.pool.usable_cores", lambda: 7)
+    monkeypatch.setattr("sectio.cohort.pool.fitting_jobs", lambda wanted: wanted)
+    with closing(LocalPool(jobs=None, patience_s=60)) as pool:
+        assert dict(pool.run_all([count_threads] * 2, 16, ignore_progress)) == {0: "3", 1: "3"}
