@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sectio.models.card import ModelIdentity
 from sectio.progress import Progress, ignore_progress
 from sectio.slides.slide import RGB, Mask
+from sectio.tissue.votes import Peaks
 
 SMALLEST_HOLE_MM2 = 0.05
 SMALLEST_FRAGMENT_MM2 = 0.005
@@ -28,6 +29,8 @@ class TissueMaps:
     seams: NDArray[np.float32] | None
     """The probability that another section begins here, from the models that predict it."""
     uncertain_fraction: float
+    paper_peaks: Peaks | None = None
+    """From the paper's network, whose sections are separated by the four steps alone, with these settings."""
 
 
 class Predictor(Protocol):

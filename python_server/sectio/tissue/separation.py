@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from sectio.tissue.maps import TissueMaps
 from sectio.tissue.merging import merge_clusters
-from sectio.tissue.votes import FINE_PEAKS, centroid_votes, find_centroids, nearest_centroid
+from sectio.tissue.votes import FINE_PEAKS, centroid_votes, find_centroids, four_steps, nearest_centroid
 
 SMALLEST_SHARE_MM2 = 0.15
 """A fragment is divided only among sections that each hold this much of it, and SMALLEST_SHARE of their own area."""
@@ -23,6 +23,8 @@ Labels = NDArray[np.int32]
 
 def separate(maps: TissueMaps, um_per_px: float) -> Labels:
     """A label image in which 0 is glass and every tissue pixel has a section. The numbers are in no order."""
+    if maps.paper_peaks:
+        return four_steps(maps.tissue, maps.distances, um_per_px, maps.paper_peaks)
     _, fragments = cv2.connectedComponents(maps.tissue.view(np.uint8))
     middle = maps.cell // 2
     sampled = fragments[middle :: maps.cell, middle :: maps.cell]

@@ -28,6 +28,15 @@ PAPER_PEAKS = Peaks(bin_um=160, sigma_bins=2, window_bins=15, percentile=98)
 FINE_PEAKS = Peaks(bin_um=128, sigma_bins=1, window_bins=5)
 
 
+def four_steps(tissue: Mask, distances: NDArray[np.float32], um_per_px: float, peaks: Peaks) -> NDArray[np.int32]:
+    """A label image in which 0 is glass, from distances on the tissue's own pixels."""
+    sections = np.zeros(tissue.shape, np.int32)
+    if tissue.any():
+        _, votes = centroid_votes(tissue, distances)
+        sections[tissue] = 1 + nearest_centroid(votes, find_centroids(votes, tissue.shape, um_per_px, peaks))
+    return sections
+
+
 def centroid_votes(tissue: Mask, distances: NDArray[np.float32]) -> tuple[Points, Points]:
     """Each tissue pixel's position, and where it puts its section's centroid."""
     rows, columns = np.nonzero(tissue)

@@ -1,0 +1,1 @@
+"""The two papers' own networks, and the weights that their authors published."""
