@@ -17,8 +17,9 @@ import qupath.ext.sectio.client.SectioException.Kind;
 record Host(String osName, String osArch, Map<String, String> variables) {
 
     private static final Duration ANSWER_LIMIT = Duration.ofSeconds(15);
-    /** Settings meant for the user's other Pythons, which would break or redirect ours. */
-    private static final List<String> FOREIGN = List.of("PYTHONHOME", "PYTHONPATH", "PYTHONSAFEPATH", "UV_PYTHON");
+    /** Settings meant for the user's other Pythons, which would break, redirect or slow down ours. */
+    private static final List<String> FOREIGN =
+            List.of("PYTHONHOME", "PYTHONPATH", "PYTHONSAFEPATH", "PYTHONDONTWRITEBYTECODE", "UV_PYTHON");
 
     static Host current() {
         return new Host(System.getProperty("os.name"), System.getProperty("os.arch"), System.getenv());
