@@ -147,3 +147,12 @@ def test_through_a_server(sectio, demo, tmp_path, monkeypatch):
         assert "token" in sectio(*arguments)[2]
     remote, local = load_result(tmp_path / "out/demo"), load_result(demo[0] / "demo")
     assert remote.tissue_area_mm2 == pytest.approx(local.tissue_area_mm2, rel=0.01)
+
+
+def test_with_several_slides_the_pixel_size_only_fills_gaps(sectio, tmp_path):
+    write_slide(tmp_path / "scaled.tif")
+    write_slide(tmp_path / "unscaled.tif", um_per_px=None)
+    code, printed, _ = sectio("segment", "scaled.tif", "unscaled.tif", "-o", "out", "--um-per-px", "4")
+    assert code == 0
+    assert "--um-per-px did not apply to 1 slide" in printed
+    assert [load_result(tmp_path / "out" / name).frame.um_per_px_x for name in ("scaled", "unscaled")] == [8, 4]

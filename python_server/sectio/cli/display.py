@@ -70,8 +70,14 @@ class ProgressDisplay:
         return f"{self._done} of {self._to_do} slides" + (f", {self._failed} failed" if self._failed else "")
 
 
-def print_summary(run: Run, out: Path) -> None:
-    lines = _one_slide(run, out) if len(run.entries) == 1 else _cohort(run)
+def print_summary(run: Run, out: Path, um_per_px_given: bool) -> None:
+    records = [entry.record for entry in run.entries if entry.record]
+    if run.interrupted:
+        lines = [f"Stopped with {len(records)} of {len(run.entries)} slides done. Run the same command to resume."]
+    else:
+        lines = _one_slide(run, out) if len(run.entries) == 1 else _cohort(run)
+    if um_per_px_given and (own := sum(record.slide.pixel_size_from == "file" for record in records)):
+        lines.append(f"--um-per-px did not apply to {_counted(own, 'slide')} whose file states a plausible pixel size.")
     for usual, path in run.summary.items():
         if path.name != usual:
             lines.append(f"{out / usual} holds your own work, so the new one is {path.name}.")
@@ -79,8 +85,6 @@ def print_summary(run: Run, out: Path) -> None:
         lines.append(f"The tables also list {_counted(run.others, 'slide')} from earlier runs.")
     tables = " and ".join(path.name for usual, path in run.summary.items() if usual != REPORT)
     lines.append(f"Report:    {out / run.summary[REPORT].name}, beside {tables}")
-    if run.interrupted:
-        lines.append("Stopped. Run the same command again to resume.")
     print("\n".join(map(_printable, lines)))
 
 
@@ -101,9 +105,7 @@ def _cohort(run: Run) -> list[str]:
     statuses = Counter(entry.status for entry in run.entries)
     counts = ", ".join(f"{statuses[status]} {status}" for status in ("ok", "no tissue", "failed") if statuses[status])
     lines = [f"{len(run.entries)} slides: {counts}" + (f" ({run.skipped} done earlier)" if run.skipped else "")]
-    failures = (
-        [] if run.interrupted else sorted(f"  {each.name}: {each.failure}" for each in run.entries if each.failure)
-    )
+    failures = sorted(f"  {each.name}: {each.failure}" for each in run.entries if each.failure)
     lines += failures[:_MOST_FAILURES_SHOWN]
     if len(failures) > _MOST_FAILURES_SHOWN:
         lines.append(f"  and {len(failures) - _MOST_FAILURES_SHOWN} more")

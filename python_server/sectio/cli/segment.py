@@ -91,19 +91,20 @@ def run_and_report(
     from sectio.cohort.run import run_cohort
     from sectio.slides.limits import PLAUSIBLE_RANGE, is_plausible
 
-    if recipe.fallback_um_per_px is not None and not is_plausible(recipe.fallback_um_per_px):
-        raise SectioError(f"--um-per-px must be {PLAUSIBLE_RANGE}, not {recipe.fallback_um_per_px:g}.")
+    um_per_px = recipe.fallback_um_per_px
+    if um_per_px is not None and not is_plausible(um_per_px):
+        raise SectioError(f"--um-per-px must be {PLAUSIBLE_RANGE}, not {um_per_px:g}.")
     alone = is_single_slide(inputs)
     with ProgressDisplay() as display:
         slides = find_slides(inputs)
         if alone:
             if slides[0].problem:
                 raise SectioError(slides[0].problem)
-            slides = [replace(slides[0], um_per_px=recipe.fallback_um_per_px)]
+            slides = [replace(slides[0], um_per_px=um_per_px)]
         display.progress("Waiting for the cluster" if scheduler else "Loading the models", 0)
         with closing(_pool(jobs, timeout, scheduler)) as pool:
             run = run_cohort(slides, out, recipe, pool, display, alone)
-    print_summary(run, out)
+    print_summary(run, out, um_per_px_given=um_per_px is not None and not alone)
     if run.interrupted or any(entry.failure for entry in run.entries):
         raise typer.Exit(130 if run.interrupted else 1)
 

@@ -16,7 +16,7 @@ from queue import Empty, SimpleQueue
 from threading import Lock, Thread
 from typing import IO, Any, TypeVar
 
-from sectio.cohort.failures import explain
+from sectio.cohort.failures import UnexpectedError, explain
 from sectio.errors import SectioError
 from sectio.progress import Progress
 
@@ -64,6 +64,8 @@ class Worker:
             elif kind == "result":
                 return value
             elif kind == "error":
+                if isinstance(value, UnexpectedError):
+                    self.stop()
                 raise value
             else:
                 raise SectioError(self._cause_of_death())

@@ -57,8 +57,8 @@ def draw_legend(result: Result, width: int, um_per_px: float) -> Image.Image:
 def _paragraphs(result: Result) -> Iterator[list[Item]]:
     count = len(result.sections)
     tissue = f"{count} section{'s' * (count > 1)}, {result.tissue_area_mm2:.2f} mm²" if count else "No tissue"
-    pen = "No pen" if result.pen.is_empty else f"Pen, {result.pen_area_mm2:.2f} mm²"
-    yield [(tissue, CLASS_COLORS[TISSUE]), (pen, CLASS_COLORS[PEN])]
+    pen = f"Pen (hatched), {result.pen_area_mm2:.2f} mm²", CLASS_COLORS[PEN]
+    yield [(tissue, CLASS_COLORS[TISSUE] if count else None), ("No pen", None) if result.pen.is_empty else pen]
     if result.tumor is None:
         return
     drawn = {region.name for section in result.sections for region in section.regions}

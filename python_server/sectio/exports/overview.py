@@ -32,7 +32,7 @@ def draw_overview(result: Result) -> Image.Image:
 
 
 def draw_thumbnail(result: Result) -> Image.Image:
-    return _draw_slide(result, THUMBNAIL_SIDE, line_px=1, number_px=12)
+    return _draw_slide(result, THUMBNAIL_SIDE, line_px=2, number_px=16)
 
 
 def _draw_slide(result: Result, side: int, line_px: int, number_px: int) -> Image.Image:

@@ -50,4 +50,4 @@ def _slide(entry: Entry) -> dict[str, object]:
 def _numbers(scores: TumorScores | None, **numbers: float | None) -> dict[str, float]:
     if scores:
         numbers |= {"score": scores.tumor_score, "focus": scores.largest_focus_mm2, "ratio": scores.tumor_stroma_ratio}
-    return {name: round(value, 4) for name, value in numbers.items() if value is not None}
+    return {name: round(value, 7) for name, value in numbers.items() if value is not None}
