@@ -122,6 +122,7 @@ public final class SectionEdits {
                 boolean isPrediction = !Tags.isReshaped(child);
                 PathObject half = sibling(child, part);
                 second.addChildObject(half);
+                Stream.of(child.getChildObjectsAsArray()).forEach(each -> handOver(each, half, sides));
                 reshape(child, rest);
                 if (isPrediction) {
                     List.of(child, half).forEach(each -> Tags.put(each, Tags.AS_MADE, Tags.checksum(List.of(each))));

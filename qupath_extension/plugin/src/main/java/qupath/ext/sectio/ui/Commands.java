@@ -7,8 +7,8 @@ import java.util.function.Consumer;
 import java.util.stream.Stream;
 import javafx.application.Platform;
 import javafx.scene.control.ButtonType;
+import javafx.scene.control.Tab;
 import javafx.scene.control.TextArea;
-import javafx.stage.Stage;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import qupath.ext.sectio.Sectio;
@@ -22,6 +22,7 @@ import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.images.ServerPixels;
 import qupath.ext.sectio.objects.Inventory;
 import qupath.fx.dialogs.Dialogs;
+import qupath.fx.utils.FXUtils;
 import qupath.lib.gui.QuPathGUI;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
@@ -36,14 +37,21 @@ final class Commands {
 
     private final QuPathGUI qupath;
     private final LiveImage live;
-    private Stage pane;
+    private Tab pane;
     /** The image of the running job, if it is for one image. */
     private ImageData<BufferedImage> inProgress;
 
     Commands(QuPathGUI qupath) {
         this.qupath = qupath;
         live = new LiveImage(qupath);
-        jobs.running.addListener((property, before, running) -> inProgress = running ? inProgress : null);
+        jobs.running.addListener((property, before, running) -> {
+            if (running) {
+                // Else Cancel inherits the focus, and the space bar, which pans the slide, would press it.
+                qupath.getViewer().getView().requestFocus();
+            } else {
+                inProgress = null;
+            }
+        });
         qupath.imageDataProperty().addListener((property, before, now) -> {
             if (inProgress != null && !LiveImage.openImages(qupath).contains(inProgress)) {
                 jobs.cancel();
@@ -55,10 +63,14 @@ final class Commands {
     void showPane() {
         if (pane == null) {
             pane = SectioPane.create(qupath, this, live.state);
-        }
-        if (!pane.isShowing()) {
-            pane.show();
+            // Beside the project's list of slides, between which and this tab the user goes to and fro.
+            qupath.getAnalysisTabPane().getTabs().add(1, pane);
+            FXUtils.makeTabUndockable(pane);
             listModels();
+        }
+        if (pane.getTabPane() == qupath.getAnalysisTabPane()) {
+            qupath.showAnalysisPaneProperty().set(true);
+            pane.getTabPane().getSelectionModel().select(pane);
         }
     }
 

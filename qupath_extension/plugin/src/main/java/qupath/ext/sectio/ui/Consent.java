@@ -28,8 +28,7 @@ final class Consent {
     }
 
     private static boolean agrees(SetupPlan plan) {
-        var agree = new ButtonType(
-                Strings.format("consent.agree", plan.downloadMegabytes()), ButtonBar.ButtonData.OK_DONE);
+        var agree = new ButtonType(Strings.get("consent.agree"), ButtonBar.ButtonData.OK_DONE);
         var content = new VBox(Controls.GAP,
                 Controls.paragraph(plan.description()), Controls.note(Strings.get("consent.alternatives")));
         content.setPrefWidth(500);

@@ -5,29 +5,23 @@ import javafx.beans.binding.Bindings;
 import javafx.beans.value.ObservableValue;
 import javafx.geometry.Insets;
 import javafx.scene.Node;
-import javafx.scene.Scene;
 import javafx.scene.control.Button;
 import javafx.scene.control.Label;
 import javafx.scene.control.ScrollPane;
 import javafx.scene.control.Separator;
+import javafx.scene.control.Tab;
 import javafx.scene.layout.HBox;
 import javafx.scene.layout.Priority;
 import javafx.scene.layout.VBox;
-import javafx.stage.Screen;
-import javafx.stage.Stage;
 import qupath.ext.sectio.objects.ImageState;
 import qupath.lib.gui.QuPathGUI;
 
-/** The small window beside the viewer: choices, progress, the sections, and the ways to correct them. */
+/** A tab of QuPath's side panel: choices, progress, the sections, and the ways to correct them. */
 final class SectioPane {
-    private static final double WIDTH = 430;
-    private static final double HEIGHT = 680;
-    private static final double MARGIN = 16;
-
     private SectioPane() {
     }
 
-    static Stage create(QuPathGUI qupath, Commands commands, ObservableValue<ImageState> state) {
+    static Tab create(QuPathGUI qupath, Commands commands, ObservableValue<ImageState> state) {
         Jobs jobs = commands.jobs;
         Button segment = Controls.button("command.slide", commands::segmentSlide);
         segment.textProperty().bind(Bindings.when(commands.choices.selectedOnly)
@@ -49,26 +43,12 @@ final class SectioPane {
         var content = new VBox(Controls.GAP, options, run, StatusBar.of(jobs), new Separator(),
                 SlideSummary.of(qupath, state), table, new CorrectionBar(qupath, jobs, state).node(), new Separator(),
                 more, new VBox(models, Controls.note(Strings.get("research"))));
-        content.setPadding(new Insets(12));
-        return window(qupath.getStage(), content);
-    }
-
-    private static Stage window(Stage owner, Node content) {
+        content.setPadding(new Insets(Controls.GAP));
         var scrolling = new ScrollPane(content);
         scrolling.setFitToWidth(true);
         scrolling.setFitToHeight(true);
-        var stage = new Stage();
-        stage.initOwner(owner);
-        stage.setTitle(Strings.get("title"));
-        double height = Math.min(HEIGHT, owner.getHeight() - 4 * MARGIN);
-        stage.setScene(new Scene(scrolling, WIDTH, height));
-        stage.setMinWidth(340);
-        // Beside QuPath if the screen has room, and else over its side panel, so that the slide stays in view.
-        double right = owner.getX() + owner.getWidth();
-        boolean fits = !Screen.getScreensForRectangle(right + WIDTH, owner.getY() + owner.getHeight() / 2, 1, 1)
-                .isEmpty();
-        stage.setX(fits ? right : owner.getX());
-        stage.setY(Math.max(owner.getY(), owner.getY() + owner.getHeight() - height - 3 * MARGIN));
-        return stage;
+        var tab = new Tab(Strings.get("title"), scrolling);
+        tab.setClosable(false);
+        return tab;
     }
 }

@@ -1,0 +1,155 @@
+package qupath.ext.sectio;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import com.google.gson.FieldNamingPolicy;
+import com.google.gson.GsonBuilder;
+import java.io.File;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.locationtech.jts.geom.Geometry;
+import qupath.ext.extensionmanager.core.catalog.Catalog;
+import qupath.ext.sectio.client.Options;
+import qupath.ext.sectio.client.support.Python;
+import qupath.ext.sectio.client.support.PythonServer;
+import qupath.ext.sectio.objects.Annotations;
+import qupath.ext.sectio.objects.Inventory;
+import qupath.ext.sectio.objects.Measuring;
+import qupath.lib.common.GeneralTools;
+import qupath.lib.io.PathIO;
+
+/** The jar that users get, in other JVMs. */
+class ReleaseJarTest {
+    private static final Path JAR = Path.of(System.getProperty("sectio.jar"));
+    private static final String SERVER = ".server('127.0.0.1:" + PythonServer.shared().port() + "')";
+
+    @TempDir
+    private Path folder;
+
+    @Test
+    void groovyWithoutJavaFxMatchesTheCommandLine() throws Exception {
+        List<Path> slides = List.of(Slides.shared("formats/CMU-1-Small-Region.svs"),
+                Slides.shared("slides/pa-schwanncellhamartoma-he.tif"));
+        Python.run("from sectio.cli import main; main()", "segment", slides.get(0), slides.get(1),
+                "--tumor", "colorectal", "--jobs", 1, "-o", folder.resolve("cli"));
+        Path script = Files.writeString(folder.resolve("compare.groovy"), """
+                import qupath.ext.sectio.*
+                args.drop(1).each { slide ->
+                    def server = qupath.lib.images.servers.ImageServers.buildServer(new File(slide).toURI())
+                    def imageData = new qupath.lib.images.ImageData(server)
+                    Sectio.builder()%s.tumor('colorectal').build().segment(imageData)
+                    Export.image(imageData, args[0] + '/' + new File(slide).name)
+                }
+                System.exit(0)
+                """.formatted(SERVER));
+        java(Stream.concat(qupathJars().filter(jar -> !jar.matches(".*(javafx|-fx|qupath-app)[^/\\\\]*")),
+                Stream.of(JAR.toString())), "groovy.ui.GroovyMain", script, folder, slides.get(0), slides.get(1));
+
+        for (Path slide : slides) {
+            String name = slide.getFileName().toString();
+            String annotations = name.substring(0, name.lastIndexOf('.')) + "/annotations.geojson";
+            SectioResult cli = imported(slide, folder.resolve("cli").resolve(annotations));
+            SectioResult qupath = imported(slide, folder.resolve(name).resolve(annotations));
+            assertThat(qupath.sections()).isNotEmpty().hasSameSizeAs(cli.sections());
+            for (int index = 0; index < cli.sections().size(); index++) {
+                Geometry ours = Annotations.geometry(qupath.sections().get(index));
+                Geometry theirs = Annotations.geometry(cli.sections().get(index));
+                assertThat(2 * ours.intersection(theirs).getArea() / (ours.getArea() + theirs.getArea()))
+                        .isGreaterThan(0.99);
+            }
+            assertThat(Objects.requireNonNullElse(qupath.tumorScore(), -1.0))
+                    .isCloseTo(Objects.requireNonNullElse(cli.tumorScore(), -1.0), within(0.01));
+        }
+    }
+
+    @Test
+    void aProjectWithABrokenSlideRunsHeadless() throws Exception {
+        var project = Slides.project(folder, "a.tif", "b.tif", "broken.tif", "d.tif", "e.tif");
+        Files.write(folder.resolve("broken.tif"), new byte[100]);
+        String example = new String(Sectio.class.getResourceAsStream("ui/examples/segment-project.groovy")
+                .readAllBytes(), StandardCharsets.UTF_8).replace("builder()", "builder()" + SERVER);
+
+        String log = headless(example, "--project", project.getPath(), "--image", "a.tif");
+
+        assertThat(log).contains("4 segmented, 0 already done, 1 failed.", "broken.tif: QuPath cannot open");
+        for (var entry : Slides.reopen(project).getImageList()) {
+            boolean broken = entry.getImageName().equals("broken.tif");
+            assertThat(entry.readImageData().getHierarchy().getAnnotationObjects()).hasSize(broken ? 0 : 4);
+            assertThat(entry.getMetadata().get("Sectio status")).startsWith(broken ? "failed: " : "ok");
+        }
+        try (Stream<Path> files = Files.walk(folder)) {
+            assertThat(Files.readAllLines(files.filter(file -> file.endsWith("slides.csv")).findAny().orElseThrow()))
+                    .extracting(row -> row.split(",")[1]).containsExactly("status", "ok", "ok", "failed", "ok", "ok");
+        }
+    }
+
+    @Test
+    void theLoggedStepRunsForAProject() throws Exception {
+        var project = Slides.project(folder, "a.tif");
+        String step = WorkflowSteps.script(Options.DEFAULTS.withKeepPen(true).withMinSectionMm2(1e-4), false);
+        String oddName = "$it's \\ \"${1 + 1}\"";
+        String quoted = WorkflowSteps.script(Options.DEFAULTS.withModel(oddName), false)
+                .replaceAll("(?s).*model\\((.*?)\\)\n.*", "$1");
+
+        String log = headless("println " + quoted + "\n" + step.replace("builder()", "builder()" + SERVER),
+                "--project", project.getPath(), "--save");
+
+        assertThat(log).contains(oddName);
+        assertThat(Slides.reopen(project).getImageList().getFirst().getMetadata())
+                .containsEntry("Sectio sections", "3");
+    }
+
+    @Test
+    void theCatalogNamesThisJar() throws IOException {
+        var catalog = new GsonBuilder()
+                .setFieldNamingPolicy(FieldNamingPolicy.LOWER_CASE_WITH_UNDERSCORES).create()
+                .fromJson(Files.readString(Path.of(System.getProperty("sectio.root"), "catalog.json")), Catalog.class);
+        assertThat(catalog.extensions().getFirst().releases().getFirst().mainUrl().toString())
+                .endsWith("/" + JAR.getFileName());
+    }
+
+    private static SectioResult imported(Path slide, Path geoJson) throws IOException {
+        var imageData = Slides.open(slide);
+        imageData.getHierarchy().addObjects(PathIO.readObjects(geoJson));
+        Inventory found = Inventory.of(imageData.getHierarchy());
+        return new SectioResult(found.sections(), found.pen(), Measuring.update(imageData), List.of(), List.of());
+    }
+
+    private String headless(String script, Object... options) throws Exception {
+        assumeTrue(qupathJars().anyMatch(jar -> jar.contains("qupath-app")), "this needs an installed QuPath");
+        var version = GeneralTools.getSemanticVersion();
+        Path extensions = Files.createDirectories(
+                folder.resolve("QuPath/v" + version.getMajor() + "." + version.getMinor() + "/extensions"));
+        Files.copy(JAR, extensions.resolve(JAR.getFileName()));
+        Path file = Files.writeString(folder.resolve("script.groovy"), script);
+        return java(qupathJars(), Stream.of(List.of("qupath.QuPath", "script"), List.of(options), List.of(file))
+                .flatMap(List::stream).toArray());
+    }
+
+    private static Stream<String> qupathJars() {
+        return Stream.of(System.getProperty("sectio.qupathJars").split(File.pathSeparator));
+    }
+
+    private String java(Stream<String> classPath, Object... arguments) throws Exception {
+        var builder = new ProcessBuilder(ProcessHandle.current().info().command().orElseThrow(),
+                "-XX:TieredStopAtLevel=1", "-Duser.home=" + folder, "-Djava.util.prefs.userRoot=" + folder,
+                "-Dqupath.prefs.name=" + System.getProperty("qupath.prefs.name"),
+                "-cp", classPath.collect(Collectors.joining(File.pathSeparator)));
+        Stream.of(arguments).map(Object::toString).forEach(builder.command()::add);
+        builder.environment().put("SECTIO_TOKEN", PythonServer.TOKEN);
+        Process process = builder.redirectErrorStream(true).start();
+        String log = new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
+        assertThat(process.waitFor()).as(log).isZero();
+        return log;
+    }
+}

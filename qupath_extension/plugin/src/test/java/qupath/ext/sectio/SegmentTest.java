@@ -1,0 +1,121 @@
+package qupath.ext.sectio;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.withinPercentage;
+import static qupath.ext.sectio.client.support.Failures.assertFails;
+
+import java.awt.image.BufferedImage;
+import java.io.IOException;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.Test;
+import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.support.PythonServer;
+import qupath.lib.images.ImageData;
+import qupath.lib.images.servers.ImageServer;
+import qupath.lib.images.servers.PixelType;
+import qupath.lib.images.servers.TransformedServerBuilder;
+import qupath.lib.images.servers.WrappedBufferedImageServer;
+import qupath.lib.objects.PathObject;
+
+class SegmentTest {
+    @Test
+    void sectionsAndPenArriveMeasuredInOneChange() throws IOException {
+        var imageData = Slides.demo();
+        var changes = new AtomicInteger();
+        imageData.getHierarchy().addListener(event -> changes.incrementAndGet());
+
+        SectioResult result = Slides.sectio().build().segment(imageData);
+
+        assertThat(changes).hasValue(1);
+        assertThat(result.sections()).extracting(PathObject::getName)
+                .containsExactly("Section 1", "Section 2", "Section 3");
+        assertThat(result.sections()).allSatisfy(section -> {
+            assertThat(section.getClassification()).isEqualTo("Tissue");
+            assertThat(section.getMetadata().get("sectio.model")).matches("tissue \\([0-9a-f]{12}\\)");
+            assertThat(section.getMeasurements()).containsOnlyKeys("Area mm^2", "Fragments", "Pen area mm^2");
+        });
+        assertThat(result.measures().sections().getFirst().areaMm2())
+                .isCloseTo(Math.PI * 1.7 * 1.35, withinPercentage(10));
+        assertThat(result.measures().sections().get(1).penAreaMm2()).isPositive();
+        assertThat(result.pen()).extracting(PathObject::getClassification).containsExactly("Pen*");
+        assertThat(imageData.getHierarchy().getAnnotationObjects()).hasSize(4);
+        assertThat(result.tumorScore()).isNull();
+    }
+
+    @Test
+    void optionsReachTheServer() throws IOException {
+        SectioResult cut = Slides.sectio().build().segment(Slides.demo());
+        SectioResult kept = Slides.sectio().keepPen(true).build().segment(Slides.demo());
+        assertThat(kept.tissueAreaMm2() - cut.tissueAreaMm2())
+                .isCloseTo(cut.measures().sections().get(1).penAreaMm2(), withinPercentage(10));
+
+        SectioResult none = Slides.sectio().minSectionMm2(100).build().segment(Slides.demo());
+        assertThat(none.measures().status()).isEqualTo("no tissue");
+        assertThat(none.notices()).anyMatch(notice -> notice.contains("smallest section: 3"));
+    }
+
+    @Test
+    void aCoarseSlideGetsAReasonAndNoScore() throws IOException {
+        SectioResult result = Slides.sectio().tumor("colorectal").build().segment(Slides.demo());
+        assertThat(result.tumorScore()).isNull();
+        assertThat(result.measures().tumor().orElseThrow().notScored()).contains("too coarsely");
+    }
+
+    @Test
+    void cancelChangesNothing() throws IOException {
+        var imageData = Slides.demo();
+        List<PathObject> before = Slides.sectio().build().segment(imageData).sections();
+        imageData.setChanged(false);
+        Sectio cancelling = Slides.sectio().monitor(progress -> Thread.currentThread().interrupt()).build();
+
+        assertFails(Kind.CANCELLED, () -> cancelling.segment(imageData));
+
+        assertThat(Thread.interrupted()).isTrue();
+        assertThat(imageData.isChanged()).isFalse();
+        assertThat(imageData.getHierarchy().getAnnotationObjects()).containsAll(before).hasSize(4);
+    }
+
+    @Test
+    void aServerThatIsKilledChangesNothing() throws IOException {
+        var imageData = Slides.demo();
+        try (PythonServer server = PythonServer.start()) {
+            SectioBuilder remote = Slides.sectio().server("127.0.0.1:" + server.port());
+            assertFails(Kind.WRONG_TOKEN, () -> remote.token("another-token").build().segment(imageData));
+            remote.token(PythonServer.TOKEN).monitor(progress -> server.process().destroyForcibly().onExit().join());
+            assertFails(Kind.CONNECTION_LOST, () -> remote.build().segment(imageData));
+        }
+        assertThat(imageData.getHierarchy().isEmpty()).isTrue();
+    }
+
+    @Test
+    void imagesThatCannotBeSegmentedSayWhatToDo() throws IOException {
+        Sectio sectio = Slides.sectio().build();
+        assertFails(Kind.INVALID_INPUT, () -> sectio.segment(null)).hasMessageContaining("Open a slide");
+        assertFails(Kind.INVALID_INPUT, () -> sectio.segment(picture(BufferedImage.TYPE_INT_RGB)))
+                .hasMessageContaining("Pixel width");
+        assertFails(Kind.INVALID_INPUT, () -> sectio.segment(picture(BufferedImage.TYPE_USHORT_GRAY)))
+                .hasMessageContaining("brightfield");
+        var fluorescent = Slides.demo();
+        fluorescent.setImageType(ImageData.ImageType.FLUORESCENCE);
+        assertFails(Kind.INVALID_INPUT, () -> sectio.segment(fluorescent)).hasMessageContaining("Image type");
+        assertFails(Kind.INVALID_INPUT, () -> sectio.segment(Slides.demo(), List.of()))
+                .hasMessageContaining("Select one");
+        assertFails(Kind.UNKNOWN_MODEL, () -> Slides.sectio().model("other").build().segment(Slides.demo()));
+    }
+
+    @Test
+    void sixteenBitColourGivesTheSameSections() throws IOException {
+        ImageServer<BufferedImage> deep = new TransformedServerBuilder(
+                Slides.demo().getServer()).convertType(PixelType.UINT16).scaleChannels(257).build();
+        SectioResult result = Slides.sectio().build()
+                .segment(new ImageData<>(deep, ImageData.ImageType.BRIGHTFIELD_H_E));
+        assertThat(deep.isRGB()).isFalse();
+        assertThat(result.tissueAreaMm2())
+                .isCloseTo(Slides.sectio().build().segment(Slides.demo()).tissueAreaMm2(), withinPercentage(0.5));
+    }
+
+    private static ImageData<BufferedImage> picture(int type) {
+        return new ImageData<>(new WrappedBufferedImageServer("picture", new BufferedImage(64, 64, type)));
+    }
+}

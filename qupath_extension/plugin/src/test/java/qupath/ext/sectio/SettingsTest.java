@@ -1,0 +1,46 @@
+package qupath.ext.sectio;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static qupath.ext.sectio.client.support.Failures.assertFails;
+
+import java.nio.file.Path;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
+import org.junit.jupiter.api.io.TempDir;
+import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.support.PythonServer;
+
+/** Elsewhere than on Linux, Java's preferences cannot be kept apart from the user's own. */
+@EnabledOnOs(OS.LINUX)
+class SettingsTest {
+    @AfterEach
+    void reset() {
+        new Settings("", "", "", "", "").save();
+    }
+
+    @Test
+    void aSavedTokenGoesOnlyToItsOwnServerAndIntoNoScript(@TempDir Path folder) throws Exception {
+        int port = PythonServer.shared().port();
+        new Settings(" 127.0.0.1:" + port, PythonServer.TOKEN + "\n", "", "", "").save();
+        assertFails(Kind.WRONG_TOKEN, () -> Sectio.builder().server("localhost:" + port).build().describe());
+
+        var project = Slides.project(folder, "a.tif");
+        Sectio.builder().build().segmentProject(project);
+
+        assertThat(project.getImageList().getFirst().readImageData().getHistoryWorkflow().createScript())
+                .contains("Sectio.builder()").doesNotContain(PythonServer.TOKEN, Integer.toString(port));
+        assertThat(Settings.load().toString()).doesNotContain(PythonServer.TOKEN);
+    }
+
+    @Test
+    void aPathMayBePastedWithQuotes() {
+        assertThat(new Settings(null, null, null, " \"C:\\My env\" ", null).environment()).isEqualTo("C:\\My env");
+    }
+
+    @Test
+    void nothingIsDownloadedWithoutConsent() {
+        assertFails(Kind.SETUP_NEEDED, () -> Sectio.builder().build().describe()).hasMessageContaining("allowDownload");
+    }
+}

@@ -1,0 +1,50 @@
+package qupath.ext.sectio.objects;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.junit.jupiter.api.Test;
+import qupath.ext.sectio.Review;
+import qupath.ext.sectio.Scene;
+import qupath.ext.sectio.Slides;
+import qupath.ext.sectio.client.Task;
+import qupath.ext.sectio.client.TrainingImage;
+import qupath.lib.objects.PathObject;
+
+class LabelsTest {
+    private final Scene scene = Scene.scored();
+
+    @Test
+    void predictionsAreNoTruthUntilTheirOwnKindIsReviewed() {
+        assertThat(Labels.of(scene.hierarchy(), Task.TISSUE)).isEmpty();
+        Review.markOutlines(scene.imageData(), true);
+        assertThat(Labels.of(scene.hierarchy(), Task.TISSUE).orElseThrow()).hasSize(2);
+        assertThat(Labels.of(scene.hierarchy(), Task.TUMOR)).isEmpty();
+        Review.markOutlines(scene.imageData(), false);
+        assertThat(Labels.of(scene.hierarchy(), Task.TISSUE)).isEmpty();
+    }
+
+    @Test
+    void aRunKeepsWhatIsReviewedAndANewPredictionEndsTheReview() {
+        Review.markOutlines(scene.imageData(), true);
+        PathObject reviewed = scene.section(1);
+        scene.receive(RunPlan.of(scene.imageData(), Selection.WHOLE_SLIDE));
+        assertThat(scene.section(1)).isSameAs(reviewed);
+        assertThat(Labels.isReviewed(scene.hierarchy(), Task.TISSUE)).isTrue();
+
+        scene.hierarchy().removeObject(scene.section(2), false);
+        scene.receive(RunPlan.of(scene.imageData(), Selection.WHOLE_SLIDE));
+        assertThat(Labels.of(scene.hierarchy(), Task.TISSUE)).isEmpty();
+    }
+
+    @Test
+    void whatTheUserDrewWinsOverPredictions() {
+        Slides.draw(scene.imageData(), Slides.box(200, 0, 210, 100), "Adenoma");
+        Slides.draw(scene.imageData(), Slides.box(0, 0, 400, 200), null);
+        Review.markClasses(scene.imageData(), true);
+        assertThat(Labels.of(scene.hierarchy(), Task.TUMOR).orElseThrow().stream()
+                .collect(Collectors.toMap(TrainingImage.Label::className, label -> label.geometry().getArea())))
+                .isEqualTo(Map.of("Adenoma", 1000.0, "Tumor", 2000.0, "Mucosa", 17_000.0));
+    }
+}

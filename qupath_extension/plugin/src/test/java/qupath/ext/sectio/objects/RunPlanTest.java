@@ -1,0 +1,64 @@
+package qupath.ext.sectio.objects;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import qupath.ext.sectio.Scene;
+import qupath.ext.sectio.Slides;
+import qupath.lib.objects.PathAnnotationObject;
+import qupath.lib.objects.PathObject;
+import qupath.lib.objects.PathObjects;
+
+class RunPlanTest {
+    private final Scene scene = Scene.scored();
+
+    private RunPlan plan() {
+        return RunPlan.of(scene.imageData(), Selection.WHOLE_SLIDE);
+    }
+
+    @Test
+    void untouchedSectionsAreReplacedEvenAfterResolvingTheHierarchy() {
+        scene.hierarchy().resolveHierarchy();
+        assertThat(plan().replaced()).hasSize(2);
+        scene.receive(plan());
+        assertThat(scene.hierarchy().getAnnotationObjects()).hasSize(5);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"name", "lock", "colour", "description", "metadata", "measurement", "subclass",
+        "drawing", "loose cell", "cell in a region", "region's class"})
+    void everyKindOfWorkKeepsItsSection(String work) {
+        PathObject section = scene.section(1);
+        PathObject cell = PathObjects.createDetectionObject(Slides.box(5, 5, 6, 6));
+        switch (work) {
+            case "name" -> section.setName("Control");
+            case "lock" -> section.setLocked(true);
+            case "colour" -> section.setColor(1, 2, 3);
+            case "description" -> ((PathAnnotationObject) section).setDescription("Fold");
+            case "metadata" -> section.getMetadata().put("Level", "2");
+            case "measurement" -> section.getMeasurementList().put("H-score", 120);
+            case "subclass" -> section.setClassification("Tissue: Control");
+            case "drawing" -> Slides.line(scene.imageData(), 10, 10, 50, 50);
+            case "loose cell" -> scene.hierarchy().addObject(cell);
+            case "cell in a region" -> scene.hierarchy().addObjectBelowParent(scene.tumor(), cell, true);
+            default -> scene.tumor().setClassification("Adenoma");
+        }
+        int objects = scene.hierarchy().nObjects();
+
+        assertThat(plan().kept()).containsExactly(section);
+        scene.receive(plan());
+
+        assertThat(scene.section(1)).isSameAs(section);
+        assertThat(scene.hierarchy().nObjects()).isEqualTo(objects);
+    }
+
+    @Test
+    void aCopyOfASectionIsTheUsers() {
+        PathObject copy = PathObjects.createAnnotationObject(scene.section(2).getROI(), scene.section(2).getPathClass());
+        copy.getMetadata().putAll(scene.section(2).getMetadata());
+        scene.hierarchy().addObject(copy);
+        assertThat(plan().kept()).containsExactly(copy);
+    }
+}
