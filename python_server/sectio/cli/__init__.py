@@ -6,9 +6,11 @@ from typing import Annotated
 import typer
 
 from sectio.cli.demo import demo
+from sectio.cli.evaluate import evaluate
 from sectio.cli.export import export
 from sectio.cli.segment import segment
 from sectio.cli.serve import serve
+from sectio.cli.train import train
 from sectio.errors import SectioError
 from sectio.version import __version__
 
@@ -17,6 +19,8 @@ app.command()(demo)
 app.command(no_args_is_help=True)(segment)
 app.command()(export)
 app.command()(serve)
+app.command(no_args_is_help=True)(train)
+app.command(no_args_is_help=True)(evaluate)
 
 
 def _print_version(asked: bool) -> None:

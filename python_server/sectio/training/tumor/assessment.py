@@ -1,0 +1,114 @@
+"""Judges a tumor model on users' annotations and slide-level labels."""
+
+import math
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from colorsys import hsv_to_rgb
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from sectio.options import Options
+from sectio.pipeline import segment_slide
+from sectio.progress import Progress
+from sectio.slides.slide import RGB
+from sectio.training.comparison import ERROR, MOST_PICTURES, Assessment, Color, Picture, paint
+from sectio.training.examples import Example
+from sectio.training.tumor.annotations import CLEAR
+from sectio.training.tumor.metrics import auroc
+from sectio.training.tumor.samples import Sample
+from sectio.tumor.analysis import analyse
+from sectio.tumor.classes import BACKGROUND, TUMOR
+from sectio.tumor.model import TumorModel
+from sectio.vocabulary import CLASS_COLORS
+
+PICTURES_PER_SLIDE = 3
+
+
+def assess_samples(
+    model: TumorModel, samples: Iterable[tuple[str, Sample]], um_per_px: float, tta: bool = False
+) -> Assessment:
+    """Each annotated class's Dice, pooled over the annotated pixels of samples that come with their slide's name."""
+    both: Counter[str] = Counter()
+    drawn: Counter[str] = Counter()
+    found: Counter[str] = Counter()
+    shown: Counter[str] = Counter()
+    pictures: dict[str, Picture] = {}
+    classes = model.card.classes
+    for slide, sample in samples:
+        assert sample.labels is not None
+        predicted = _classify(model, sample.rgb, um_per_px, tta)
+        for code, label in enumerate(sample.sets, start=1):
+            counts = np.bincount(predicted[sample.labels == code], minlength=len(classes))
+            if label != CLEAR and counts.any():
+                drawn[label.likely[0]] += int(counts.sum())
+                for name, pixels in zip(classes, counts.tolist(), strict=True):
+                    found[label.likely[0] if name in label.likely else name] += pixels
+                    both[label.likely[0]] += pixels * (name in label.likely)
+        if shown[slide] < PICTURES_PER_SLIDE and len(pictures) < MOST_PICTURES:
+            shown[slide] += 1
+            pictures[f"{slide} {shown[slide]}"] = _picture(sample, predicted, classes)
+    dice = {f"{name} Dice": 2 * both[name] / (drawn[name] + found[name]) for name in sorted(drawn)}
+    return Assessment(dice | {"Mean Dice": float(np.mean(list(dice.values())))} if dice else {}, pictures)
+
+
+def assess_slides(
+    model: TumorModel, examples: Sequence[Example], progress: Progress, tta: bool = False
+) -> dict[str, float]:
+    """How well whole slides are ranked: by the tumor score, or by tumor's share for a model that has no score."""
+    scores = {}
+    for done, example in enumerate(examples):
+
+        def advance(stage: str, fraction: float, done: int = done) -> None:
+            progress("Evaluating", (done + fraction * (stage == "Scoring tumor")) / len(examples))
+
+        found = segment_slide(example.slide, Options(device=str(model.device)), progress=advance)
+        outlines = [section.geometry for section in found.sections]
+        result = analyse(example.slide, outlines, found.pen, model, tta, advance).slide
+        if tissue := sum(result.class_areas_mm2.values()):
+            share = result.class_areas_mm2.get(TUMOR, 0) / tissue
+            scores[done] = share if result.tumor_score is None else result.tumor_score
+    if not examples:
+        return {}
+    values, positive = np.array(list(scores.values())), np.array([examples[i].has_tumor for i in scores], bool)
+    figures = {"Slide AUROC": auroc(values, positive), "Listed slides with no score": len(examples) - len(scores)}
+    for name, chosen in (("with", positive), ("without", ~positive)):
+        if chosen.any():
+            figures[f"Mean score {name} tumor"] = float(values[chosen].mean())
+    return figures
+
+
+def with_error(figures: dict[str, float], names: Iterable[str]) -> dict[str, float]:
+    """Adds what the mean of the named figures lacks of 1. Those that could not be measured are left out."""
+    values = [figures[name] for name in names if math.isfinite(figures.get(name, math.nan))]
+    return figures | {ERROR: 1 - float(np.mean(values)) if values else math.nan}
+
+
+def _classify(model: TumorModel, rgb: RGB, um_per_px: float, tta: bool) -> NDArray[np.uint8]:
+    size = [max(1, round(side * um_per_px / model.card.um_per_px)) for side in rgb.shape[1::-1]]
+    scaled = np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
+    classes = model.probabilities(scaled[np.newaxis], tta)[0].argmax(0).astype(np.uint8)
+    return np.asarray(cv2.resize(classes, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT))
+
+
+def _picture(sample: Sample, predicted: NDArray[np.uint8], classes: Sequence[str]) -> Picture:
+    assert sample.labels is not None
+    legend: dict[str, Color] = {}
+
+    def painted(codes: NDArray[np.uint8], names: Sequence[str]) -> RGB:
+        codes = codes * np.array([False, *(name != BACKGROUND for name in names)])[codes]
+        legend.update({names[code - 1]: _color(names[code - 1]) for code in np.unique(codes) if code})
+        return paint(sample.rgb, codes, [_color(name) for name in names])
+
+    truth = painted(sample.labels, [label.likely[0] for label in sample.sets])
+    return Picture(truth, painted(predicted + 1, classes), legend)
+
+
+def _color(name: str) -> Color:
+    """A class of the user's own gets the same colour in every picture."""
+    if name in CLASS_COLORS:
+        return CLASS_COLORS[name]
+    red, green, blue = (round(255 * part) for part in hsv_to_rgb(zlib.crc32(name.encode()) / 2**32, 0.9, 0.85))
+    return red, green, blue
