@@ -50,6 +50,15 @@ def test_jpeg_tiff_has_tifffiles_colours(tmp_path, colors, tile):
     assert np.abs(read(path) - tifffile.imread(path)).max() <= 1
 
 
+@pytest.mark.parametrize("factor", [2, 4, 8, 16])
+@pytest.mark.parametrize("layout", [{"tile": (48, 48)}, {"tile": None, "rowsperstrip": 48}], ids=["tiles", "strips"])
+def test_jpeg_decoded_at_a_smaller_size_is_the_area_average(tmp_path, layout, factor):
+    path = files.write_tiff(tmp_path / "a.tif", RGB[:437], compression="jpeg", **layout)
+    expected = files.shrink(tifffile.imread(path), factor)
+    errors = np.abs(read(path, 2 * factor)[: len(expected)] - expected)
+    assert errors.mean() < 1.5 and errors.max() < 20
+
+
 @pytest.mark.parametrize("bits", [8, 12, 16])
 @pytest.mark.parametrize(("byteorder", "tile"), [("<", (64, 64)), (">", None)])
 def test_16_bit_samples_with_any_number_in_use(tmp_path, bits, byteorder, tile):
@@ -167,4 +176,4 @@ def test_the_real_svs_and_dicom_agree_with_openslide(shared_data):
     svs = shared_data / "formats" / "CMU-1-Small-Region.svs"
     with openslide.OpenSlide(svs) as reference:
         assert np.array_equal(read(svs), reference.read_region((0, 0), 0, reference.dimensions).convert("RGB"))
-    assert np.abs(read(svs, 8) - read(shared_data / "formats" / "dicom", 8)).mean() < 1
+    assert np.abs(read(svs, 16 * 0.499) - read(shared_data / "formats" / "dicom", 16 * 0.499)).mean() < 1

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from threading import Lock
 
 import numpy as np
 from tifffile import COMPRESSION, TiffFile, TiffPage
 
-from sectio.slides.chunks import TILE_CACHE_BYTES, ChunkCache, assemble
+from sectio.slides.chunks import TILE_CACHE_BYTES, ChunkCache, interleave
 from sectio.slides.pyramid import Level
 from sectio.slides.tiff_plane import TiffPlane
 
@@ -28,16 +26,15 @@ def decoded_directly(path: Path, levels: Sequence[Level]) -> Iterator[list[Level
         }
         cache, lock = ChunkCache(TILE_CACHE_BYTES), Lock()
 
-        def direct(level: Level) -> Level:
+        def direct(level: Level) -> list[Level]:
             page = pages.get((level.width, level.height))
             # OpenSlide fills a level's missing tiles from the finer level.
             if page is None or page.compression != COMPRESSION.JPEG or not all(page.databytecounts):
-                return level
-            plane = TiffPlane([page], lock)
-            read = partial(assemble, cache.wrap(plane.read_chunk), plane.chunk_size)
+                return [level]
+            decoded = TiffPlane([page], lock).levels(level.downsample, cache)
             # Where a file's tags and its tiles disagree about the colour space, OpenSlide's reading stands.
             sample = 0, 0, min(_SAMPLE_PX, level.width), min(_SAMPLE_PX, level.height)
-            agrees = np.allclose(read(*sample), level.read(*sample), atol=2)
-            return replace(level, read=read) if agrees else level
+            agrees = np.allclose(decoded[0].read(*sample), level.read(*sample), atol=2)
+            return decoded if agrees else [level]
 
-        yield [direct(level) for level in levels]
+        yield interleave([direct(level) for level in levels])

@@ -1,14 +1,14 @@
 """Levels that are stored as a grid of tiles or strips, with a cache so that each is decoded about once."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from threading import Condition
 
 import numpy as np
 from cachetools import LRUCache, cached
 
-from sectio.slides.pyramid import Level
+from sectio.slides.pyramid import LEVEL_SLACK, Level
 from sectio.slides.resample import Box, resample
 from sectio.slides.slide import RGB, Frame, Region
 
@@ -42,6 +42,17 @@ def assemble(read_chunk: ReadChunk, chunk_size: tuple[int, int], x: int, y: int,
             target = pixels[max(top - y, 0) : top + chunk_height - y, max(left - x, 0) : left + chunk_width - x]
             target[:] = chunk[max(y - top, 0) :, max(x - left, 0) :][: target.shape[0], : target.shape[1]]
     return pixels
+
+
+def interleave(groups: Sequence[Sequence[Level]]) -> list[Level]:
+    """One pyramid from stored levels, each followed by its reductions. Those serve only up to the next stored level."""
+    limits = [group[0].downsample[0] / LEVEL_SLACK for group in groups[1:]] + [math.inf]
+    return [
+        level
+        for group, limit in zip(groups, limits, strict=True)
+        for level in group
+        if level is group[0] or level.downsample[0] < limit
+    ]
 
 
 def shrunk_levels(base: Level, cache: ChunkCache) -> list[Level]:

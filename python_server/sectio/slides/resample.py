@@ -43,20 +43,27 @@ def resample(pixels: RGB, covers: Box, region: Region, frame: Frame) -> RGB:
     Shrinking averages over each pixel's area, and enlarging interpolates linearly. Pixels wholly outside the frame
     are white, and one that overhangs it shows the part inside. Where the image falls short, its edge is repeated.
     """
-    result = np.full((region.height, region.width, 3), WHITE, np.uint8)
+    result = np.empty((region.height, region.width, 3), np.uint8)
     inside = _inside(region, frame)
+    if inside != region:
+        result[:] = WHITE
     if inside is None:
         return result
     step_x, step_y = region.downsample(frame)
-    edges_x = np.minimum(np.arange(inside.x, inside.x + inside.width + 1) * step_x, frame.width)
-    edges_y = np.minimum(np.arange(inside.y, inside.y + inside.height + 1) * step_y, frame.height)
     height, width = pixels.shape[:2]
-    across = _weights((edges_x - covers.left) * width / (covers.right - covers.left), width)
-    down = _weights((edges_y - covers.top) * height / (covers.bottom - covers.top), height)
+    scale_x, scale_y = width / (covers.right - covers.left), height / (covers.bottom - covers.top)
+    edges_x = (np.arange(inside.x, inside.x + inside.width + 1) * step_x - covers.left) * scale_x
+    edges_y = (np.arange(inside.y, inside.y + inside.height + 1) * step_y - covers.top) * scale_y
+    across = _weights(edges_x, (frame.width - covers.left) * scale_x, width)
+    down = _weights(edges_y, (frame.height - covers.top) * scale_y, height)
 
     target = result[inside.y - region.y :, inside.x - region.x :][: inside.height, : inside.width]
     if _is_crop(across) and _is_crop(down):
-        target[:] = pixels[down.indices[0] :, across.indices[0] :][: inside.height, : inside.width]
+        crop = pixels[down.indices[0] : down.indices[-1] + 1, across.indices[0] : across.indices[-1] + 1]
+        rows, columns = crop.shape[:2]
+        target[:rows, :columns] = crop
+        target[:rows, columns:] = crop[:, -1:]
+        target[rows:] = target[rows - 1]
     else:
         _apply(pixels, down, across, target)
     return result
@@ -69,11 +76,12 @@ def _inside(region: Region, frame: Frame) -> Region | None:
     return Region(x, y, width, height, region.um_per_px) if width > 0 and height > 0 else None
 
 
-def _weights(edges: np.ndarray, source_count: int) -> csr_array:
-    """How much each source pixel gives to each target pixel, whose edges are counted in source pixels."""
+def _weights(edges: np.ndarray, frame_end: float, source_count: int) -> csr_array:
+    """How much each source pixel gives to each target pixel, from their edges and the frame's in source pixels."""
     # A box one source pixel wide interpolates linearly, so one rule serves for shrinking and enlarging.
     centres, spans = (edges[:-1] + edges[1:]) / 2, np.maximum(np.diff(edges), 1)
     low, high = (centres - spans / 2).round(6)[:, None], (centres + spans / 2).round(6)[:, None]
+    high = np.minimum(high, np.maximum(frame_end, low + 1))
     sources = np.floor(low).astype(np.intp) + np.arange(math.ceil(spans.max()) + 1)
     shares = (np.minimum(sources + 1, high) - np.maximum(sources, low)) / (high - low)
     used = shares > 0
@@ -84,7 +92,9 @@ def _weights(edges: np.ndarray, source_count: int) -> csr_array:
 
 
 def _is_crop(weights: csr_array) -> bool:
-    return weights.nnz == weights.shape[0] and bool(np.all(np.diff(weights.indices) == 1))
+    """Whether it copies consecutive pixels, perhaps repeating the last."""
+    sources = weights.indices
+    return np.array_equal(sources, np.minimum(sources[0] + np.arange(weights.shape[0]), sources[-1]))
 
 
 def _apply(pixels: RGB, down: csr_array, across: csr_array, target: RGB) -> None:

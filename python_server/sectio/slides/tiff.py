@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from threading import Lock
 
@@ -14,7 +13,7 @@ from tiffslide import TiffSlide
 
 from sectio.errors import SlideError
 from sectio.slides.brightfield import not_brightfield
-from sectio.slides.chunks import STRIP_CACHE_BYTES, TILE_CACHE_BYTES, ChunkCache, assemble, shrunk_levels
+from sectio.slides.chunks import STRIP_CACHE_BYTES, TILE_CACHE_BYTES, ChunkCache, interleave, shrunk_levels
 from sectio.slides.pyramid import Level
 from sectio.slides.source import Source, whole_downsample
 from sectio.slides.tiff_metadata import is_fluorescence, pixel_size
@@ -62,10 +61,11 @@ def _levels(pyramid: list[tuple[TiffPageSeries, tuple[float, float]]]) -> list[L
     bits = planes[-1].bits_in_use()
     largest_chunk_bytes = 3 * max(math.prod(plane.chunk_size) for plane in planes)
     cache = ChunkCache(largest_chunk_bytes + (TILE_CACHE_BYTES if planes[0].is_tiled else STRIP_CACHE_BYTES))
-    levels = []
-    for plane, (_, downsample) in zip(planes, pyramid, strict=True):
+    for plane in planes:
         plane.bits = bits
-        levels.append(Level(*plane.size, downsample, partial(assemble, cache.wrap(plane.read_chunk), plane.chunk_size)))
+    levels = interleave(
+        [plane.levels(downsample, cache) for plane, (_, downsample) in zip(planes, pyramid, strict=True)]
+    )
     return levels if planes[-1].is_tiled else levels + shrunk_levels(levels[-1], ChunkCache(STRIP_CACHE_BYTES))
 
 

@@ -7,24 +7,24 @@ tifffile pages beneath it.
 import logging
 import math
 from collections.abc import Sequence
+from functools import partial
 from threading import Lock
 from typing import Any
 
 import numpy as np
-import simplejpeg
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFrame, TiffPage
 
 from sectio.errors import SlideError
 from sectio.slides.brightfield import not_brightfield
+from sectio.slides.chunks import ChunkCache, assemble
+from sectio.slides.jpeg import decode_jpeg
+from sectio.slides.pyramid import Level
 from sectio.slides.resample import WHITE
 from sectio.slides.slide import RGB
 from sectio.slides.source import blamed_on_file, check_untiled_size, over_white
 
 Page = TiffPage | TiffFrame
-_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
-_JPEG_IS_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
-"""The marker that says so. In a TIFF only a tag does, which the JPEG decoder cannot see."""
 _RAW_ROWS = 16
 
 # What matters among tifffile's complaints reaches the user as a SlideError.
@@ -35,8 +35,9 @@ class TiffPlane:
     def __init__(self, pages: Sequence[Page], lock: Lock) -> None:
         """`pages` is one page of colour, or three of one colour each. `lock` guards the file's position."""
         self._pages, self._lock = pages, lock
-        self._key = key = pages[0].keyframe
+        key = pages[0].keyframe
         assert key is not None
+        self._key = key
         _check_colors(key, len(pages))
         self.size = key.imagewidth, key.imagelength
         self.is_tiled = key.is_tiled
@@ -45,6 +46,7 @@ class TiffPlane:
         self._segment = (key.tilewidth, key.tilelength) if key.is_tiled else (key.imagewidth, key.rowsperstrip)
         # Uncompressed rows can be read by themselves, however long their strip is.
         self._is_raw = not key.is_tiled and key.compression == COMPRESSION.NONE and self.bits in (8, 16)
+        self._is_jpeg = key.compression == COMPRESSION.JPEG and key.shaped[-1] == 3 and self.bits == 8
         self.chunk_size = self._segment
         if self._is_raw and key.rowsperstrip > _RAW_ROWS:
             self.chunk_size = key.imagewidth, _RAW_ROWS
@@ -53,10 +55,27 @@ class TiffPlane:
         self._per_color = self._columns * math.ceil(self.size[1] / self._segment[1])
         self._check_complete()
 
-    def read_chunk(self, row: int, column: int) -> RGB:
-        samples = self._samples(row, column)
+    def levels(self, downsample: tuple[float, float], cache: ChunkCache) -> list[Level]:
+        """The plane itself, then the halvings that JPEG can decode directly, at a fraction of the cost."""
+        can_shrink = self._is_jpeg and not any(side % 8 for side in self.chunk_size) and min(self.size) >= 8
+        return [
+            Level(
+                self.size[0] // by,
+                self.size[1] // by,
+                (downsample[0] * by, downsample[1] * by),
+                partial(
+                    assemble,
+                    cache.wrap(partial(self._read_chunk, by)),
+                    (self.chunk_size[0] // by, self.chunk_size[1] // by),
+                ),
+            )
+            for by in ((1, 2, 4, 8) if can_shrink else (1,))
+        ]
+
+    def _read_chunk(self, shrink: int, row: int, column: int) -> RGB:
+        samples = self._samples(row, column, shrink)
         if samples is None:
-            return np.broadcast_to(np.uint8(WHITE), (self.chunk_size[1], self.chunk_size[0], 3))
+            return np.broadcast_to(np.uint8(WHITE), (self.chunk_size[1] // shrink, self.chunk_size[0] // shrink, 3))
         if samples.dtype != np.uint8:
             samples = np.minimum(samples >> (self.bits - 8), WHITE).astype(np.uint8)
         extra = self._key.extrasamples[0] if samples.shape[2] == 4 and self._key.extrasamples else None
@@ -74,13 +93,13 @@ class TiffPlane:
         brightest = max((int(chunk[..., :3].max()) for chunk in chunks if chunk is not None), default=0)
         return next((bits for bits in (8, 10, 12, 14) if 2 ** (bits - 2) <= brightest < 2**bits), 16)
 
-    def _samples(self, row: int, column: int) -> NDArray[Any] | None:
+    def _samples(self, row: int, column: int, shrink: int = 1) -> NDArray[Any] | None:
         """None for a chunk that was not scanned."""
         with blamed_on_file(f"Part of the slide is damaged (row {row + 1}, column {column + 1} of its tiles)"):
             colors = [
                 self._raw_rows(page, first, row)
                 if self._is_raw
-                else self._decode(page, first + row * self._columns + column)
+                else self._decode(page, first + row * self._columns + column, shrink)
                 for page in self._pages
                 for first in range(0, self._key.shaped[0] * self._per_color, self._per_color)
             ]
@@ -89,15 +108,12 @@ class TiffPlane:
                 return None
             return found[0] if len(found) == 1 else np.concatenate(found, axis=2)
 
-    def _decode(self, page: Page, index: int) -> NDArray[Any] | None:
+    def _decode(self, page: Page, index: int, shrink: int) -> NDArray[Any] | None:
         if not (page.dataoffsets[index] and page.databytecounts[index]):
             return None
         data = self._read(page, page.dataoffsets[index], page.databytecounts[index])
-        if self._key.compression == COMPRESSION.JPEG and self._key.shaped[-1] == 3 and self._key.bitspersample == 8:
-            tables = (page.jpegtables or b"").removeprefix(_JPEG_START).rstrip(b"\0").removesuffix(_JPEG_END)
-            colors = _JPEG_IS_RGB if self._key.photometric == PHOTOMETRIC.RGB else b""
-            # Strict, since tifffile's decoder would paint over the damage in a tile.
-            return simplejpeg.decode_jpeg(data[:2] + colors + tables + data[2:], strict=True)
+        if self._is_jpeg:
+            return decode_jpeg(data, page.jpegtables, self._key.photometric == PHOTOMETRIC.RGB, shrink)
         segment = self._key.decode(data, index, jpegtables=page.jpegtables, jpegheader=self._key.jpegheader)[0]
         return None if segment is None else segment[0]
 
