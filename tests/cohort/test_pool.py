@@ -79,16 +79,14 @@ def is_running(process):
 
 
 @pytest.mark.parametrize(
-    ("cpu_max", "memory_max", "jobs"),
-    [("max 100000", "max", 8), ("300000 100000", "max", 3), ("max 100000", "3200000000", 2), ("50000 100000", "9", 1)],
+    ("cpu_max", "gigabytes", "jobs"),
+    [("max 100000", 99, 8), ("300000 100000", 99, 3), ("max 100000", 4, 2), ("50000 100000", 0, 1)],
 )
-def test_jobs_fit_the_cores_and_the_memory(tmp_path, monkeypatch, cpu_max, memory_max, jobs):
+def test_jobs_fit_the_cores_and_the_memory(tmp_path, monkeypatch, cpu_max, gigabytes, jobs):
     (tmp_path / "cpu.max").write_text(cpu_max)
-    (tmp_path / "memory.max").write_text(memory_max)
-    plenty = psutil.virtual_memory()._replace(available=10**12)
-    monkeypatch.setattr(capacity, "_CONTAINER_LIMITS", tmp_path)
+    monkeypatch.setattr(capacity, "_CONTAINER_LIMIT", tmp_path / "cpu.max")
+    monkeypatch.setattr(capacity, "free_memory", lambda: gigabytes * 10**9)
     monkeypatch.setattr(psutil.Process, "cpu_affinity", lambda self: range(8), raising=False)
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: plenty)
     assert capacity.fitting_jobs(100) == jobs
 
 

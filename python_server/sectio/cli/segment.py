@@ -125,4 +125,4 @@ def _from_anywhere(model: str) -> str:
     from sectio.models.folder import BUNDLED
 
     is_bundled = model.lower() in (path.name for path in BUNDLED.iterdir())
-    return model if is_bundled or not Path(model).is_dir() else str(Path(model).absolute())
+    return model if is_bundled or not Path(model).exists() else str(Path(model).absolute())

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import psutil
 
+from sectio.models.memory import free_memory
+
 BYTES_PER_JOB = 1_500_000_000
-_CONTAINER_LIMITS = Path("/sys/fs/cgroup")
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/cpu.max")
 
 
 def usable_cores() -> int:
@@ -14,17 +16,10 @@ def usable_cores() -> int:
     process = psutil.Process()
     cores: int = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
     with suppress(OSError, ValueError):
-        quota, period = map(int, (_CONTAINER_LIMITS / "cpu.max").read_text().split())
+        quota, period = map(int, _CONTAINER_LIMIT.read_text().split())
         cores = min(cores, max(quota // period, 1))
     return cores
 
 
-def usable_memory() -> int:
-    available: int = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):
-        available = min(available, int((_CONTAINER_LIMITS / "memory.max").read_text()))
-    return available
-
-
 def fitting_jobs(wanted: int) -> int:
-    return max(min(wanted, usable_cores(), usable_memory() // BYTES_PER_JOB), 1)
+    return max(min(wanted, usable_cores(), free_memory() // BYTES_PER_JOB), 1)
