@@ -24,10 +24,6 @@ record EnvironmentBuilder(Uv uv, Path scratch, Optional<Path> wheels, Monitor mo
     private static final Pattern TORCH_UNAVAILABLE = Pattern.compile("pytorch\\.org|No solution found");
 
     void build(Path folder, Payload payload) throws IOException {
-        if (wheels.isPresent() && !Files.isDirectory(wheels.get())) {
-            throw new SectioException(Kind.ENGINE_FAILED, "The folder of wheels, " + wheels.get()
-                    + ", does not exist. Choose another, or clear the setting to download the libraries.");
-        }
         makeEnvironment(folder, payload.python());
         Files.writeString(scratch.resolve(REQUIREMENTS), payload.requirements());
         Path python = Installation.pythonIn(folder).orElseThrow(() -> new IOException("uv made no Python"));

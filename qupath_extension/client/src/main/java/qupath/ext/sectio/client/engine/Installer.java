@@ -111,6 +111,10 @@ final class Installer {
     }
 
     private Path buildLibraries(Payload payload, Path code, Monitor monitor) throws IOException {
+        settings.wheels().filter(wheels -> !Files.isDirectory(wheels)).ifPresent(wheels -> {
+            throw new SectioException(Kind.ENGINE_FAILED, "The folder of wheels, " + wheels
+                    + ", does not exist. Choose another, or clear the setting to download the libraries.");
+        });
         monitor.report(Progress.of("Preparing the set-up"));
         // The earlier engine stays until this one works, but the remains of failed attempts make room now.
         store.keepOnly(store.whole(""));

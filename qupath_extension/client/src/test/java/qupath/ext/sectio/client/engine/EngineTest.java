@@ -75,9 +75,9 @@ class EngineTest {
     @Test
     void endsWhenItsParentIsKilled() throws IOException {
         Process parent = Jvm.start(DoomedQupath.class, home, Python.VENV);
+        ProcessHandle server = ProcessHandle.of(Long.parseLong(parent.inputReader().readLine())).orElseThrow();
         try {
-            long pid = Long.parseLong(parent.inputReader().readLine());
-            ProcessHandle server = ProcessHandle.of(pid).orElseThrow();
+            assertThat(server.info().command()).isPresent();
 
             parent.destroyForcibly();
 
@@ -85,6 +85,7 @@ class EngineTest {
             Await.until(() -> !server.isAlive() || server.info().command().isEmpty());
         } finally {
             parent.destroyForcibly();
+            server.destroyForcibly();
         }
     }
 

@@ -4,6 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assumptions.assumeThat;
 import static qupath.ext.sectio.client.support.Failures.assertFails;
 
+import com.google.common.io.MoreFiles;
+import com.google.common.io.RecursiveDeleteOption;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -107,6 +109,8 @@ class FirstSetupTest extends SetupFixture {
                 .hasMessageContainingAll("absent", wheels.toString());
         Files.delete(wheels.resolve(Depot.UV_WHEEL));
         assertFails(Kind.ENGINE_FAILED, () -> engine.describe(Monitor.SILENT)).hasMessageContaining(Depot.UV_WHEEL);
+        MoreFiles.deleteRecursively(wheels, RecursiveDeleteOption.ALLOW_INSECURE);
+        assertFails(Kind.ENGINE_FAILED, () -> engine.describe(Monitor.SILENT)).hasMessageContaining("does not exist");
     }
 
     @Test
