@@ -33,14 +33,13 @@ def test_the_result_equals_the_local_one(serve, slide):
 
 
 def test_options_scope_and_tumor_scores_equal_the_local_ones(serve, picture):
-    slide = ArraySlide(picture, 4.0)
-    height, width = picture.shape[:2]
+    slide = ArraySlide(picture[130:330, :200].repeat(4, axis=0).repeat(4, axis=1), 2.0)
     options = Options(tumor_model="colorectal", device="cpu", keep_pen=True, min_section_mm2=0)
-    fixed = FixedSection("mine", MultiPolygon([box(10.5, 10, width / 3, height / 2)]))
-    scope = Scope(MultiPolygon([box(0, 0, width * 0.8, height)]), (fixed,))
+    fixed = FixedSection("mine", MultiPolygon([box(400.5, 400, 600, 700)]))
+    scope = Scope(MultiPolygon([box(0, 0, 700, 800)]), (fixed,))
     remote = segment_remote(slide, options, serve(), TOKEN, scope=scope)
     assert remote == segment_slide(slide, options, scope)
-    assert remote.tumor is not None
+    assert any(section.regions for section in remote.sections)
     assert [section.geometry for section in remote.sections if section.fixed_id == "mine"] == [fixed.geometry]
 
 

@@ -126,6 +126,22 @@ def test_several_requests_are_in_flight_and_answers_may_come_in_any_order(readin
     assert np.array_equal(seen[0], rgb)
 
 
+def test_a_fine_slide_is_asked_for_in_pieces_that_are_quick_to_decode(reading):
+    asked = []
+
+    class Blank:
+        frame = Frame(30_000, 20_000, 0.25, 0.25)
+
+        def read(self, regions):
+            asked.extend(regions)
+            return [np.zeros((region.height, region.width, 3), np.uint8) for region in regions]
+
+    address, seen = reading()
+    segment_remote(Blank(), Options(), address, TOKEN)
+    assert not seen[0].any()
+    assert max(max(region.width, region.height) for region in asked) == 512
+
+
 def test_the_python_client_delivers_the_very_pixels_of_a_local_read(reading):
     slide = ArraySlide(np.random.default_rng(0).integers(0, 256, (700, 900, 3), np.uint8), 3.3)
     regions = [Region(-7, -7, 1500, 1100, 2.0), *Region.covering(slide.frame, 8.0).blocks(100)]

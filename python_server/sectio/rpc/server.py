@@ -3,15 +3,14 @@
 import asyncio
 import logging
 import ssl
-import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 import grpc
-import numpy as np
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
+from sectio.demo import demo_image
 from sectio.errors import SectioError
 from sectio.options import Options
 from sectio.pipeline import segment_slide
@@ -37,7 +36,7 @@ log = logging.getLogger(__name__)
 async def serve_forever(settings: Settings) -> None:
     async with listening(settings) as address:
         print(f"Sectio {__version__} listening on {address}", flush=True)
-        threading.Thread(target=_warm_up, name="sectio-warm-up").start()
+        await asyncio.to_thread(_warm_up)
         await asyncio.Event().wait()
 
 
@@ -82,6 +81,6 @@ def _credentials(certificate: Path, key: Path) -> grpc.ServerCredentials:
 def _warm_up() -> None:
     """Loads the tissue model and runs it once, so that the first slide is as fast as the rest."""
     try:
-        segment_slide(ArraySlide(np.full((256, 256, 3), 255, np.uint8), 8.0), Options())
-    except SectioError as error:
-        log.warning("The tissue model is not ready: %s", error)
+        segment_slide(ArraySlide(demo_image(32.0), 8.0), Options())
+    except Exception:
+        log.exception("The default tissue model does not run on the default device. Others may.")

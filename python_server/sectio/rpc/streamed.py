@@ -20,6 +20,8 @@ LONGEST_SIDE = 1024
 """Of one answer, which keeps it under gRPC's 4 MiB."""
 LONGEST_DECODED_SIDE = 4096
 """Of what the client must decode for one answer, which keeps it quick."""
+LONGEST_REGION_SIDE = 16384
+"""In full-resolution pixels, all of which a client that has no pyramid must decode within the server's patience."""
 Asked = list[tuple[Region, Answer]]
 
 
@@ -44,7 +46,8 @@ class StreamedSlide:
     def _read_regions(self, regions: Iterable[Region]) -> Iterator[RGB]:
         ahead: deque[tuple[Region, Asked]] = deque()
         for region in regions:
-            ahead.append((region, [(piece, self._ask_region(piece)) for piece in region.blocks(LONGEST_SIDE)]))
+            side = min(LONGEST_SIDE, math.ceil(LONGEST_REGION_SIDE / max(region.downsample(self.frame))))
+            ahead.append((region, [(piece, self._ask_region(piece)) for piece in region.blocks(side)]))
             if len(ahead) >= MOST_IN_FLIGHT:
                 yield self._assemble(*ahead.popleft())
         while ahead:
