@@ -1,0 +1,30 @@
+"""The benchmark wraps the pipeline's functions by name, so a change there must not leave a stage untimed."""
+
+from pathlib import Path
+
+import pytest
+
+from sectio.demo import demo_image
+from support.slide_files import write_tiff
+
+pytest.importorskip("resource", reason="the benchmark needs Linux or macOS")
+
+
+def test_every_stage_is_timed_and_tabled(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1])
+    from benchmarks import stages, tables
+
+    edge_of_a_section = demo_image()[250:450, 60:260].repeat(4, axis=0).repeat(4, axis=1)
+    slide = write_tiff(tmp_path / "slide.tif", edge_of_a_section, 2.0)
+    figures = stages.measure_slide(slide, warm_up=slide)
+
+    tissue = [figures[f"tissue {stage}"] for stage in ("read", "network", "separation", "polygons")]
+    tumor = [figures[f"tumor {stage}"] for stage in ("classes", "regions", "waiting")]
+    assert min(*tissue, *tumor, figures["tissue floor"], figures["tumor floor"]) > 0
+    assert sum(tissue) < figures["tissue total"]
+    assert sum(tumor) < figures["tumor total"]
+
+    compared = tables.with_comparisons(figures | {"mm²": 8, "tumor total": 0.5}, {"tissue": 9, "tumor": 6})
+    table = tables.table("With tumor", tables.TUMOR_ROWS, {"slide": compared})
+    assert "| **Times as fast as that** | 24.0 |" in table
+    assert "QuPath" not in table
