@@ -80,7 +80,6 @@ def test_an_odd_sized_pyramid_is_aligned_at_the_far_corner(tmp_path, kind):
         ("a.ome.tif", {"metadata": {"PhysicalSizeX": 0.25}}, (0.25, 0.25)),
         ("a.ome.tif", {"metadata": {"PhysicalSizeX": 0.5, "PhysicalSizeY": 1}, "resolution": (72, 72)}, (0.5, 1)),
         ("a.ome.tif", {"metadata": {"PhysicalSizeX": 250, "PhysicalSizeXUnit": "nm"}}, (0.25, 0.25)),
-        ("a.svs", {"description": "Aperio Image Library v1\n640x448|MPP = 0,4990", "metadata": None}, (0.499, 0.499)),
     ],
 )
 def test_the_pixel_size_is_found_wherever_it_is_kept(tmp_path, name, options, expected):
@@ -99,6 +98,11 @@ def test_a_missing_or_absurd_pixel_size_is_asked_for(tmp_path, stated, cause):
     with pytest.raises(PixelSizeError, match=f"{cause}.*--um-per-px"):
         read(path)
     assert np.array_equal(read(path, fallback_um_per_px=2), RGB)
+
+
+def test_an_svs_written_with_a_decimal_comma(tmp_path):
+    with open_slide(files.write_svs(tmp_path / "a.svs", RGB, "0,4990")) as slide:
+        assert slide.frame.um_per_px_x == pytest.approx(0.499)
 
 
 def test_a_pictures_print_resolution_is_no_pixel_size(tmp_path):
