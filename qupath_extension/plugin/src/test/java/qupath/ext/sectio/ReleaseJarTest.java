@@ -13,6 +13,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
+import java.util.prefs.Preferences;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -25,13 +26,13 @@ import qupath.ext.sectio.client.support.PythonServer;
 import qupath.ext.sectio.objects.Annotations;
 import qupath.ext.sectio.objects.Inventory;
 import qupath.ext.sectio.objects.Measuring;
-import qupath.lib.common.GeneralTools;
 import qupath.lib.io.PathIO;
 
 /** The jar that users get, in other JVMs. */
 class ReleaseJarTest {
     private static final Path JAR = Path.of(System.getProperty("sectio.jar"));
     private static final String SERVER = ".server('127.0.0.1:" + PythonServer.shared().port() + "')";
+    private static final String PREFERENCES = "qupath.ext.sectio/headless-tests";
 
     @TempDir
     private Path folder;
@@ -110,6 +111,12 @@ class ReleaseJarTest {
     }
 
     @Test
+    void nothingIsDownloadedWithoutConsent() throws Exception {
+        String log = headless("try { qupath.ext.sectio.Sectio.builder().build().describe() } catch (e) { println e }");
+        assertThat(log).contains("downloads about", folder.resolve("user/sectio").toString(), ".allowDownload(true)");
+    }
+
+    @Test
     void theCatalogNamesThisJar() throws IOException {
         var catalog = new GsonBuilder()
                 .setFieldNamingPolicy(FieldNamingPolicy.LOWER_CASE_WITH_UNDERSCORES).create()
@@ -127,9 +134,9 @@ class ReleaseJarTest {
 
     private String headless(String script, Object... options) throws Exception {
         assumeTrue(qupathJars().anyMatch(jar -> jar.contains("qupath-app")), "this needs an installed QuPath");
-        var version = GeneralTools.getSemanticVersion();
-        Path extensions = Files.createDirectories(
-                folder.resolve("QuPath/v" + version.getMajor() + "." + version.getMinor() + "/extensions"));
+        Path extensions = Files.createDirectories(folder.resolve("user/extensions"));
+        Preferences.userRoot().node(PREFERENCES).put("userPath", extensions.getParent().toString());
+        Preferences.userRoot().flush();
         Files.copy(JAR, extensions.resolve(JAR.getFileName()));
         Path file = Files.writeString(folder.resolve("script.groovy"), script);
         return java(qupathJars(), Stream.of(List.of("qupath.QuPath", "script"), List.of(options), List.of(file))
@@ -142,8 +149,8 @@ class ReleaseJarTest {
 
     private String java(Stream<String> classPath, Object... arguments) throws Exception {
         var builder = new ProcessBuilder(ProcessHandle.current().info().command().orElseThrow(),
-                "-XX:TieredStopAtLevel=1", "-Duser.home=" + folder, "-Djava.util.prefs.userRoot=" + folder,
-                "-Dqupath.prefs.name=" + System.getProperty("qupath.prefs.name"),
+                "-XX:TieredStopAtLevel=1", "-Duser.home=" + folder, "-Dqupath.prefs.name=" + PREFERENCES,
+                "-Djava.util.prefs.userRoot=" + System.getProperty("java.util.prefs.userRoot"),
                 "-cp", classPath.collect(Collectors.joining(File.pathSeparator)));
         Stream.of(arguments).map(Object::toString).forEach(builder.command()::add);
         builder.environment().put("SECTIO_TOKEN", PythonServer.TOKEN);

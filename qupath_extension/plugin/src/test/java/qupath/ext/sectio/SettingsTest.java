@@ -38,9 +38,4 @@ class SettingsTest {
     void aPathMayBePastedWithQuotes() {
         assertThat(new Settings(null, null, null, " \"C:\\My env\" ", null).environment()).isEqualTo("C:\\My env");
     }
-
-    @Test
-    void nothingIsDownloadedWithoutConsent() {
-        assertFails(Kind.SETUP_NEEDED, () -> Sectio.builder().build().describe()).hasMessageContaining("allowDownload");
-    }
 }

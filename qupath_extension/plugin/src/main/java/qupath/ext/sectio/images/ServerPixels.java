@@ -17,6 +17,7 @@ import qupath.lib.common.ThreadTools;
 import qupath.lib.images.ImageData;
 import qupath.lib.images.servers.ImageServer;
 import qupath.lib.images.servers.PixelType;
+import qupath.lib.images.servers.ServerTools;
 import qupath.lib.regions.ImagePlane;
 import qupath.lib.regions.RegionRequest;
 
@@ -58,9 +59,17 @@ public final class ServerPixels implements PixelSource {
 
     @Override
     public BufferedImage read(Region region) throws IOException {
-        BufferedImage image = server.readRegion(RegionRequest.createInstance(server.getPath(), region.downsample(),
-                region.x(), region.y(), region.width(), region.height(), plane));
-        return image == null || server.isRGB() ? image : fromChannels(image.getRaster());
+        double level = server.getDownsampleForResolution(
+                ServerTools.getPreferredResolutionLevel(server, region.downsample()));
+        // QuPath's own scaling is a true average only by a factor of two.
+        int rest = (int) Math.max(1, Math.round(region.downsample() / level / 2));
+        BufferedImage image = server.readRegion(RegionRequest.createInstance(server.getPath(),
+                region.downsample() / rest, region.x(), region.y(), region.width(), region.height(), plane));
+        if (image == null) {
+            return null;
+        }
+        BufferedImage rgb = server.isRGB() ? image : fromChannels(image.getRaster());
+        return rest == 1 ? rgb : Shrinking.byAveraging(rgb, rest);
     }
 
     @Override

@@ -9,6 +9,7 @@ import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.client.TrainingImage;
 import qupath.ext.sectio.client.sections.Vocabulary;
 import qupath.lib.objects.PathObject;
+import qupath.lib.objects.classes.PathClass;
 import qupath.lib.objects.hierarchy.PathObjectHierarchy;
 
 /** Records that a person has checked an image, and hands out its annotations as truth only then. */
@@ -51,6 +52,10 @@ public final class Labels {
                         labels.add(new TrainingImage.Label(Vocabulary.TISSUE, Annotations.geometry(section))));
                 inventory.pen().forEach(mark ->
                         labels.add(new TrainingImage.Label(Vocabulary.PEN, Annotations.geometry(mark))));
+                // An area that the user drew to be ignored is neither tissue nor glass.
+                inventory.others().stream().filter(area -> area.getPathClass() == PathClass.StandardPathClasses.IGNORE)
+                        .forEach(area -> labels.add(
+                                new TrainingImage.Label(area.getClassification(), Annotations.geometry(area))));
             } else {
                 ClassAreas.of(classAnnotations(inventory))
                         .forEach((name, area) -> labels.add(new TrainingImage.Label(name, area)));

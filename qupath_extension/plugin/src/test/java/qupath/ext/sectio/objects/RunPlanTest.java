@@ -56,8 +56,9 @@ class RunPlanTest {
 
     @Test
     void aCopyOfASectionIsTheUsers() {
-        PathObject copy = PathObjects.createAnnotationObject(scene.section(2).getROI(), scene.section(2).getPathClass());
-        copy.getMetadata().putAll(scene.section(2).getMetadata());
+        PathObject original = scene.section(2);
+        PathObject copy = PathObjects.createAnnotationObject(original.getROI(), original.getPathClass());
+        copy.getMetadata().putAll(original.getMetadata());
         scene.hierarchy().addObject(copy);
         assertThat(plan().kept()).containsExactly(copy);
     }
