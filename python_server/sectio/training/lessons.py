@@ -44,7 +44,7 @@ def lesson_of_folder(
     progress: Progress,
 ) -> Lesson:
     if public := find_public_data(data, task):
-        return TissueLesson.of_public(public) if task == "tissue" else PublicTumorLesson(public)
+        return TissueLesson.of_public(public).fitted_to(plan) if task == "tissue" else PublicTumorLesson(public)
     if task == "tumor" and (root := find_semicol(data)):
         patches, slides = read_semicol(root, fallback_um_per_px, findings)
         findings.stop_on_problems()
@@ -59,5 +59,5 @@ def lesson_of_examples(
     examples = review_classes(examples, task, find_weights(plan.start, task).card.classes, findings)
     findings.stop_on_problems()
     if task == "tissue":
-        return TissueLesson.of_examples(examples, findings, progress)
+        return TissueLesson.of_examples(examples, findings, progress).fitted_to(plan)
     return TumorLesson.of([], examples, plan, device, findings, progress)

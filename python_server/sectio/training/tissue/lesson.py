@@ -1,7 +1,7 @@
 """Labelled overviews, divided for training a tissue model by any recipe."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -27,7 +27,7 @@ from sectio.training.teaching import Trained
 from sectio.training.tissue.assessment import assess_tissue
 from sectio.training.tissue.corrections import UM_PER_PX, overview_of
 from sectio.training.tissue.overviews import Overview, read_overviews
-from sectio.training.tissue.paper import train_as_in_paper
+from sectio.training.tissue.paper import CROP_PX, train_as_in_paper
 from sectio.training.tissue.trainer import BLANK_CARD, train_from_scratch
 from sectio.training.tissue.tuning import tune
 from sectio.training.workspace import digest
@@ -71,6 +71,13 @@ class TissueLesson:
         findings.notices.append(f"Held out: {some([overview.name for overview in held])}.")
         return cls(training, held, [], (own_credit(len(training)),), f"Held-out slides ({len(held)})")
 
+    def fitted_to(self, plan: Plan) -> "TissueLesson":
+        """The paper's network needs a whole image in memory. What it could not be trained on, it is not judged on."""
+        side = plan.crop_px or CROP_PX
+        if plan.recipe != RecipeName.PAPER:
+            return self
+        return replace(self, held=[_middle(each, side) for each in self.held], title=f"{self.title}, up to {side} px")
+
     def fingerprint(self) -> str:
         overviews = [*self.training, *self.unlabelled]
         return digest(part for each in overviews for part in (each.image, each.labels, each.um_per_px))
@@ -93,3 +100,12 @@ class TissueLesson:
 
     def assess(self, model: str, device: torch.device, progress: Progress) -> Assessment:
         return assess_tissue(load_tissue_model(model, device), self.held, progress)
+
+
+def _middle(overview: Overview, side_px: int) -> Overview:
+    side = round(side_px * UM_PER_PX / overview.um_per_px)
+    if max(overview.labels.shape) <= side:
+        return overview
+    top, left = (max(length - side, 0) // 2 for length in overview.labels.shape)
+    box = slice(top, top + side), slice(left, left + side)
+    return replace(overview, image=overview.image[box], labels=overview.labels[box], fat=None, sections_certain=False)

@@ -4,6 +4,7 @@ Users do not have the data that the bundled model learned from. These stand in f
 enough variety (dense, pale, fibrous, fatty) that most ways of forgetting would show on one of them.
 """
 
+from functools import cache
 from itertools import pairwise
 
 import cv2
@@ -19,6 +20,7 @@ SLIDES = 48
 SHAPE = (640, 640)
 
 
+@cache
 def generated_overviews() -> list[Overview]:
     return [_overview(f"generated-{index}", rng) for index, rng in enumerate(np.random.default_rng(0).spawn(SLIDES))]
 

@@ -31,7 +31,7 @@ from sectio.training.tissue.samples import Sampler
 from sectio.training.tissue.scene import PEN, PEN_UNKNOWN, TISSUE_UNKNOWN, Scene
 from sectio.training.tissue.trainer import unsaved_model
 
-RATE = 1e-4
+RATE = 5e-4
 CROP_PX = 256
 CORRECTED_CROPS, REHEARSED_CROPS = 4, 3
 REHEARSAL_WEIGHT = 1.0

@@ -14,6 +14,7 @@ from sectio.models.folder import find_model
 from sectio.models.memory import require_memory
 from sectio.progress import Progress
 from sectio.published import tumor_network
+from sectio.training.loop import warm_cosine
 from sectio.training.plan import BUNDLED_MODELS, Plan, RecipeName
 from sectio.training.teaching import Trained
 from sectio.training.tumor import imagenet
@@ -24,6 +25,7 @@ from sectio.training.tumor.train import train_tumor
 from sectio.tumor.model import build_network
 from sectio.tumor.network import ResidualUNet, TumorNetwork
 
+LAST_LAYER_SHARE, LAST_LAYER_RATE = 0.125, 0.03
 PAPER_BYTES_PER_PIXEL = 2500
 """Of a batch, while the paper's network is trained."""
 
@@ -54,8 +56,25 @@ def train_planned(
         recipe = recipe if plan.crop_px else replace(recipe, crop_px=max(recipe.crop_px, CROP_PX))
         needed = PAPER_BYTES_PER_PIXEL * recipe.batch * network.input_side(recipe.crop_px) ** 2
         require_memory(needed, device, f"A batch of {recipe.batch} crops", "Give a smaller --batch, or use a GPU.")
-    history = train_tumor(network, card.classes, samples, recipe, device, checkpoints / "tumor.pt", progress)
-    return Trained(card, network, history.losses)
+
+    losses: list[float] = []
+
+    def run(recipe: Recipe, name: str, report: Progress) -> None:
+        losses.extend(train_tumor(network, card.classes, samples, recipe, device, checkpoints / name, report).losses)
+
+    if plan.recipe == RecipeName.FINE_TUNE and not set(card.classes) <= set(base_card(plan).classes):
+        # At the rate that the rest can bear, new classes would take most of the time just to tell themselves apart.
+        network.requires_grad_(False).get_submodule("classifier").requires_grad_(True)
+        last_layer = _share(recipe, LAST_LAYER_SHARE).lasting(rate=warm_cosine(LAST_LAYER_RATE))
+        run(last_layer, "last-layer.pt", lambda _, done: progress("Learning the new classes", done))
+        network.requires_grad_(True)
+        recipe = _share(recipe, 1 - LAST_LAYER_SHARE)
+    run(recipe, "tumor.pt", progress)
+    return Trained(card, network, losses)
+
+
+def _share(recipe: Recipe, share: float) -> Recipe:
+    return recipe.lasting(steps=recipe.schedule.steps * share, minutes=recipe.schedule.minutes * share)
 
 
 def _recipe(plan: Plan, samples: Sequence[Sample]) -> Recipe:

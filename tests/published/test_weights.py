@@ -1,0 +1,195 @@
+"""Files in the authors' formats, with random weights."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from sectio.errors import ModelError, ResourceError
+from sectio.loading import find_weights, load_tissue_model, load_tumor_network
+from sectio.models import memory
+from sectio.options import Options
+from sectio.pipeline import segment_slide
+from sectio.published.tissue_network import PaperTissueNetwork
+from sectio.published.tumor_network import PaperTumorNetwork
+from sectio.slides.memory import ArraySlide
+from sectio.tissue.maps import TissueMaps
+from sectio.tissue.separation import separate
+from sectio.tissue.votes import PAPER_PEAKS
+from sectio.training.tissue.targets import distance_maps
+from support.lab import LEFT, PINK, drawn
+
+CPU = torch.device("cpu")
+IMAGE = drawn(0, (LEFT, PINK))
+INFERENCE = {
+    "tissue_threshold": 0.3,
+    "pen_marking_threshold": 0.1,
+    "pixels_per_bin": 20,
+    "sigma": 4,
+    "filter_size": 15,
+    "percentile": 95,
+    "padding_mode": "constant",
+    "padding_value": 1,
+    "distance_factor": 100,
+}
+
+
+def write_slidesegmenter(folder, variant="ModifiedUNet"):
+    """The authors' layers come in the same order as ours, so only their names are needed."""
+    network = PaperTissueNetwork(2, narrow_decoders=variant == "ModifiedUNet2").eval()
+    pair, both = ("conv1", "conv2"), ("weight", "bias")
+    names = [f"{block}.{conv}.weight" for block in ("block", "down1", "down2", "down3", "down4") for conv in pair]
+    names += [f"down5.{conv}.{kind}" for conv in pair for kind in both]
+    for output in ("tissue", "pen", "distance"):
+        names += [f"up_{output}{level}.{conv}.weight" for level in range(1, 6) for conv in pair]
+        names += [f"final_conv_{output}.{kind}" for kind in both]
+    weights = {f"layers.{name}": tensor for name, tensor in zip(names, network.state_dict().values(), strict=True)}
+    folder.mkdir(parents=True, exist_ok=True)
+    torch.save(weights if variant == "ModifiedUNet" else {"model_state_dict": weights}, folder / "model_state_dict.pth")
+    model = {"input_channels": 3, "filters": 2, "downsample_factors": [2, 4, 4, 4, 4]}
+    settings = {"model_name": variant, "model": model, "hyperparameters": INFERENCE}
+    (folder / "settings.json").write_text(json.dumps(settings))
+    return network
+
+
+@pytest.mark.parametrize("variant", ["ModifiedUNet", "ModifiedUNet2"])
+def test_both_decoder_variants_load_and_see_the_image_centred_on_white(tmp_path, variant):
+    network = write_slidesegmenter(tmp_path, variant)
+    maps = load_tissue_model(str(tmp_path), CPU).predict(IMAGE)
+    padded = np.pad(IMAGE, [(64, 64), (64, 64), (0, 0)], constant_values=255)
+    with torch.no_grad():
+        distances = network(torch.tensor(padded).permute(2, 0, 1)[None].contiguous() / 255)[2]
+    assert np.allclose(maps.distances, 100 * distances[0, :, 64:-64, 64:-64].numpy(), atol=0.01)
+    assert (maps.paper_peaks.sigma_bins, maps.paper_peaks.percentile) == (4, 95)
+
+
+def test_a_result_names_the_published_version(tmp_path):
+    write_slidesegmenter(tmp_path / "2024-01-10")
+    result = segment_slide(ArraySlide(IMAGE, 8), Options(model=str(tmp_path / "2024-01-10")))
+    assert result.models[0].name == "slidesegmenter:2024-01-10"
+
+
+def test_the_four_steps_part_touching_sections_and_join_fragments():
+    truth = np.zeros((700, 1200), np.uint8)
+    truth[100:400, 100:400], truth[100:400, 400:700] = 1, 2
+    truth[200:600, 800:900] = truth[200:600, 950:1050] = 3
+    maps = TissueMaps(truth > 0, truth < 0, 1, distance_maps(truth)[0], None, 0, PAPER_PEAKS)
+    pairs = np.unique(np.stack([truth, separate(maps, 8)]).reshape(2, -1), axis=1)
+    assert pairs.shape[1] == len(set(pairs[1])) == 4
+
+
+def test_an_overview_that_would_not_fit_is_refused(tmp_path, monkeypatch):
+    write_slidesegmenter(tmp_path)
+    monkeypatch.setattr(memory, "free_memory", lambda: 10**6)
+    with pytest.raises(ResourceError, match=r"384 x 384 px it needs about .* GB of memory"):
+        load_tissue_model(str(tmp_path), CPU).predict(IMAGE)
+
+
+def test_a_semicol_checkpoint_loads_at_its_own_scale(tmp_path):
+    network = PaperTumorNetwork(10)
+    layers = {
+        "inc.double_conv": network.encoder[0],
+        **{f"down{n}.maxpool_conv.1.double_conv": network.encoder[n] for n in range(1, 5)},
+        **{f"up{n + 1}.up": network.enlarge[n] for n in range(4)},
+        **{f"up{n + 1}.conv_block.double_conv": network.decoder[n] for n in range(4)},
+        "out_sgm.conv": network.classifier,
+        "fc": network.detector[0],
+        "bnfc": network.detector[1],
+        "out_tum_det": network.detector[3],
+    }
+    state = {f"model.{name}.{key}": value for name in layers for key, value in layers[name].state_dict().items()}
+    path = tmp_path / "arm1.ckpt"
+    torch.save({"epoch": 99, "state_dict": state}, path)
+    weights = find_weights(str(path), "tumor")
+    assert (weights.card.um_per_px, weights.card.classes[0], weights.card.classes[-1]) == (1, "Tumor", "Background")
+    loaded = load_tumor_network(weights).state_dict()
+    assert all(torch.equal(tensor, loaded[name]) for name, tensor in network.state_dict().items())
+    result = segment_slide(ArraySlide(IMAGE, 2), Options(tumor_model=str(path)))
+    assert result.models[1].name == "semicol:arm1"
+    assert "too coarsely" in result.tumor.not_scored
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_loading_runs_no_code(tmp_path):
+    torch.save({"state_dict": Trap(tmp_path / "ran")}, tmp_path / "a.ckpt")
+    with pytest.raises(ModelError, match="could run code"):
+        load_tumor_network(find_weights(str(tmp_path / "a.ckpt"), "tumor"))
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("model_state_dict.pth", b"", "damaged"),
+        ("model_state_dict.pth", b"version https://git-lfs.github.com/spec/v1\n", "damaged"),
+        ("model_state_dict.pth", b"PK\3\4 cut short", "damaged"),
+        ("settings.json", b"{}", "is not SlideSegmenter's settings"),
+        ("settings.json", None, "needs both"),
+    ],
+)
+def test_a_bad_download_is_named(tmp_path, file, content, message):
+    write_slidesegmenter(tmp_path)
+    (tmp_path / file).unlink()
+    if content is not None:
+        (tmp_path / file).write_bytes(content)
+    with pytest.raises(ModelError, match=message):
+        load_tissue_model(str(tmp_path), CPU)
+
+
+class Hub(SimpleHTTPRequestHandler):
+    def end_headers(self):
+        self.send_header("X-Repo-Commit", "0" * 40)
+        self.send_header("ETag", Path(self.path).stem)
+        super().end_headers()
+
+
+ASK_THRICE = """
+from huggingface_hub import constants
+from sectio.errors import ModelError
+from sectio.loading import find_weights
+for constants.HF_HUB_OFFLINE in (True, False, True):
+    try:
+        print(find_weights("SlideSegmenter", "tissue").identity().name)
+    except ModelError as error:
+        print(error)
+"""
+
+
+def test_without_a_hub_the_error_names_the_files_and_their_place_and_one_download_is_enough(tmp_path):
+    write_slidesegmenter(tmp_path / "hub" / "rtlucassen/slidesegmenter/resolve/main/2025-10-18")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Hub, directory=tmp_path / "hub")) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+        environment |= {
+            "HF_HOME": str(tmp_path / "cache"),
+            "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
+            "HF_HUB_DISABLE_TELEMETRY": "1",
+            "NO_PROXY": "127.0.0.1",
+        }
+        asked = subprocess.run([sys.executable, "-c", ASK_THRICE], env=environment, cwd=tmp_path, capture_output=True)
+        hub.shutdown()
+    unreachable, *found = asked.stdout.decode().splitlines()
+    assert "settings.json and model_state_dict.pth" in unreachable
+    assert f"put both in {tmp_path / 'slidesegmenter'}" in unreachable
+    assert found == ["slidesegmenter:2025-10-18"] * 2, asked.stderr
+
+
+def test_the_folder_that_the_error_names_is_used(tmp_path, monkeypatch):
+    write_slidesegmenter(tmp_path / "slidesegmenter")
+    monkeypatch.chdir(tmp_path)
+    assert find_weights("slidesegmenter", "tissue").path == Path("slidesegmenter/model_state_dict.pth")
