@@ -77,13 +77,14 @@ def test_a_level_slightly_coarser_than_wanted_is_read_as_it_is(reading):
     assert {request.downsample for request in client.requests} == {16}
 
 
-def test_fine_texture_on_a_single_level_does_not_alias(reading):
+@pytest.mark.parametrize(("um_per_px", "tolerance"), [(0.499, 1), (0.25, 4)])
+def test_fine_texture_on_a_single_level_does_not_alias(reading, um_per_px, tolerance):
     rgb = np.random.default_rng(0).integers(0, 256, (1024, 1024, 3), np.uint8)
-    client = Pyramid(rgb, (0.25, 0.25))
+    client = Pyramid(rgb, (um_per_px, um_per_px))
     address, seen = reading()
     Call(address).start(client.image).finish(client.answer)
-    # One bilinear step from the full resolution leaves a deviation of 37.
-    assert seen[0].std() < 11
+    # One bilinear step from the full resolution would be off by 30.
+    assert np.abs(seen[0] - exactly(rgb, (um_per_px, um_per_px))).mean() < tolerance
 
 
 def test_an_image_smaller_than_one_pixel_is_read(reading):

@@ -60,11 +60,11 @@ class StreamedSlide:
         """The client's level to read, and the factor by which the client shrinks it.
 
         Naming a level exactly keeps QuPath from falling back to a far finer one. It shrinks bilinearly, which is
-        exact by 2 and aliases beyond, so it leaves the last 1.5 to 4 times to the server, which averages.
+        exact by 2 and aliases beyond, so it goes further only where the server is left to average 6 x 6 pixels or more.
         """
         wanted = min(region.downsample(self.frame))
         level = max((each for each in self._downsamples if each <= wanted * LEVEL_SLACK), default=1.0)
-        return level, 1 if wanted / level < 3 else 2 * math.ceil(wanted / level / 8)
+        return level, 1 if wanted / level < 3 else 2 * max(round(wanted / level / 16), 1)
 
     def _level(self, level: float, factor: int) -> Level:
         # Only whole pixels: QuPath answers for a ragged last row or column with black, nothing, or a stretched image.
