@@ -42,6 +42,15 @@ class Conv(nn.Sequential):
         self[0], self[1] = fuse_conv_bn_eval(convolution, normalization), nn.Identity()
 
 
+class TextureConv2d(nn.Conv2d):
+    """Half of its filters sum to zero. Blind to the glass's tint, they are free to amplify faint texture such as fat."""
+
+    def forward(self, image: Tensor) -> Tensor:
+        texture, colour = self.weight.float().chunk(2)
+        weight = torch.cat([texture - texture.mean(dim=(2, 3), keepdim=True), colour])
+        return functional.conv2d(image, weight.to(self.weight.dtype), self.bias, self.stride, self.padding)
+
+
 class UNet(nn.Module):
     """Each level halves the grid. Returns the decoder's features, coarsest first."""
 
@@ -72,6 +81,7 @@ class MaskNetwork(nn.Module):
         super().__init__()
         self.multiple = 2 ** len(widths)
         self.stem = Conv(3, widths[0], stride=2)
+        self.stem[0] = TextureConv2d(3, widths[0], 4, stride=2, padding=1, bias=False)
         self.unet = UNet(widths[0], widths[1:], depths=[1] * (len(widths) - 1))
         self.head = nn.Conv2d(widths[1], 2 * 4, 3, padding=1)
 

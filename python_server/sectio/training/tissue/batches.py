@@ -40,8 +40,6 @@ class Batches(IterableDataset[Batch]):
 
     def __iter__(self) -> Iterator[Batch]:
         worker = get_worker_info()
-        if worker:
-            cv2.setNumThreads(0)
         rng = np.random.default_rng([self.seed, worker.id if worker else 0])
         while True:
             count, side = self.shape.slides[rng.integers(len(self.shape.slides))]
@@ -68,6 +66,8 @@ class Batches(IterableDataset[Batch]):
 
     def stream(self, seed: int, device: torch.device, workers: int) -> Iterator[Batch]:
         self.seed = seed
+        if workers:
+            cv2.setNumThreads(0)  # OpenCV's threads do not survive a fork, and the workers fill the cores anyway.
         loader = torch.utils.data.DataLoader(
             self, batch_size=None, num_workers=workers, pin_memory=device.type == "cuda"
         )

@@ -36,12 +36,15 @@ def _huber(errors: Tensor) -> Tensor:
     return functional.smooth_l1_loss(errors, torch.zeros_like(errors), reduction="none", beta=0.1)
 
 
+def _pooled(mask: Tensor) -> Tensor:
+    return functional.avg_pool2d(mask.float(), MASK_STRIDE)
+
+
 def network_loss(network: TissueNetwork, batch: Batch) -> Tensor:
     logits = network.masks(darkness(batch["image"])).float().contiguous()
-    logits = functional.interpolate(logits, scale_factor=float(MASK_STRIDE), mode="bilinear")
     marks = batch["marks"]
-    loss = mask_loss(logits[:, 0], batch["tissue"], marks & TISSUE_UNKNOWN == 0)
-    loss = loss + mask_loss(logits[:, 1], marks & PEN > 0, marks & PEN_UNKNOWN == 0)
+    loss = mask_loss(logits[:, 0], _pooled(batch["tissue"]), _pooled(marks & TISSUE_UNKNOWN == 0) == 1)
+    loss = loss + mask_loss(logits[:, 1], _pooled(marks & PEN > 0), _pooled(marks & PEN_UNKNOWN == 0) == 1)
 
     distances, seams = network.centroids(darkness(batch["coarse_image"]), batch["coarse_tissue"][:, None] / 255)
     # Errors count relative to the section's size, and beyond a tenth of it only linearly. Plain squares would let

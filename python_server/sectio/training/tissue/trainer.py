@@ -30,7 +30,7 @@ BLANK_CARD = ModelCard(
     thresholds={"tissue": 0.5, "pen": 0.5},
 )
 GPU_BATCH = BatchShape(close_ups=16, close_up_side=512, slides=((16, 256), (10, 384), (8, 512), (4, 896)))
-CPU_BATCH = BatchShape(close_ups=4, close_up_side=384, slides=((2, 256), (2, 384)))
+CPU_BATCH = BatchShape(close_ups=8, close_up_side=320, slides=((4, 256), (4, 256), (2, 384), (2, 384), (1, 640)))
 FIRST_ROUND = 0.35
 """The share of the time that passes before the unlabelled overviews are labelled."""
 
@@ -65,7 +65,7 @@ def train(
         with torch.autocast(device.type, torch.bfloat16, enabled=fastest_dtype(device) == torch.bfloat16):
             return network_loss(network, batch)
 
-    optimizer = partial(torch.optim.AdamW, betas=(0.9, 0.99), weight_decay=0.05, fused=on_gpu)
+    optimizer = partial(torch.optim.AdamW, betas=(0.9, 0.99), weight_decay=0.05, fused=device.type != "mps")
     schedule = Schedule(optimizer, warm_cosine(recipe.rate), minutes=recipe.minutes, max_gradient_norm=20)
     workers = min(16, (os.cpu_count() or 1) - 1) if on_gpu else 0
     with torch.backends.cudnn.flags(enabled=True, benchmark=True):
