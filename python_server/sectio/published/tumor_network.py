@@ -11,7 +11,7 @@ from sectio.tumor.network import TumorNetwork
 ARCHITECTURE = "paper-tumor"
 UM_PER_PX = 1.0
 """What the paper calls 5x."""
-BYTES_PER_TILE = 1.5e9
+BYTES_PER_TILE = 0.8e9
 """The memory that the largest tile of a slide takes, in full precision."""
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
-from pathlib import PurePosixPath
 
 import numpy as np
 import shapely
@@ -71,7 +70,7 @@ def weak_samples(
     tiles = _tissue_tiles(unite(section.geometry for section in found.sections), frame, um_per_px)
     chosen = list(islice(tiles, max(most_px // WEAK_TILE_PX**2, 1)))
     others = ClassSet(tuple(name for name in ruled_out_from if name != TUMOR))
-    scanner = next(iter(PurePosixPath(example.name).parts))
+    scanner = example.name.rpartition("/")[0] or example.name
     for done, rgb in enumerate(example.slide.read(chosen)):
         progress("Reading", done / len(chosen))
         if others.likely and not example.has_tumor:

@@ -20,7 +20,7 @@ from sectio.tumor.classes import BACKGROUND, MUCOSA, TUMOR
 BYTES_PER_PIXEL = 4
 """Of a sample, and again of its copy on the training device."""
 FINE_TUNING_PX = 200_000_000
-"""A CPU sees about this many pixels in ten minutes, so reading more would only keep the user waiting."""
+"""A CPU would not get through more, so reading it would only keep the user waiting."""
 MOST_CLASSES = 100
 
 
@@ -51,8 +51,10 @@ def pixel_budget(plan: Plan, device: torch.device) -> int:
     """From the machine's size and not from what is free, so that a resumed run reads the same samples."""
     budget = total_memory() // 6 // BYTES_PER_PIXEL
     if device.type == "cuda":
-        return min(budget, torch.cuda.get_device_properties(device).total_memory // 3 // BYTES_PER_PIXEL)
-    return min(budget, FINE_TUNING_PX) if plan.recipe == RecipeName.FINE_TUNE else budget
+        budget = min(budget, torch.cuda.get_device_properties(device).total_memory // 3 // BYTES_PER_PIXEL)
+    if plan.recipe == RecipeName.FINE_TUNE:
+        return min(budget, FINE_TUNING_PX * (1 if device.type == "cpu" else 4))
+    return budget
 
 
 def read_annotated(
