@@ -9,6 +9,7 @@ public final class SectioBuilder {
     private Options options = Options.DEFAULTS;
     private Settings settings = Settings.load();
     private String token;
+    private String caFile;
     private boolean allowDownload;
     private Monitor monitor = new LoggingMonitor();
 
@@ -54,7 +55,7 @@ public final class SectioBuilder {
     /** Uses the shared server at "host:port". A saved token is sent only to the address that it was saved with. */
     public SectioBuilder server(String address) {
         String saved = settings.address().equals(address) ? settings.token() : "";
-        return settings(new Settings(address, saved, settings.caFile(), settings.environment(), settings.wheels()));
+        return settings(new Settings(true, address, saved, settings.caFile(), "", ""));
     }
 
     /** Gives the shared server's token. Scripts get passed around, so prefer SECTIO_TOKEN or the saved settings. */
@@ -65,23 +66,24 @@ public final class SectioBuilder {
 
     /** Trusts the certificates in this PEM file for the shared server. */
     public SectioBuilder caFile(String path) {
-        return settings(
-                new Settings(settings.address(), settings.token(), path, settings.environment(), settings.wheels()));
+        caFile = path;
+        return this;
     }
 
     /** Uses the engine on this computer, even if a shared server is saved. */
     public SectioBuilder local() {
-        return server("");
+        Settings saved = Settings.load();
+        return settings(new Settings(false, "", "", "", saved.environment(), saved.wheels()));
     }
 
     /** Runs the engine from an existing Python environment that has Sectio. */
     public SectioBuilder environment(String path) {
-        return settings(new Settings("", "", "", path, ""));
+        return settings(new Settings(false, "", "", "", path, ""));
     }
 
     /** Sets the engine up from a folder of wheels, with no download. */
     public SectioBuilder wheels(String folder) {
-        return settings(new Settings("", "", "", "", folder));
+        return settings(new Settings(false, "", "", "", "", folder));
     }
 
     /** Sets where Sectio runs, all at once. */
@@ -103,8 +105,9 @@ public final class SectioBuilder {
     }
 
     public Sectio build() {
-        var chosen = new Settings(settings.address(), Objects.requireNonNullElse(token, settings.token()),
-                settings.caFile(), settings.environment(), settings.wheels());
+        var chosen = new Settings(settings.isShared(), settings.address(),
+                Objects.requireNonNullElse(token, settings.token()),
+                Objects.requireNonNullElse(caFile, settings.caFile()), settings.environment(), settings.wheels());
         return new Sectio(options, chosen, allowDownload, monitor);
     }
 }

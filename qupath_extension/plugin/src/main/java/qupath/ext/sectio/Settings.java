@@ -18,13 +18,15 @@ import qupath.lib.common.GeneralTools;
 /**
  * Where Sectio runs: in a private engine on this computer, or on a shared server. An empty text means "not set".
  *
- * @param address a shared server's "host:port"; if empty, the private engine is used
+ * @param isShared whether the shared server is used, and not the private engine
+ * @param address the shared server's "host:port"
  * @param token the shared server's; if empty, SECTIO_TOKEN is used
  * @param caFile the certificates that a shared server's is checked against
  * @param environment an existing Python environment with Sectio, to use in place of a download
  * @param wheels a folder of wheels to set the engine up from, in place of a download
  */
-public record Settings(String address, String token, String caFile, String environment, String wheels) {
+public record Settings(
+        boolean isShared, String address, String token, String caFile, String environment, String wheels) {
     /** Apart from QuPath's own, so that they outlast its upgrades, and its exported preferences hold no token. */
     private static final String NODE = "qupath.ext.sectio";
 
@@ -40,8 +42,8 @@ public record Settings(String address, String token, String caFile, String envir
     /** Returns this user's saved settings. */
     public static Settings load() {
         Preferences saved = Preferences.userRoot().node(NODE);
-        return new Settings(saved.get("address", ""), saved.get("token", ""), saved.get("caFile", ""),
-                saved.get("environment", ""), saved.get("wheels", ""));
+        return new Settings(saved.getBoolean("shared", false), saved.get("address", ""), saved.get("token", ""),
+                saved.get("caFile", ""), saved.get("environment", ""), saved.get("wheels", ""));
     }
 
     /** Saves them for the interface and for every script of this user. */
@@ -49,15 +51,12 @@ public record Settings(String address, String token, String caFile, String envir
         Preferences saved = Preferences.userRoot().node(NODE);
         Map.of("address", address, "token", token, "caFile", caFile, "environment", environment, "wheels", wheels)
                 .forEach(saved::put);
+        saved.putBoolean("shared", isShared);
         try {
             saved.flush();
         } catch (BackingStoreException e) {
             throw new SectioException(Kind.INVALID_INPUT, "The settings could not be saved (" + e + ").", e);
         }
-    }
-
-    public boolean isShared() {
-        return !address.isEmpty();
     }
 
     /** Returns the private engine, which is not started until it is used. */

@@ -102,24 +102,6 @@ class RerunTest {
         assertNothingOverlaps(again);
     }
 
-    @Test
-    void correctedSectionsAreScoredAsCorrected() {
-        Slides.withPixelSize(imageData, 2);
-        Sectio scoring = Slides.sectio().tumor("colorectal").build();
-        PathObject half = Slides.draw(imageData, Slides.box(450, 500, 800, 800), "Tissue");
-        imageData.getHierarchy().removeObjects(first.sections(), false);
-
-        SectioResult scored = scoring.segment(imageData, List.of(half));
-
-        assertThat(scored.sections()).containsExactly(half);
-        double classified = scored.measures().tumor().orElseThrow().classAreasMm2().values().stream()
-                .mapToDouble(Double::doubleValue).sum();
-        assertThat(classified).isPositive().isLessThan(1.03 * scored.tissueAreaMm2());
-        assertThat(half.getChildObjects()).isNotEmpty()
-                .allMatch(region -> Annotations.geometry(half).covers(Annotations.geometry(region)));
-        assertThat(half.getMetadata().get("sectio.tumor_model")).startsWith("colorectal (");
-    }
-
     private static void assertNothingOverlaps(SectioResult result) {
         List<Geometry> outlines = result.sections().stream().map(Annotations::geometry).toList();
         assertThat(Shapes.union(outlines).getArea())

@@ -11,6 +11,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
 import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.support.PythonServer;
+import qupath.ext.sectio.objects.Annotations;
 import qupath.lib.images.ImageData;
 import qupath.lib.images.servers.ImageServer;
 import qupath.lib.images.servers.PixelType;
@@ -60,6 +61,25 @@ class SegmentTest {
         SectioResult result = Slides.sectio().tumor("colorectal").build().segment(Slides.demo());
         assertThat(result.tumorScore()).isNull();
         assertThat(result.measures().tumor().orElseThrow().notScored()).contains("too coarsely");
+    }
+
+    @Test
+    void aSectionThatTheUserDrewIsScoredAsDrawn() throws IOException {
+        var imageData = Slides.open(Slides.shared("slides/pa-schwanncellhamartoma-he.tif"));
+        double width = imageData.getServer().getWidth();
+        double height = imageData.getServer().getHeight();
+        PathObject drawn = Slides.draw(
+                imageData, Slides.box(0.6 * width, 0.4 * height, 0.8 * width, 0.8 * height), "Tissue");
+
+        SectioResult scored = Slides.sectio().tumor("colorectal").build().segment(imageData, List.of(drawn));
+
+        assertThat(scored.sections()).containsExactly(drawn);
+        double classified = scored.measures().tumor().orElseThrow().classAreasMm2().values().stream()
+                .mapToDouble(Double::doubleValue).sum();
+        assertThat(classified / scored.tissueAreaMm2()).isBetween(0.5, 1.03);
+        assertThat(drawn.getChildObjects()).isNotEmpty()
+                .allMatch(region -> Annotations.geometry(drawn).covers(Annotations.geometry(region)));
+        assertThat(drawn.getMetadata().get("sectio.tumor_model")).startsWith("colorectal (");
     }
 
     @Test

@@ -17,13 +17,13 @@ import qupath.ext.sectio.client.support.PythonServer;
 class SettingsTest {
     @AfterEach
     void reset() {
-        new Settings("", "", "", "", "").save();
+        new Settings(false, "", "", "", "", "").save();
     }
 
     @Test
     void aSavedTokenGoesOnlyToItsOwnServerAndIntoNoScript(@TempDir Path folder) throws Exception {
         int port = PythonServer.shared().port();
-        new Settings(" 127.0.0.1:" + port, PythonServer.TOKEN + "\n", "", "", "").save();
+        new Settings(true, " 127.0.0.1:" + port, PythonServer.TOKEN + "\n", "", "", "").save();
         assertFails(Kind.WRONG_TOKEN, () -> Sectio.builder().server("localhost:" + port).build().describe());
 
         var project = Slides.project(folder, "a.tif");
@@ -36,6 +36,7 @@ class SettingsTest {
 
     @Test
     void aPathMayBePastedWithQuotes() {
-        assertThat(new Settings(null, null, null, " \"C:\\My env\" ", null).environment()).isEqualTo("C:\\My env");
+        assertThat(new Settings(false, null, null, null, " \"C:\\My env\" ", null).environment())
+                .isEqualTo("C:\\My env");
     }
 }

@@ -44,8 +44,8 @@ public final class ProjectMetadata {
         return write(entry, ImageState.of(imageData));
     }
 
-    /** Does the same for an image that was measured already. */
-    public static boolean write(ProjectImageEntry<BufferedImage> entry, ImageState state) {
+    /** Does the same for an image that was measured already. A run and the interface may both call it at once. */
+    public static synchronized boolean write(ProjectImageEntry<BufferedImage> entry, ImageState state) {
         Map<String, String> columns = columns(state);
         Map<String, String> metadata = entry.getMetadata();
         Map<String, String> before = Map.copyOf(metadata);
@@ -56,7 +56,7 @@ public final class ProjectMetadata {
     }
 
     /** Notes why a run failed. The other columns still describe the image's objects, which it did not change. */
-    public static void writeFailure(ProjectImageEntry<BufferedImage> entry, String reason) {
+    public static synchronized void writeFailure(ProjectImageEntry<BufferedImage> entry, String reason) {
         entry.getMetadata().put(STATUS, FAILED + reason);
     }
 
@@ -82,7 +82,7 @@ public final class ProjectMetadata {
     }
 
     /** Writes the project's file. */
-    public static void sync(Project<BufferedImage> project) {
+    public static synchronized void sync(Project<BufferedImage> project) {
         try {
             project.syncChanges();
         } catch (IOException e) {

@@ -4,7 +4,6 @@ import java.awt.image.BufferedImage;
 import java.awt.image.Raster;
 import java.io.IOException;
 import java.util.Arrays;
-import java.util.Objects;
 import java.util.Set;
 import qupath.ext.sectio.client.ImageInfo;
 import qupath.ext.sectio.client.PixelSource;
@@ -17,7 +16,6 @@ import qupath.lib.common.ThreadTools;
 import qupath.lib.images.ImageData;
 import qupath.lib.images.servers.ImageServer;
 import qupath.lib.images.servers.PixelType;
-import qupath.lib.images.servers.ServerTools;
 import qupath.lib.regions.ImagePlane;
 import qupath.lib.regions.RegionRequest;
 
@@ -59,17 +57,9 @@ public final class ServerPixels implements PixelSource {
 
     @Override
     public BufferedImage read(Region region) throws IOException {
-        double level = server.getDownsampleForResolution(
-                ServerTools.getPreferredResolutionLevel(server, region.downsample()));
-        // QuPath's own scaling is a true average only by a factor of two.
-        int rest = (int) Math.max(1, Math.round(region.downsample() / level / 2));
-        BufferedImage image = server.readRegion(RegionRequest.createInstance(server.getPath(),
-                region.downsample() / rest, region.x(), region.y(), region.width(), region.height(), plane));
-        if (image == null) {
-            return null;
-        }
-        BufferedImage rgb = server.isRGB() ? image : fromChannels(image.getRaster());
-        return rest == 1 ? rgb : Shrinking.byAveraging(rgb, rest);
+        BufferedImage image = server.readRegion(RegionRequest.createInstance(server.getPath(), region.downsample(),
+                region.x(), region.y(), region.width(), region.height(), plane));
+        return image == null || server.isRGB() ? image : fromChannels(image.getRaster());
     }
 
     @Override
@@ -81,9 +71,8 @@ public final class ServerPixels implements PixelSource {
         try {
             return imageData.getServer();
         } catch (RuntimeException e) {
-            String cause = Objects.requireNonNullElse(e.getCause(), e).getMessage();
             throw new SectioException(Kind.UNREADABLE_IMAGE,
-                    "QuPath cannot open the image's file. Check that it is still there, and whole. (" + cause + ")", e);
+                    "QuPath cannot open the image's file. Check that it is still there, and whole.", e);
         }
     }
 

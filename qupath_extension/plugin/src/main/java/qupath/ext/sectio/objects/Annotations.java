@@ -11,6 +11,7 @@ import qupath.ext.sectio.client.sections.Vocabulary;
 import qupath.lib.objects.PathObject;
 import qupath.lib.objects.PathObjects;
 import qupath.lib.objects.classes.PathClass;
+import qupath.lib.objects.hierarchy.PathObjectHierarchy;
 import qupath.lib.regions.ImagePlane;
 import qupath.lib.roi.GeometryTools;
 import qupath.lib.roi.interfaces.ROI;
@@ -57,7 +58,10 @@ public final class Annotations {
     }
 
     /** Takes objects out, with no event. Their descendants that are not among them move up. */
-    static void remove(Collection<PathObject> objects) {
+    static void remove(PathObjectHierarchy hierarchy, Collection<PathObject> objects) {
+        // The viewer goes on painting a selected object that is gone.
+        objects.stream().filter(hierarchy.getSelectionModel()::isSelected)
+                .forEach(hierarchy.getSelectionModel()::deselectObject);
         for (PathObject object : objects) {
             PathObject parent = object.getParent();
             parent.addChildObjects(List.of(object.getChildObjectsAsArray()));

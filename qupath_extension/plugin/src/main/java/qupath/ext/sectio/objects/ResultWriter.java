@@ -64,7 +64,7 @@ public final class ResultWriter {
         }
         replacePen();
 
-        Annotations.remove(obsolete);
+        Annotations.remove(imageData.getHierarchy(), obsolete);
         changes.forEach(Runnable::run);
         Numbering.renumber(imageData.getHierarchy());
         Provenance.record(root, result, options, plan.selection());

@@ -58,7 +58,8 @@ public record RunPlan(
     public Scope scope() {
         List<PathObject> fixed = Stream.concat(kept.stream(), avoided.stream()).toList();
         return new Scope(selection.isWholeSlide() ? List.of() : List.of(selection.area()),
-                fixed.stream().map(each -> new Scope.FixedSection(idOf(each), Annotations.geometry(each))).toList());
+                fixed.stream().map(each -> new Scope.FixedSection(idOf(each), Annotations.geometry(each)))
+                        .distinct().toList());
     }
 
     /** An import can repeat an object's ID, so the outline is part of this. */

@@ -59,7 +59,7 @@ public final class SectionEdits {
                         .forEach(merged::addChildObject);
             }
             regions.stream().filter(region -> !isAbove(region, merged)).forEach(merged::addChildObject);
-            Annotations.remove(sections.subList(1, sections.size()));
+            Annotations.remove(hierarchy, sections.subList(1, sections.size()));
             reshape(merged, outline);
             Tags.put(merged, Tags.PEN_DEPTH, Double.toString(depth));
             renumber();
@@ -88,7 +88,7 @@ public final class SectionEdits {
             Measuring.update(imageData);
             PathObject section = crossed.orElseThrow();
             if (line.getParent() != null) {
-                Annotations.remove(List.of(line));
+                Annotations.remove(hierarchy, List.of(line));
             }
             PathObject second = sibling(section, sides.get(1));
             inventory.regionsOf(section).stream().filter(region -> !isAbove(region, section))

@@ -58,6 +58,8 @@ final class Commands {
             }
             jobs.say("");
         });
+        // A run must not go on saving into a project that was closed, and may be opened anew.
+        qupath.projectProperty().addListener((property, before, now) -> jobs.cancel());
     }
 
     void showPane() {
@@ -162,6 +164,7 @@ final class Commands {
             var list = new TextArea(text);
             list.setEditable(false);
             list.setWrapText(true);
+            list.setMinHeight(180);
             Dialogs.builder().title(Strings.get("title")).content(list).buttons(ButtonType.CLOSE).resizable()
                     .nonModal().show();
         }

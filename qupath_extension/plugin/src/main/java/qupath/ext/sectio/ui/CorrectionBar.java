@@ -97,7 +97,6 @@ final class CorrectionBar {
     }
 
     private void select(List<PathObject> objects) {
-        qupath.getImageData().getHierarchy().getSelectionModel()
-                .setSelectedObjects(objects, objects.isEmpty() ? null : objects.getFirst());
+        Viewing.highlight(qupath.getViewer(), objects);
     }
 }

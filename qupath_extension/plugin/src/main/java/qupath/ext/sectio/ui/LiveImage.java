@@ -112,6 +112,7 @@ final class LiveImage implements PathObjectHierarchyListener {
             // QuPath's tables redraw, and Undo ignores a change that is still "changing".
             hierarchy.fireObjectMeasurementsChangedEvent(this, found.sections(), true);
         }
+        project = qupath.getProject();
         ProjectImageEntry<BufferedImage> entry = project == null ? null : project.getEntry(measured);
         if (entry != null && !qupath.isReadOnly() && ProjectMetadata.write(entry, found)) {
             qupath.refreshProject();

@@ -42,12 +42,15 @@ final class SectioPane {
                 found.models().isEmpty() ? "" : Strings.format("summary.models", String.join(", ", found.models()))));
         var content = new VBox(Controls.GAP, options, run, StatusBar.of(jobs), new Separator(),
                 SlideSummary.of(qupath, state), table, new CorrectionBar(qupath, jobs, state).node(), new Separator(),
-                more, new VBox(models, Controls.note(Strings.get("research"))));
+                more, models);
         content.setPadding(new Insets(Controls.GAP));
         var scrolling = new ScrollPane(content);
         scrolling.setFitToWidth(true);
         scrolling.setFitToHeight(true);
-        var tab = new Tab(Strings.get("title"), scrolling);
+        VBox.setVgrow(scrolling, Priority.ALWAYS);
+        Label research = Controls.note(Strings.get("research"));
+        research.setPadding(new Insets(Controls.GAP / 2, Controls.GAP, Controls.GAP / 2, Controls.GAP));
+        var tab = new Tab(Strings.get("title"), new VBox(scrolling, research));
         tab.setClosable(false);
         return tab;
     }

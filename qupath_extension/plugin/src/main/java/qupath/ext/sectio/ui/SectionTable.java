@@ -52,7 +52,7 @@ final class SectionTable {
         var name = new TableColumn<Row, String>(Strings.get("table.section"));
         name.setCellValueFactory(cell -> new ReadOnlyObjectWrapper<>(cell.getValue().section().getDisplayedName()));
         name.setComparator(GeneralTools.smartStringComparator());
-        name.setMinWidth(78);
+        name.setMinWidth(76);
         table.getColumns().add(name);
         number("table.area", "%.2f", row -> row.measures().areaMm2());
         number("table.fragments", "%.0f", row -> (double) row.measures().fragments());
@@ -83,6 +83,7 @@ final class SectionTable {
     private TableColumn<Row, Double> number(String key, String format, Function<Row, Double> value) {
         var column = new TableColumn<Row, Double>(Strings.get(key));
         column.setCellValueFactory(cell -> new ReadOnlyObjectWrapper<>(value.apply(cell.getValue())));
+        column.setMinWidth(54);
         column.setCellFactory(each -> new TableCell<>() {
             @Override
             protected void updateItem(Double number, boolean empty) {
@@ -130,8 +131,7 @@ final class SectionTable {
     private void selectInViewer() {
         List<PathObject> sections = table.getSelectionModel().getSelectedItems().stream().map(Row::section).toList();
         if (!following && qupath.getImageData() != null) {
-            qupath.getImageData().getHierarchy().getSelectionModel()
-                    .setSelectedObjects(sections, sections.isEmpty() ? null : sections.getLast());
+            Viewing.highlight(qupath.getViewer(), sections);
         }
     }
 
@@ -141,7 +141,7 @@ final class SectionTable {
         if (!outlines.isEmpty()) {
             var box = new Envelope();
             outlines.forEach(outline -> box.expandToInclude(GeometryTools.roiToEnvelope(outline)));
-            Zoom.to(qupath.getViewer(), box, outlines.getFirst().getImagePlane());
+            Viewing.zoom(qupath.getViewer(), box, outlines.getFirst().getImagePlane());
         }
     }
 

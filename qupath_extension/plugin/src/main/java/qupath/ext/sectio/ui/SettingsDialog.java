@@ -98,8 +98,7 @@ final class SettingsDialog {
     }
 
     private Settings entered() {
-        boolean isShared = shared.isSelected();
-        return new Settings(isShared ? address.getText() : "", isShared ? token.getText() : "", caFile.getText(),
+        return new Settings(shared.isSelected(), address.getText(), token.getText(), caFile.getText(),
                 environment.getText(), wheels.getText());
     }
 

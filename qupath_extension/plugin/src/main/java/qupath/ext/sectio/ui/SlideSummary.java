@@ -9,8 +9,11 @@ import javafx.scene.layout.VBox;
 import org.locationtech.jts.geom.Envelope;
 import qupath.ext.sectio.client.sections.SlideMeasures;
 import qupath.ext.sectio.client.sections.TumorScores;
+import qupath.ext.sectio.client.sections.Vocabulary;
 import qupath.ext.sectio.objects.ImageState;
+import qupath.ext.sectio.objects.Inventory;
 import qupath.lib.gui.QuPathGUI;
+import qupath.lib.gui.viewer.QuPathViewer;
 
 /** The whole slide's numbers, and the way to its most suspicious region. */
 final class SlideSummary {
@@ -23,12 +26,16 @@ final class SlideSummary {
         tissue.textProperty().bind(state.map(found -> found.measures().map(SlideSummary::tissue).orElse("")));
         Label tumor = Controls.paragraph("");
         tumor.textProperty().bind(state.map(found -> found.tumor().map(SlideSummary::tumor).orElse("")));
-        Button suspicious = Controls.button("summary.suspicious", () -> Zoom.to(qupath.getViewer(),
-                mostSuspicious(state.getValue()).orElseThrow(),
-                state.getValue().sections().getFirst().getROI().getImagePlane()));
+        Button suspicious = Controls.button("summary.suspicious", () -> show(qupath.getViewer(), state.getValue()));
         suspicious.setMaxWidth(Double.MAX_VALUE);
         Controls.shownIf(suspicious, state.map(found -> mostSuspicious(found).isPresent()));
         return Controls.shownIf(new VBox(Controls.GAP / 2, tissue, tumor, suspicious), tissue.visibleProperty());
+    }
+
+    private static void show(QuPathViewer viewer, ImageState state) {
+        Viewing.highlight(viewer, Inventory.of(viewer.getHierarchy()).regions().stream()
+                .filter(region -> Vocabulary.TUMOR.equals(region.getClassification())).toList());
+        Viewing.zoom(viewer, mostSuspicious(state).orElseThrow(), state.sections().getFirst().getROI().getImagePlane());
     }
 
     private static Optional<Envelope> mostSuspicious(ImageState state) {

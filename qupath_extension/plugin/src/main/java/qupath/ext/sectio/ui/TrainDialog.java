@@ -65,10 +65,10 @@ final class TrainDialog {
         report.setEditable(false);
         report.setWrapText(true);
         report.setPrefColumnCount(84);
-        report.setPrefRowCount(16);
+        report.setMinHeight(340);
         report.setStyle("-fx-font-family: monospace;");
-        var use = new ButtonType(Strings.get("train.use"),
-                result.improved() ? ButtonBar.ButtonData.OK_DONE : ButtonBar.ButtonData.OTHER);
+        var use = new ButtonType(Strings.get(result.improved() ? "train.use" : "train.useAnyway"),
+                result.improved() ? ButtonBar.ButtonData.OK_DONE : ButtonBar.ButtonData.LEFT);
         String verdict = Strings.format(result.improved() ? "train.better" : "train.noBetter", result.model().name());
         return Dialogs.builder().title(Strings.get("train.title")).resizable().content(report).headerText(verdict)
                 .buttons(use, ButtonType.CLOSE).showAndWait().orElse(null) == use;

@@ -21,8 +21,10 @@ class RunPlanTest {
     @Test
     void untouchedSectionsAreReplacedEvenAfterResolvingTheHierarchy() {
         scene.hierarchy().resolveHierarchy();
+        scene.hierarchy().getSelectionModel().setSelectedObject(scene.section(1));
         assertThat(plan().replaced()).hasSize(2);
         scene.receive(plan());
+        assertThat(scene.hierarchy().getSelectionModel().getSelectedObjects()).isEmpty();
         assertThat(scene.hierarchy().getAnnotationObjects()).hasSize(5);
     }
 
