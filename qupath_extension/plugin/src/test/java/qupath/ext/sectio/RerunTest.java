@@ -35,7 +35,7 @@ class RerunTest {
     @Test
     void editsDetectionsAndDrawingsSurviveAndTheTotalsMatch(@TempDir Path folder) throws IOException {
         PathObject edited = first.sections().get(0);
-        Slides.brush(imageData, edited, Annotations.geometry(edited).buffer(-5));
+        Slides.brush(imageData, edited, Shapes.clean(Annotations.geometry(edited).buffer(-5)));
         PathObject cell = PathObjects.createDetectionObject(Slides.box(1580, 700, 1584, 704));
         imageData.getHierarchy().addObjectBelowParent(first.sections().get(1), cell, true);
         PathObject note = Slides.draw(imageData, Slides.box(10, 1500, 200, 1700), "Other");
@@ -46,7 +46,7 @@ class RerunTest {
 
         assertThat(again.sections()).hasSize(3);
         assertThat(again.sections().get(0).getID()).isEqualTo(edited.getID());
-        assertThat(again.sections().get(0).getROI().getAllPoints()).isEqualTo(edited.getROI().getAllPoints());
+        assertThat(Annotations.geometry(again.sections().get(0)).equalsExact(Annotations.geometry(edited))).isTrue();
         assertThat(again.sections().get(1).getChildObjects()).extracting(PathObject::getID)
                 .containsExactly(cell.getID());
         assertThat(again.sections().get(2).getID()).isNotEqualTo(first.sections().get(2).getID());

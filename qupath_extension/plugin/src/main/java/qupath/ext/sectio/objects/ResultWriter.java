@@ -64,6 +64,8 @@ public final class ResultWriter {
         }
         replacePen();
 
+        // Or corrections that were never measured would count as newer than the scores that they now get.
+        Measuring.update(imageData);
         Annotations.remove(imageData.getHierarchy(), obsolete);
         changes.forEach(Runnable::run);
         Numbering.renumber(imageData.getHierarchy());

@@ -42,6 +42,15 @@ class MeasuringTest {
     }
 
     @Test
+    void theNextRunScoresAnEditedOutline() {
+        Slides.brush(scene.imageData(), scene.section(1), Slides.box(0, 0, 100, 101).getGeometry());
+        scene.receive(RunPlan.of(scene.imageData(), Selection.WHOLE_SLIDE));
+        assertThat(scene.section(1).getMeasurements()).containsEntry("Tumor score", 0.2)
+                .containsEntry("Area mm^2", 1.01);
+        assertThat(scene.section(1).getChildObjects()).hasSize(2);
+    }
+
+    @Test
     void aCorrectedRegionChangesTheScoreAndOutlastsTheNextRun() {
         Slides.brush(scene.imageData(), scene.tumor(), Slides.box(0, 0, 60, 150).getGeometry());
         assertThat(scene.slideScores().tumorScore()).isCloseTo(0.3, within(1e-9));

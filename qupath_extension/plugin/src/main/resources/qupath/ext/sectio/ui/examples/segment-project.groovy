@@ -6,5 +6,5 @@ def project = getProject()
 println Sectio.builder().build().segmentProject(project)
 
 // An export never overwrites, so each gets a folder of its own.
-def time = java.time.LocalDateTime.now().format('yyyy-MM-dd-HHmmss')
+def time = java.time.LocalDateTime.now().withNano(0).toString().replace(':', '-')
 println Export.project(project, buildPathInProject("sectio-export-$time"))
