@@ -17,6 +17,8 @@ _PIECE_SIDE = 2048
 _THREADS = min(os.cpu_count() or 1, 4)
 # A level at 8.06 µm/px serves a request for 8, where the next finer one would cost up to 16 times as much.
 LEVEL_SLACK = 1.05
+_LEAST_SHRINKAGE_AFTER_HALVING = 1.5
+"""Resampling to nearly the same scale blurs. QuPath's pixels are spared that, and tumor scores would differ."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,13 @@ class Level:
     """How many pixels of level 0 one of this level's spans, along x and y."""
     read: Callable[[int, int, int, int], RGB]
     """Takes x, y, width and height within the level. Several threads call it at once."""
+    is_halving: bool = False
+    """Whether it is only a quicker way to read a finer level."""
+
+    def serves(self, shrinkage: float) -> bool:
+        if self.is_halving:
+            return math.isclose(shrinkage, 1) or shrinkage >= _LEAST_SHRINKAGE_AFTER_HALVING
+        return shrinkage * LEVEL_SLACK >= 1
 
 
 class PyramidSlide:
@@ -51,7 +60,7 @@ class PyramidSlide:
     def _start(self, region: Region, pool: ThreadPoolExecutor) -> tuple[RGB, list[Future[None]]]:
         step_x, step_y = region.downsample(self.frame)
         shrinkage = [(min(step_x / level.downsample[0], step_y / level.downsample[1]), level) for level in self._levels]
-        sharp_enough = [pair for pair in shrinkage if pair[0] * LEVEL_SLACK >= 1] or shrinkage[:1]
+        sharp_enough = [pair for pair in shrinkage if pair[1].serves(pair[0])] or shrinkage[:1]
         level = min(sharp_enough, key=lambda pair: pair[0])[1]
         side = max(round(_PIECE_SIDE / max(step_x / level.downsample[0], step_y / level.downsample[1], 1)), 1)
 

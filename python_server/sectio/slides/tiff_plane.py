@@ -68,6 +68,7 @@ class TiffPlane:
                     cache.wrap(partial(self._read_chunk, by)),
                     (self.chunk_size[0] // by, self.chunk_size[1] // by),
                 ),
+                is_halving=by > 1,
             )
             for by in ((1, 2, 4, 8) if can_shrink else (1,))
         ]
