@@ -45,6 +45,12 @@ def test_test_time_augmentation_turns_with_the_image():
     assert difference(tta=True) < difference(tta=False) / 100
 
 
+def test_tumor_must_reach_the_cards_threshold():
+    probabilities = np.float32([[0, 0.4, 0.25, 0.35, 0], [0, 0.6, 0.4, 0, 0]]).T
+    assert model_of().decide(probabilities).tolist() == [1, 1]
+    assert model_of(thresholds={"min_tumor_probability": 0.5}).decide(probabilities).tolist() == [3, 1]
+
+
 def test_probabilities_have_the_images_size(card):
     model = TumorModel.load("colorectal", torch.device("cpu"))
     probabilities = model.probabilities(np.full((2, 37, 50, 3), 242, np.uint8))

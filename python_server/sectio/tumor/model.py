@@ -14,12 +14,14 @@ from sectio.models.card import ModelCard, ModelIdentity
 from sectio.models.devices import fastest_dtype
 from sectio.models.folder import find_model
 from sectio.slides.slide import RGB
+from sectio.tumor.classes import TUMOR
 from sectio.tumor.network import ResidualUNet, TumorNetwork
 
 ARCHITECTURES: dict[str, Callable[..., TumorNetwork]] = {"residual-unet": ResidualUNet}
 """Each is called with the number of classes, and then the card's settings."""
 CELL_UM = 8.0
 MAX_CLASSES = 254
+MIN_TUMOR_PROBABILITY = "min_tumor_probability"
 
 
 def build_network(card: ModelCard, known: Mapping[str, Callable[..., TumorNetwork]] = ARCHITECTURES) -> TumorNetwork:
@@ -59,7 +61,17 @@ class TumorModel:
         scores = self._scores(tile[np.newaxis], tta)
         if self.cell_px > self.network.stride:
             scores = functional.avg_pool2d(scores, self.cell_px // self.network.stride)
-        return scores[0].permute(1, 2, 0).cpu().numpy().argmax(2).astype(np.uint8)
+        return self.decide(scores[0].softmax(0).cpu().numpy())
+
+    def decide(self, probabilities: NDArray[np.float32]) -> NDArray[np.uint8]:
+        """The likeliest class along the first axis, except that Tumor must also reach the card's threshold.
+
+        Without it, Tumor would win wherever the benign classes share the rest among themselves.
+        """
+        if TUMOR in self.card.classes and MIN_TUMOR_PROBABILITY in self.card.thresholds:
+            index, probabilities = self.card.classes.index(TUMOR), probabilities.copy()
+            probabilities[index] *= probabilities[index] >= self.card.thresholds[MIN_TUMOR_PROBABILITY]
+        return probabilities.argmax(0).astype(np.uint8)
 
     @torch.inference_mode()
     def probabilities(self, images: NDArray[np.uint8], tta: bool = False) -> NDArray[np.float32]:

@@ -89,7 +89,7 @@ def with_error(figures: dict[str, float], names: Iterable[str]) -> dict[str, flo
 def _classify(model: TumorModel, rgb: RGB, um_per_px: float, tta: bool) -> NDArray[np.uint8]:
     size = [max(1, round(side * um_per_px / model.card.um_per_px)) for side in rgb.shape[1::-1]]
     scaled = np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
-    classes = model.probabilities(scaled[np.newaxis], tta)[0].argmax(0).astype(np.uint8)
+    classes = model.decide(model.probabilities(scaled[np.newaxis], tta)[0])
     return np.asarray(cv2.resize(classes, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT))
 
 

@@ -33,7 +33,7 @@ def recolor(rgb: Tensor, looks: Tensor, references: Tensor, settings: Augmentati
     if settings.stain:
         rgb = _restain(rgb, change(1.5 * settings.stain, 3).exp())
         rgb = torch.lerp(rgb.mean(1, keepdim=True), rgb, change(settings.stain).exp()).clamp(0, 1)
-        rgb = rgb ** change(settings.stain).exp()
+        rgb = (rgb.clamp(min=0.004).log() * change(settings.stain).exp()).exp()
     for limit, channels in ((settings.brightness, 1), (settings.channel_brightness, 3)):
         if limit:
             mean = rgb.mean((2, 3), keepdim=True)
@@ -57,11 +57,12 @@ def _exchange(rgb: Tensor, own: Tensor, other: Tensor) -> Tensor:
 def _restain(rgb: Tensor, amounts: Tensor) -> Tensor:
     mixing = (UNMIXING.to(rgb.device) * amounts.reshape(-1, 1, 3)) @ STAINS.to(rgb.device)
     density = rgb.clamp(min=0.02).log()
-    return (
-        sum((density[:, c, None] * mixing[:, c, :, None, None] for c in range(3)), torch.tensor(0.0)).exp().clamp(max=1)
-    )
+    return (mixing.mT @ density.flatten(2)).view_as(rgb).exp().clamp(max=1)
 
 
 def _blur(rgb: Tensor) -> Tensor:
-    padded = functional.pad(rgb, (1, 1, 1, 1), "replicate")
-    return functional.avg_pool2d(functional.avg_pool2d(padded, 2, 1), 2, 1)
+    blurred = functional.pad(rgb, (1, 1, 1, 1), "replicate")
+    for _ in range(2):
+        blurred = blurred[:, :, 1:] + blurred[:, :, :-1]
+        blurred = blurred[..., 1:] + blurred[..., :-1]
+    return blurred / 16

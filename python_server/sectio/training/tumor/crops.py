@@ -46,7 +46,7 @@ def crop(
     low = points.floor()
     around = torch.stack([low, torch.minimum(low + 1, last)]).long()
     offsets = (first + around[:, :, 0] * width)[:, None] + around[None, :, :, 1]
-    return _interpolate(pixels[offsets][..., None].view(torch.uint8), points - low)
+    return _interpolate(pixels.take(offsets)[..., None].view(torch.uint8), points - low)
 
 
 def _axes(count: int, settings: Augmentation, random: np.random.Generator) -> NDArray[np.float64]:
@@ -61,8 +61,8 @@ def _axes(count: int, settings: Augmentation, random: np.random.Generator) -> ND
 def _interpolate(values: Tensor, fraction: Tensor) -> tuple[Tensor, Tensor]:
     """Bilinear colours and the nearest label, from the two by two pixels around each point."""
     down, right = fraction.unbind(1)
-    colors = values[..., :3].float()
-    columns = torch.lerp(colors[0], colors[1], down[..., None])
-    rgb = torch.lerp(columns[0], columns[1], right[..., None]).permute(0, 3, 1, 2) / 255
+    colors = values[..., :3].movedim(-1, 3).to(torch.float32, memory_format=torch.contiguous_format)
+    columns = torch.lerp(colors[0], colors[1], down[:, None])
+    rgb = torch.lerp(columns[0], columns[1], right[:, None]) / 255
     labels = torch.where(down > 0.5, values[1, ..., 3], values[0, ..., 3])
     return rgb, torch.where(right > 0.5, labels[1], labels[0])

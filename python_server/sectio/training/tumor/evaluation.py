@@ -70,7 +70,7 @@ def evaluate_semicol(
     """Each patch is an image and a mask of SemiCOL's codes, at the model's pixel size. Pixels are pooled."""
     counts = np.zeros((len(metrics.SEMICOL_CLASSES),) * 2, np.int64)
     for rgb, mask in patches:
-        predicted = model.probabilities(rgb[np.newaxis], tta)[0].argmax(0)
+        predicted = model.decide(model.probabilities(rgb[np.newaxis], tta)[0])
         counts += metrics.semicol_confusion(mask, predicted, model.card.classes)
     dice = metrics.dice(counts, metrics.SEMICOL_CLASSES)
     return {"weighted Dice": metrics.semicol_dice(dice), **{f"{name} Dice": value for name, value in dice.items()}}
@@ -83,7 +83,7 @@ def _ebhi(model: TumorModel, data: Path, tta: bool) -> Measures:
     truths = np.array([_EBHI.get(row["label"], c.ADENOMA) for row in rows])
     counts, scores, calls = np.zeros((2, 2), np.int64), [], []
     for truth, glands, probabilities in zip(truths, masks, _predict(model, images, UM_PER_PX, tta), strict=True):
-        counts += metrics.confusion(glands * (truth == c.TUMOR), probabilities.argmax(0) == names.index(c.TUMOR), 2)
+        counts += metrics.confusion(glands * (truth == c.TUMOR), model.decide(probabilities) == names.index(c.TUMOR), 2)
         amounts = probabilities[[names.index(name) for name in epithelium]].sum((1, 2))
         scores.append(amounts[0] / amounts.sum())
         calls.append(epithelium[amounts.argmax()])

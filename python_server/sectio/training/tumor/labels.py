@@ -54,7 +54,9 @@ LABELS = {
     "mucin pool": ClassSet((MUCIN,), (STROMA, TUMOR, BACKGROUND)),
     "fibrous": ClassSet((STROMA, MUSCLE), (SUBMUCOSA,)),
     "complex stroma": ClassSet((STROMA,), (TUMOR, IMMUNE)),
-    "inflamed": ClassSet((STROMA, IMMUNE), (NECROSIS, MUSCLE, FAT, BLOOD, BACKGROUND)),
+    "inflamed": ClassSet((IMMUNE,), (STROMA, NECROSIS, MUSCLE, FAT, BLOOD, BACKGROUND)),
+    "connective": ClassSet((SUBMUCOSA, FAT, BACKGROUND), (IMMUNE, BLOOD, MUSCLE, STROMA)),
+    "damaged": ClassSet((MUCOSA, SUBMUCOSA, MUSCLE, STROMA, IMMUNE, BACKGROUND), (NECROSIS, BLOOD, FAT)),
     "exudate": ClassSet((NECROSIS,), (IMMUNE,)),
     "debris": ClassSet((NECROSIS, MUCIN, BLOOD), (BACKGROUND,)),
 }

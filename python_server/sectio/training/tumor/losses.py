@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 CONFIDENT = 0.8
+TINY = 1e-20
 
 
 def set_cross_entropy(logits: Tensor, fit: Tensor) -> Tensor:
@@ -13,14 +14,15 @@ def set_cross_entropy(logits: Tensor, fit: Tensor) -> Tensor:
     For a set of one class this is the usual cross-entropy.
     """
     labelled = fit.amax(1) > 0
-    losses = logits.logsumexp(1) - _within(logits, fit).logsumexp(1)
+    losses = -((logits.softmax(1) * fit).sum(1) + TINY).log()
     return (losses * labelled).sum() / labelled.sum().clamp(min=1)
 
 
 def self_training(logits: Tensor, plain_logits: Tensor, fit: Tensor) -> Tensor:
     """Cross-entropy with the class that the plain crop clearly has, where the label leaves a choice."""
-    confidence, choice = _within(plain_logits, fit).softmax(1).max(1)
-    used = (confidence > CONFIDENT) & ((fit > 0).sum(1) > 1)
+    within = plain_logits.softmax(1) * fit
+    confidence, choice = within.max(1)
+    used = (confidence > CONFIDENT * within.sum(1)) & ((fit > 0).sum(1) > 1)
     return (functional.cross_entropy(logits, choice, reduction="none") * used).mean()
 
 
@@ -34,8 +36,3 @@ def detection_loss(logits: Tensor, targets: Tensor) -> Tensor:
     known = targets >= 0
     losses = functional.binary_cross_entropy_with_logits(logits, targets.clamp(min=0), reduction="none")
     return (losses * known).sum() / known.sum().clamp(min=1)
-
-
-def _within(logits: Tensor, fit: Tensor) -> Tensor:
-    # Finite, so that an unlabelled pixel gives a zero gradient and not NaN.
-    return logits + fit.log().clamp(min=-1e4)

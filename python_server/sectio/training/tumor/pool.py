@@ -1,7 +1,9 @@
 """Keeps all samples on the training device, and chooses where to crop them."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +16,7 @@ from sectio.training.tumor.crops import crop
 from sectio.training.tumor.recipe import Recipe
 from sectio.training.tumor.samples import Sample
 
+Strata = list[tuple[float, NDArray[np.int32]]]
 ANCHOR_PX = 8
 GLASS_LEVEL = 215
 """Pixels that are lighter in every channel are glass."""
@@ -49,9 +52,8 @@ class CropPool:
         self.looks, references = _looks(samples)
         self.references = self._tensor(references)
 
-        parts = [self._strata(samples, anchors, weak) for weak in (False, True)]
-        self.dense, self.weak = parts
-        if not any(parts):
+        self.dense, self.weak = (_strata(samples, anchors, recipe, weak) for weak in (False, True))
+        if not (self.dense or self.weak):
             raise SectioError("There is nothing to learn from: no pixel is labelled, and no slide is.")
         self.weak_count = 0 if not self.weak else round(recipe.batch * (recipe.weak_share if self.dense else 1))
 
@@ -76,24 +78,6 @@ class CropPool:
             "look": self._tensor(self.looks[index]),
         }
 
-    def _strata(
-        self, samples: Sequence[Sample], anchors: list[NDArray[np.int32]], weak: bool
-    ) -> list[tuple[float, NDArray[np.int32]]]:
-        """The anchors of each source and label, with their share. Weak positives and negatives get half each."""
-        groups = defaultdict(list)
-        for sample, found in zip(samples, anchors, strict=True):
-            if (sample.has_tumor is not None) == weak:
-                for label in np.unique(found[:, 3]):
-                    groups[sample.has_tumor, sample.source, label].append(found[found[:, 3] == label])
-        merged = {key: np.concatenate(group) for key, group in groups.items()}
-        sizes = {key: len(group) ** (1 - self.recipe.class_balance) for key, group in merged.items()}
-        totals: dict[tuple[bool | None, str], float] = defaultdict(float)
-        for key, size in sizes.items():
-            totals[key[:2]] += size
-        shares = {(side, source): self.recipe.source_shares.get(source, 1.0) for side, source in totals}
-        sides = {side: sum(share for (other, _), share in shares.items() if other == side) for side, _ in shares}
-        return [(sizes[key] / totals[key[:2]] * shares[key[:2]] / sides[key[0]], merged[key]) for key in merged]
-
     def _tensor(self, values: object) -> Tensor:
         return torch.from_numpy(np.asarray(values, np.float32)).to(self.device)
 
@@ -117,9 +101,34 @@ def _looks(samples: Sequence[Sample]) -> tuple[NDArray[np.float64], NDArray[np.f
         pixels = np.concatenate([*parts, [(GLASS_LEVEL,) * 3]]) / 255
         looks[scanner] = np.stack([pixels.mean(0), np.maximum(pixels.std(0), 0.05)])
     # A source with hundreds of scanners must not crowd out the looks of the others.
-    scanners = {sample.scanner: sample.source for sample in samples}
+    scanners = {sample.scanner: sample.source for sample in reversed(samples)}
     counts = Counter(scanners.values())
     references = [
         looks[name] for name, source in scanners.items() for _ in range(max(counts.values()) // counts[source])
     ]
     return np.stack([looks[sample.scanner] for sample in samples]), np.stack(references)
+
+
+def _strata(samples: Sequence[Sample], anchors: Sequence[NDArray[np.int32]], recipe: Recipe, weak: bool) -> Strata:
+    """The anchors of each source, label and scanner, with their share. Weak positives and negatives get half each."""
+    groups = defaultdict(list)
+    for sample, found in zip(samples, anchors, strict=True):
+        if (sample.has_tumor is not None) == weak:
+            for label in np.unique(found[:, 3]):
+                groups[sample.has_tumor, sample.source, label, sample.scanner].append(found[found[:, 3] == label])
+    merged = {key: np.concatenate(group) for key, group in groups.items()}
+    counts: Counter[tuple[Any, ...]] = Counter()
+    for key, group in merged.items():
+        counts.update({key[:depth]: len(group) for depth in range(1, 5)})
+
+    def weight(key: tuple[Any, ...]) -> float:
+        if len(key) <= 2:
+            return recipe.source_shares.get(key[1], 1.0) if len(key) == 2 else 1.0
+        return counts[key] ** (1 - recipe.class_balance)
+
+    # Each level divides its parent's share.
+    siblings: dict[tuple[Any, ...], float] = defaultdict(float)
+    for node in counts:
+        siblings[node[:-1]] += weight(node)
+    shares = [math.prod(weight(key[: depth + 1]) / siblings[key[:depth]] for depth in range(4)) for key in merged]
+    return list(zip(shares, merged.values(), strict=True))

@@ -43,7 +43,7 @@ class Recipe:
     segmentation_weight: float = 0.8
     """The loss is this times segmentation, plus the rest times detection. 1 turns the weak head off."""
     class_balance: float = 0.5
-    """Within a source, 0 draws crops by area, and 1 draws every label equally often."""
+    """Within a source, 0 draws crops by area, and 1 draws every label and scanner equally often."""
     source_shares: Mapping[str, float] = field(default_factory=dict)
     self_training: float = 0.0
     """The weight of the network's own confident choice within a set of classes, made before colours are changed."""
@@ -59,15 +59,19 @@ class Recipe:
 _ADAMW = partial(torch.optim.AdamW, weight_decay=0.05)
 
 BUNDLED = Recipe(
-    Schedule(_ADAMW, warm_cosine(1.5e-3), steps=6000, max_gradient_norm=2.0),
+    Schedule(_ADAMW, warm_cosine(2e-3), steps=10_000, max_gradient_norm=2.0),
+    batch=24,
+    crop_px=112,
     source_shares={
-        "ebhi": 4,
-        "tcga": 3.5,
+        "ebhi": 5,
+        "tcga": 3,
         "other slides": 3.5,
-        "kather2016": 3,
+        "kather2016": 3.3,
         "kather2018": 0.8,
-        "carcinoma slides": 3,
-        "tcga exceptions": 1.7,
+        "carcinoma slides": 2.7,
+        "tcga exceptions": 1.3,
+        "real artefacts": 0.6,
+        "generated artefacts": 1.6,
     },
 )
 FINE_TUNE = Recipe(
@@ -78,7 +82,7 @@ FINE_TUNE = Recipe(
 
 def _ablation(segmentation_weight: float = BUNDLED.segmentation_weight, **augmentation: Any) -> Recipe:
     changed = replace(BUNDLED.augmentation, **augmentation)
-    return replace(BUNDLED.lasting(steps=2500), segmentation_weight=segmentation_weight, augmentation=changed)
+    return replace(BUNDLED.lasting(steps=800), segmentation_weight=segmentation_weight, augmentation=changed)
 
 
 ABLATIONS = {

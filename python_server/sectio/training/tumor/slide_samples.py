@@ -13,7 +13,7 @@ from sectio.training.tumor.labels import CODES, SETS
 from sectio.training.tumor.samples import Sample
 
 _ELSEWHERE = {"benign": CODES["benign"], "adenoma": CODES["not carcinoma"], "carcinoma": 0}
-_MAY_BE_CLEAR = ("fat", "submucosa", "mucin", "glass")
+_MAY_BE_CLEAR = ("fat", "submucosa", "connective", "mucin", "glass")
 BLOCK_PX = 768
 # Levels of the smoothed image that tell apart what is too fine to outline in a carcinoma.
 PALE_GREEN = 172
@@ -57,8 +57,7 @@ def _region_labels(label: str, rgb: RGB, clear: Mask) -> NDArray[np.uint8]:
     if label.endswith("invasive"):
         smooth = cv2.GaussianBlur(rgb, (0, 0), 3)
         labels[smooth[..., 1] > PALE_GREEN] = CODES["mucin pool"]
-        if label == "dense invasive":
-            labels[smooth[..., 0] < DARK_RED] = CODES["carcinoma"]
+        labels[smooth[..., 0] < DARK_RED] = CODES["carcinoma" if label == "dense invasive" else "solid carcinoma"]
     elif label not in _MAY_BE_CLEAR:
         labels[clear] = CODES["empty"]
     return labels

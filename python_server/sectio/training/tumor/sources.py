@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from sectio.slides.slide import RGB, Mask
+from sectio.training.tumor.artefacts import artefact_samples
 from sectio.training.tumor.files import MODEL_LABELLED, read_ebhi, read_rows, read_tiles
 from sectio.training.tumor.labels import CODES, LABELS, SETS
 from sectio.training.tumor.samples import Sample
@@ -52,7 +53,8 @@ STITCHED_TILES = 4
 
 def training_samples(data: Path) -> list[Sample]:
     """`data` holds the folders colorectal and slides."""
-    return [*_ebhi(data), *_kather_2016(data), *_kather_2018(data), *_tcga(data), *slide_samples(data)]
+    samples = [*_ebhi(data), *_kather_2016(data), *_kather_2018(data), *_tcga(data), *slide_samples(data)]
+    return [*samples, *artefact_samples(samples)]
 
 
 def _ebhi(data: Path) -> Iterator[Sample]:

@@ -62,7 +62,7 @@ def _loss(network: TumorNetwork, batch: Batch, pool: CropPool, classes: Sequence
     step = 2 if network.stride > 2 else 1
     start, side = network.trim, logits.shape[2] * network.stride
     labels = batch["labels"][:, start : start + side : step, start : start + side : step].long()
-    class_fit = pool.class_weights.T[:, labels].transpose(0, 1)
+    class_fit = functional.embedding(labels, pool.class_weights).permute(0, 3, 1, 2).contiguous()
 
     def enlarged(scores: Tensor) -> Tensor:
         return functional.interpolate(scores.float().contiguous(), labels.shape[1:], mode="bilinear")
