@@ -8,6 +8,7 @@ from sectio.models.folder import find_model
 from sectio.published.tumor_network import ARCHITECTURE, UM_PER_PX
 from sectio.published.weights import PublishedWeights
 from sectio.tumor.classes import SEMICOL_CLASSES
+from sectio.tumor.suitability import MIN_HE_FRACTION
 
 _CREDIT = DataCredit(source="The SemiCOL challenge, 2023", labelled_by="Its organizers", terms="The challenge's")
 _RENAMES = {
@@ -21,6 +22,12 @@ _RENAMES = {
     r"^bnfc\.": "detector.1.",
     r"^out_tum_det\.": "detector.3.",
 }
+
+
+def paper_thresholds() -> dict[str, float]:
+    """The bundled model's check for H&E, and none of its others: in the paper, the likeliest class wins."""
+    bundled = find_model("colorectal", "tumor").card.thresholds
+    return {name: value for name, value in bundled.items() if name == MIN_HE_FRACTION}
 
 
 def find_checkpoint(name_or_path: str) -> PublishedWeights | None:
@@ -40,8 +47,7 @@ def find_checkpoint(name_or_path: str) -> PublishedWeights | None:
         architecture=ARCHITECTURE,
         um_per_px=UM_PER_PX,
         classes=SEMICOL_CLASSES,
-        # It too knows only H&E.
-        thresholds=find_model("colorectal", "tumor").card.thresholds,
+        thresholds=paper_thresholds(),
         training_data=(_CREDIT,),
     )
     return PublishedWeights(path, card, "state_dict", _RENAMES)

@@ -40,16 +40,19 @@ def _pooled(mask: Tensor) -> Tensor:
     return functional.avg_pool2d(mask.float(), MASK_STRIDE)
 
 
-def network_loss(network: TissueNetwork, batch: Batch) -> Tensor:
-    logits = network.masks(darkness(batch["image"])).float().contiguous()
+def masks_loss(logits: Tensor, batch: Batch) -> Tensor:
+    """Of tissue and pen together, at the logits' resolution."""
     marks = batch["marks"]
     loss = mask_loss(logits[:, 0], _pooled(batch["tissue"]), _pooled(marks & TISSUE_UNKNOWN == 0) == 1)
-    loss = loss + mask_loss(logits[:, 1], _pooled(marks & PEN > 0), _pooled(marks & PEN_UNKNOWN == 0) == 1)
+    return loss + mask_loss(logits[:, 1], _pooled(marks & PEN > 0), _pooled(marks & PEN_UNKNOWN == 0) == 1)
 
+
+def network_loss(network: TissueNetwork, batch: Batch) -> Tensor:
+    loss = masks_loss(network.masks(darkness(batch["image"])).float().contiguous(), batch)
     distances, seams = network.centroids(darkness(batch["coarse_image"]), batch["coarse_tissue"][:, None] / 255)
     # Errors count relative to the section's size, and beyond a tenth of it only linearly. Plain squares would let
     # one resection drown out every biopsy, and would put a doubtful fragment's vote halfway between two sections.
     size = batch["areas"].sqrt()[:, None] + 4
     errors = (distances - batch["distances"]) / (size / 2)
-    loss = loss + 4 * distance_loss(errors, batch["in_section"][:, None] / size, _huber)
-    return loss + 0.5 * mask_loss(seams[:, 0], batch["seams"], batch["in_section"])
+    loss = loss + 2 * distance_loss(errors, batch["in_section"][:, None] / size, _huber)
+    return loss + 1.5 * mask_loss(seams[:, 0], batch["seams"], batch["near_tissue"])

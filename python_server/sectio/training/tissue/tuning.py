@@ -17,18 +17,18 @@ from sectio.models.devices import fastest_dtype
 from sectio.progress import Progress
 from sectio.slides.slide import RGB
 from sectio.tissue.maps import Predictor
-from sectio.tissue.network import MASK_STRIDE, TissueNetwork, darkness
+from sectio.tissue.network import TissueNetwork, darkness
 from sectio.training.loop import Batch, History, Schedule, fit, warm_cosine
 from sectio.training.plan import Plan
 from sectio.training.tissue.batches import Batches, BatchShape
 from sectio.training.tissue.corrections import UM_PER_PX
 from sectio.training.tissue.evaluation import predict
 from sectio.training.tissue.layout import Layout
-from sectio.training.tissue.losses import CROSS_ENTROPY_WEIGHT, mask_loss, network_loss
+from sectio.training.tissue.losses import CROSS_ENTROPY_WEIGHT, masks_loss, network_loss
 from sectio.training.tissue.overviews import PEN_LABEL, UNSURE_LABEL, Overview
 from sectio.training.tissue.rehearsal import generated_overviews
 from sectio.training.tissue.samples import Sampler
-from sectio.training.tissue.scene import PEN, PEN_UNKNOWN, TISSUE_UNKNOWN, Scene
+from sectio.training.tissue.scene import Scene
 from sectio.training.tissue.trainer import unsaved_model
 
 RATE = 5e-4
@@ -96,17 +96,10 @@ def tune(
             images = darkness(torch.cat([batch["image"], batch["rehearsed"]]))
             logits, earlier = network.masks(images).float().contiguous(), before(images[CORRECTED_CROPS:]).float()
         drift = _divergence(logits[CORRECTED_CROPS:], earlier)
-        return _masks_loss(logits[:CORRECTED_CROPS], batch) + REHEARSAL_WEIGHT * 2 * CROSS_ENTROPY_WEIGHT * drift
+        return masks_loss(logits[:CORRECTED_CROPS], batch) + REHEARSAL_WEIGHT * 2 * CROSS_ENTROPY_WEIGHT * drift
 
     schedule = Schedule(partial(torch.optim.Adam, betas=(0.9, 0.99)), warm_cosine(RATE), max_gradient_norm=5)
     return fit(network, batches, loss_of, plan.limit(schedule), checkpoint, progress)
-
-
-def _masks_loss(logits: Tensor, batch: Batch) -> Tensor:
-    tissue, pen = functional.interpolate(logits, scale_factor=float(MASK_STRIDE), mode="bilinear").unbind(1)
-    marks = batch["marks"]
-    tissue_loss = mask_loss(tissue, batch["tissue"], marks & TISSUE_UNKNOWN == 0)
-    return tissue_loss + mask_loss(pen, marks & PEN > 0, marks & PEN_UNKNOWN == 0)
 
 
 def _divergence(logits: Tensor, earlier: Tensor) -> Tensor:

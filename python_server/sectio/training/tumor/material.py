@@ -40,7 +40,8 @@ def choose_classes(annotated: Sequence[str], known: Sequence[str], plan: Plan, f
             f"apart. There are {len(classes) - 1}: {some(list(classes[1:]))}."
         )
     if new:
-        findings.notices.append(f"Classes that the old model does not know: {some(new, 20)}.")
+        findings.notices.append(f"Unknown classes, to be learned as your own: {some(new, 20)}.")
+        findings.notices.append("The old model scores 0 on those, so judge the new one by its figures and pictures.")
     findings.notices.append(f"The new model has only the annotated classes: {some(list(classes), 20)}.")
     if not {TUMOR, MUCOSA} <= set(classes):
         findings.notices.append(f"It gives areas and regions. A tumor score needs the classes {TUMOR} and {MUCOSA}.")

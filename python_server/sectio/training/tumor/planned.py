@@ -14,6 +14,7 @@ from sectio.models.folder import find_model
 from sectio.models.memory import require_memory
 from sectio.progress import Progress
 from sectio.published import tumor_network
+from sectio.published.semicol import paper_thresholds
 from sectio.training.loop import warm_cosine
 from sectio.training.plan import BUNDLED_MODELS, Plan, RecipeName
 from sectio.training.teaching import Trained
@@ -35,8 +36,10 @@ def base_card(plan: Plan) -> ModelCard:
     if plan.recipe == RecipeName.FINE_TUNE:
         return find_weights(plan.start, "tumor").card
     card = find_model(BUNDLED_MODELS["tumor"], "tumor").card
+    if plan.recipe == RecipeName.BUNDLED:
+        return card
     paper = {"architecture": tumor_network.ARCHITECTURE, "settings": {}, "um_per_px": tumor_network.UM_PER_PX}
-    return card.model_copy(update=paper) if plan.recipe == RecipeName.PAPER else card
+    return card.model_copy(update=paper | {"thresholds": paper_thresholds()})
 
 
 def train_planned(
