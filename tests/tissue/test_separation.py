@@ -21,7 +21,7 @@ def discs(shape, *circles):
 
 def perfect_maps(labels):
     cells = np.ascontiguousarray(labels[CELL // 2 :: CELL, CELL // 2 :: CELL])
-    return TissueMaps(labels > 0, labels < 0, CELL, distance_maps(cells)[0], seams(cells).astype(np.float32), 0)
+    return TissueMaps(labels > 0, labels < 0, CELL, distance_maps(cells)[0], seams(cells)[0].astype(np.float32), 0)
 
 
 def agreement(found, truth):

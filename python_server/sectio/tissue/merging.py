@@ -1,70 +1,88 @@
-"""Joins the clusters of votes that belong to one section.
+"""Joins pieces of tissue into sections, on two kinds of evidence.
 
-Two separate sections vote for places as far apart as they lie themselves; two parts of one section vote for the same
-place. The ratio of those distances needs no scale, so one rule serves a biopsy and a resection.
+Two sections vote for centroids as far apart as they lie themselves, and two parts of one section vote for the same
+place; the ratio of those distances needs no scale. And where two sections meet, the network draws a seam.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sectio.tissue.cells import SEAM_REACH_CELLS, nearest_label
 from sectio.tissue.votes import Points
 
-SAME_SECTION_RATIO = 0.5
-SEAMLESS_RATIO = 1.2
-"""The bar for clusters that adjoin with no seam between them: along a long section, the votes drift."""
-SEAM_PROBABILITY = 0.1
-
-Clusters = NDArray[np.intp]
+Pieces = NDArray[np.int32]
 
 
-def merge_clusters(clusters: Clusters, positions: Points, votes: Points, seams: NDArray[np.float32] | None) -> Clusters:
-    """Each cell's cluster after merging, numbered from 0 without gaps."""
-    clusters = np.unique(clusters, return_inverse=True)[1]
-    count = clusters.max() + 1
-    sizes = np.bincount(clusters).astype(float)
+@dataclass(frozen=True)
+class Rule:
+    """Pieces are one section while `seam + ratio_weight * ratio` stays under the limit."""
+
+    ratio_weight: float = 0.3
+    joined_limit: float = 0.55
+    """For pieces with tissue between them."""
+    apart_limit: float = 0.55
+    """For pieces with only glass between them."""
+    distant_ratio: float = 0.3
+    """For pieces beyond the seams' reach, the votes decide alone."""
+
+
+RULE = Rule()
+
+
+def merge_pieces(pieces: Pieces, votes: Points, seams: NDArray[np.float32]) -> Pieces:
+    """`pieces` is numbered from 1 without gaps, and `votes` follows its tissue cells in reading order."""
+    rows, columns = np.nonzero(pieces)
+    members = pieces[rows, columns] - 1
+    count = members.max() + 1
+    sizes = np.bincount(members).astype(float)
     # As complex numbers, a distance is an absolute value.
     places, targets = (
-        (np.bincount(clusters, points[:, 0]) + 1j * np.bincount(clusters, points[:, 1])) / sizes
-        for points in (positions, votes)
+        (np.bincount(members, x) + 1j * np.bincount(members, y)) / sizes for x, y in ((columns, rows), votes.T)
     )
-    lengths, seam_sums = _borders(clusters, positions, seams)
+    borders = _borders(pieces, seams)
 
     def strain(index: int) -> NDArray[np.float64]:
-        """Against every other cluster; under 1 means merge."""
+        """Against every other piece. Under 1 means merge."""
         ratio = abs(targets - targets[index]) / (abs(places - places[index]) + 1)
-        seamless = (lengths[index] > 0) & (seam_sums[index] < SEAM_PROBABILITY * lengths[index])
-        result = np.where(sizes > 0, ratio / np.where(seamless, SEAMLESS_RATIO, SAME_SECTION_RATIO), np.inf)
-        result[index] = np.inf
+        length, seam, contact = borders[:, index]
+        limit = np.where(contact > 0, RULE.joined_limit, RULE.apart_limit)
+        near = (seam / np.maximum(length, 1e-9) + RULE.ratio_weight * np.minimum(ratio, 1)) / limit
+        # Distant pieces come last, as neighbours are the surer evidence.
+        result = np.where(length > 0, near, 0.9 + 0.1 * ratio / RULE.distant_ratio)
+        result[sizes == 0] = result[index] = np.inf
         return result
 
     strains = np.array([strain(index) for index in range(count)], np.float32)
-    merged_into = np.arange(count)
+    merged_into = np.arange(count, dtype=np.int32)
     while strains.min() < 1:
         kept, gone = divmod(int(strains.argmin()), count)
         for means in (places, targets):
-            means[kept] = np.average(means[[kept, gone]], weights=sizes[[kept, gone]])
+            means[kept] += (means[gone] - means[kept]) * sizes[gone] / (sizes[kept] + sizes[gone])
         sizes[kept], sizes[gone] = sizes[kept] + sizes[gone], 0
-        for sums in (lengths, seam_sums):
-            sums[kept] += sums[gone]
-            sums[:, kept] += sums[:, gone]
+        borders[:, kept] += borders[:, gone]
+        borders[:, :, kept] += borders[:, :, gone]
         merged_into[merged_into == gone] = kept
         strains[gone] = strains[:, gone] = np.inf
         strains[kept] = strains[:, kept] = strain(kept)
-    return np.unique(merged_into, return_inverse=True)[1][clusters]
+    return np.r_[np.int32(0), merged_into + 1][pieces]
 
 
-def _borders(
-    clusters: Clusters, positions: Points, seams: NDArray[np.float32] | None
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """For each two clusters, the length of their common border and the sum of the seam probability along it."""
-    count = clusters.max() + 1
-    lengths, seam_sums = np.zeros((2, count, count), np.float32)
-    if seams is not None:
-        grid = np.full(seams.shape, -1)
-        grid[positions[:, 1].astype(int), positions[:, 0].astype(int)] = clusters
-        for here, there in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
-            border = (grid[here] != grid[there]) & (grid[here] >= 0) & (grid[there] >= 0)
-            pairs = grid[here][border], grid[there][border]
-            np.add.at(lengths, pairs, 1)
-            np.add.at(seam_sums, pairs, np.maximum(seams[here][border], seams[there][border]))
-    return lengths + lengths.T, seam_sums + seam_sums.T
+def _borders(pieces: Pieces, seams: NDArray[np.float32]) -> NDArray[np.float32]:
+    """For each two pieces: their border's length, the sum of the seams along it, and how much of it is tissue.
+
+    Over glass, the border runs midway between them, and counts for less the wider the gap is.
+    """
+    nearest, gaps = nearest_label(pieces)
+    weights = (gaps <= SEAM_REACH_CELLS) / (1 + gaps)
+    count = pieces.max()
+    sums = np.zeros((3, count, count), np.float32)
+    for here, there in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
+        border = np.nonzero(nearest[here] != nearest[there])
+        pairs = nearest[here][border] - 1, nearest[there][border] - 1
+        weight = np.minimum(weights[here][border], weights[there][border])
+        seam = np.maximum(seams[here][border], seams[there][border])
+        for layer, values in zip(sums, (weight, weight * seam, weight == 1), strict=True):
+            np.add.at(layer, pairs, values)
+    return sums + sums.transpose(0, 2, 1)

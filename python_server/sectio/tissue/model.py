@@ -3,13 +3,13 @@
 import copy
 import math
 from itertools import pairwise, product
+from typing import Any
 
 import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
 from sectio.errors import ModelError
 from sectio.models.card import ModelCard, ModelIdentity
@@ -17,6 +17,8 @@ from sectio.models.devices import fastest_dtype
 from sectio.models.folder import ModelFolder, find_model
 from sectio.progress import Progress, ignore_progress
 from sectio.slides.slide import RGB, Mask
+from sectio.tissue.cells import coarsening
+from sectio.tissue.glass import GLASS_LEVEL, white_balance
 from sectio.tissue.maps import Predictor, TissueMaps, tidy_pen, tidy_tissue
 from sectio.tissue.network import ARCHITECTURE, CELL, COARSE_STRIDE, MASK_STRIDE, TissueNetwork, darkness
 
@@ -55,16 +57,22 @@ class TissueModel:
 
     @torch.inference_mode()
     def predict(self, overview: RGB, progress: Progress = ignore_progress) -> TissueMaps:
-        tissue_logits, pen_logits = self.logits(overview, progress)
+        balance = white_balance(overview)
+        tissue_logits, pen_logits = self._logits(overview, balance, progress)
         size = overview.shape[0], overview.shape[1]
         tissue = tidy_tissue(self._mask(tissue_logits, "tissue", size), self.um_per_px)
         pen = tidy_pen(self._mask(pen_logits, "pen", size), self.um_per_px)
-        distances, seams = self._centroids(overview, _shrink(cv2.LUT(tissue_logits, _PROBABILITY), 2, beyond=0))
-        return TissueMaps(tissue, pen, CELL, distances, seams, _uncertain_fraction(tissue_logits, pen_logits))
+        factor = coarsening(tissue[::CELL, ::CELL], self.um_per_px * CELL)
+        coarse = _shrink(cv2.LUT(tissue_logits, _PROBABILITY), factor * COARSE_STRIDE // MASK_STRIDE, beyond=0)
+        maps = self._centroids(overview, balance, coarse, CELL * factor)
+        return TissueMaps(tissue, pen, CELL * factor, maps[:2], maps[2], _uncertain_fraction(tissue_logits, pen_logits))
 
     @torch.inference_mode()
-    def logits(self, overview: RGB, progress: Progress = ignore_progress) -> NDArray[np.uint8]:
+    def logits(self, overview: RGB) -> NDArray[np.uint8]:
         """Tissue and pen at half the resolution, as bytes. See LOGIT_STEPS."""
+        return self._logits(overview, white_balance(overview), ignore_progress)
+
+    def _logits(self, overview: RGB, balance: NDArray[np.uint8], progress: Progress) -> NDArray[np.uint8]:
         multiple = self._network.masks.multiple
         height, width = overview.shape[:2]
         logits = np.empty((2, math.ceil(height / MASK_STRIDE), math.ceil(width / MASK_STRIDE)), np.uint8)
@@ -73,7 +81,7 @@ class TissueModel:
             progress("Finding tissue", done / len(tiles))
             y, x = max(top - TILE_CONTEXT, 0), max(left - TILE_CONTEXT, 0)
             tile = overview[y : bottom + TILE_CONTEXT, x : right + TILE_CONTEXT]
-            output = self._network.masks(self._darkness(tile, multiple))[0]
+            output = self._network.masks(self._darkness(cv2.LUT(tile, balance), multiple))[0]
             kept = logits[:, top // MASK_STRIDE : bottom // MASK_STRIDE, left // MASK_STRIDE : right // MASK_STRIDE]
             output = output[:, (top - y) // MASK_STRIDE :, (left - x) // MASK_STRIDE :]
             output = output[:, : kept.shape[1], : kept.shape[2]].float().mul_(LOGIT_STEPS).add_(128.5).clamp_(0, 255)
@@ -86,29 +94,36 @@ class TissueModel:
         enlarged = cv2.resize(logits, None, fx=MASK_STRIDE, fy=MASK_STRIDE, interpolation=cv2.INTER_LINEAR)
         return enlarged[: size[0], : size[1]] >= round(level)
 
-    def _centroids(self, overview: RGB, tissue: NDArray[np.uint8]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """Only the tissue's bounding box is looked at, so that empty glass neither costs time nor moves a centroid."""
-        rows, columns = (math.ceil(side / CELL) for side in overview.shape[:2])
-        maps = np.zeros((3, rows, columns), np.float32)
+    def _centroids(
+        self, overview: RGB, balance: NDArray[np.uint8], tissue: NDArray[np.uint8], cell: int
+    ) -> NDArray[np.float32]:
+        """Both distances and the seams. `tissue` is a probability, with two pixels to a cell's side.
+
+        Only the tissue's bounding box is looked at, so that empty glass neither costs time nor moves a centroid.
+        """
+        maps = np.zeros((3, *(math.ceil(side / cell) for side in overview.shape[:2])), np.float32)
         x, y, width, height = cv2.boundingRect((tissue > 100).view(np.uint8))
         if width:
-            per_cell = CELL // COARSE_STRIDE
-            top, left = max(y // per_cell - 4, 0), max(x // per_cell - 4, 0)
-            bottom, right = (y + height) // per_cell + 5, (x + width) // per_cell + 5
-            image = _shrink(overview[top * CELL : bottom * CELL, left * CELL : right * CELL], COARSE_STRIDE, beyond=255)
-            found = 255 - tissue[top * per_cell : bottom * per_cell, left * per_cell : right * per_cell, None]
+            top, left, bottom, right = (
+                max(y // 2 - 4, 0),
+                max(x // 2 - 4, 0),
+                (y + height) // 2 + 5,
+                (x + width) // 2 + 5,
+            )
+            image = _shrink(overview[top * cell : bottom * cell, left * cell : right * cell], cell // 2, beyond=255)
+            found = 255 - tissue[top * 2 : bottom * 2, left * 2 : right * 2, None]
             multiple = self._network.centroids.multiple
             distances, seams = self._network.centroids(
-                self._darkness(image, multiple), self._darkness(found, multiple) * (64 / 255)
+                self._darkness(cv2.LUT(image, balance), multiple),
+                self._darkness(found, multiple, beyond=255) * (64 / 255),
             )
             kept = maps[:, top:bottom, left:right]
             kept[:] = torch.cat([distances[0], seams[0].sigmoid()])[:, : kept.shape[1], : kept.shape[2]].cpu().numpy()
-        return maps[:2], maps[2]
+        return maps
 
-    def _darkness(self, pixels: NDArray[np.uint8], multiple: int) -> Tensor:
-        height, width = pixels.shape[:2]
-        padding = (0, 0, 0, -width % multiple, 0, -height % multiple)
-        return darkness(functional.pad(torch.tensor(pixels), padding, value=255)[None].to(self._device), self._dtype)
+    def _darkness(self, pixels: NDArray[Any], multiple: int, beyond: int = GLASS_LEVEL) -> Tensor:
+        padded = torch.from_numpy(np.atleast_3d(_pad(pixels, multiple, beyond)))
+        return darkness(padded[None].to(self._device), self._dtype)
 
 
 def _spans(length: int, multiple: int) -> list[tuple[int, int]]:
@@ -118,9 +133,15 @@ def _spans(length: int, multiple: int) -> list[tuple[int, int]]:
     return list(pairwise(range(0, length + step, step)))
 
 
-def _shrink(image: NDArray[np.uint8], factor: int, beyond: int) -> NDArray[np.uint8]:
+def _pad(image: NDArray[Any], multiple: int, beyond: int) -> NDArray[Any]:
     height, width = image.shape[:2]
-    padded = cv2.copyMakeBorder(image, 0, -height % factor, 0, -width % factor, cv2.BORDER_CONSTANT, value=[beyond] * 3)
+    return cv2.copyMakeBorder(
+        image, 0, -height % multiple, 0, -width % multiple, cv2.BORDER_CONSTANT, value=[beyond] * 3
+    )
+
+
+def _shrink(image: NDArray[Any], factor: int, beyond: int) -> NDArray[np.uint8]:
+    padded = _pad(image, factor, beyond)
     return np.asarray(cv2.resize(padded, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA))
 
 

@@ -1,22 +1,28 @@
 """Divides the tissue into cross-sections: touching ones come apart, and torn fragments stay together."""
 
+import math
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from sectio.tissue.cells import nearest_label
 from sectio.tissue.maps import TissueMaps
-from sectio.tissue.merging import merge_clusters
+from sectio.tissue.merging import merge_pieces
 from sectio.tissue.votes import FINE_PEAKS, centroid_votes, find_centroids, four_steps, nearest_centroid
 
 SMALLEST_SHARE_MM2 = 0.15
 """A fragment is divided only among sections that each hold this much of it, and SMALLEST_SHARE of their own area."""
 SMALLEST_SHARE = 0.2
 CRUMB_MM2 = 0.15
-CRUMB_REACH_UM = 600
-"""A section smaller than a crumb joins a larger one within this reach."""
-MOST_CLUSTERS = 1000
+CRUMB_SHARE = 0.03
+CRUMB_REACH_UM = 1000
+"""A section under CRUMB_MM2, or under CRUMB_SHARE of a neighbour, joins that neighbour within this reach."""
+SEAM_PROBABILITY = 0.25
+CELL_UM = 64
+MOST_PIECES = 600
 
 Labels = NDArray[np.int32]
 
@@ -33,36 +39,56 @@ def separate(maps: TissueMaps, um_per_px: float) -> Labels:
     if not fragment_cells.any():
         return maps.tissue.astype(np.int32)
     cell_um = maps.cell * um_per_px
-    section_cells = _cluster(fragment_cells > 0, maps, cell_um)
+    section_cells = _cluster(fragment_cells, maps)
     _attach_crumbs(section_cells, cell_um)
     return _refine(np.asarray(fragments), fragment_cells, section_cells, maps.cell, cell_um)
 
 
-def _cluster(tissue: NDArray[np.bool_], maps: TissueMaps, cell_um: float) -> Labels:
-    positions, votes = centroid_votes(tissue, maps.distances)
-    centroids = find_centroids(votes, tissue.shape, cell_um, FINE_PEAKS)
-    clusters = nearest_centroid(votes, centroids)
-    if len(centroids) > MOST_CLUSTERS:
-        clusters = nearest_centroid(votes, centroids[np.argsort(-np.bincount(clusters))[:MOST_CLUSTERS]])
-    cells = np.zeros(tissue.shape, np.int32)
-    cells[tissue] = 1 + merge_clusters(clusters, positions, votes, maps.seams)
-    return cells
+def _cluster(fragments: Labels, maps: TissueMaps) -> Labels:
+    """Cut the tissue wherever the votes, a seam or glass divide it, and then join what belongs together."""
+    tissue = fragments > 0
+    seams = np.zeros(tissue.shape, np.float32) if maps.seams is None else maps.seams
+    _, votes = centroid_votes(tissue, maps.distances)
+    # Cells grow with the sections, and the histogram's bins with them.
+    clusters = nearest_centroid(votes, find_centroids(votes, tissue.shape, CELL_UM, FINE_PEAKS))
+    _, cores = cv2.connectedComponents((tissue & (seams < SEAM_PROBABILITY)).view(np.uint8), connectivity=4)
+    keys = np.ravel_multi_index(
+        (fragments[tissue], nearest_label(cores)[0][tissue], clusters),
+        (fragments.max() + 1, cores.max() + 1, len(votes)),
+    )
+    _, members, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    largest = np.argsort(-sizes)[:MOST_PIECES]
+    numbers = np.zeros(len(sizes), np.int32)
+    numbers[largest] = np.arange(len(largest)) + 1
+    pieces = np.zeros(tissue.shape, np.int32)
+    pieces[tissue] = numbers[members]
+    if len(sizes) > MOST_PIECES:
+        pieces = nearest_label(pieces)[0] * tissue
+    return merge_pieces(pieces, votes, seams)
 
 
 def _attach_crumbs(cells: Labels, cell_um: float) -> None:
-    is_crumb = np.bincount(cells.ravel()) * cell_um**2 < CRUMB_MM2 * 1e6
-    in_crumb = (cells > 0) & is_crumb[cells]
-    solid = (cells > 0) & ~in_crumb
-    if not (in_crumb.any() and solid.any()):
-        return
-    shore = np.argwhere(solid & ~ndimage.binary_erosion(solid))
-    gaps, nearest = KDTree(shore).query(np.argwhere(in_crumb))
-    crumbs = cells[in_crumb]
-    renamed = np.arange(len(is_crumb), dtype=np.int32)
-    for index in np.argsort(-gaps):
-        if gaps[index] * cell_um <= CRUMB_REACH_UM:
-            renamed[crumbs[index]] = cells[tuple(shore[nearest[index]])]
-    cells[in_crumb] = renamed[crumbs]
+    """Smallest first, a section that is a mere crumb beside a much larger neighbour joins it."""
+    sizes = np.bincount(cells.ravel()) * cell_um**2 / 1e6
+    sizes[0] = 0
+    boxes = ndimage.find_objects(cells)
+    reach = math.ceil(CRUMB_REACH_UM / cell_um)
+    for section in sorted(np.flatnonzero(sizes), key=lambda section: sizes[section]):
+        hosts = sizes > (sizes[section] if sizes[section] < CRUMB_MM2 else sizes[section] / CRUMB_SHARE)
+        if not hosts.any():
+            break
+        box = boxes[section - 1]
+        around = cells[tuple(slice(max(span.start - reach, 0), span.stop + reach) for span in box)]
+        nearest, gaps = nearest_label(around * hosts[around])
+        crumb = around == section
+        if gaps[crumb].min() <= reach:
+            host = nearest[crumb][gaps[crumb].argmin()]
+            around[crumb] = host
+            sizes[host], sizes[section] = sizes[host] + sizes[section], 0
+            boxes[host - 1] = tuple(
+                slice(min(one.start, other.start), max(one.stop, other.stop))
+                for one, other in zip(box, boxes[host - 1], strict=True)
+            )
 
 
 def _refine(fragments: Labels, fragment_cells: Labels, section_cells: Labels, cell: int, cell_um: float) -> Labels:

@@ -58,7 +58,7 @@ def test_composed_sections_touch_when_asked_to(overview):
     for rng in np.random.default_rng(0).spawn(5):
         scene = Scene.blank(512, 512, 32)
         compose(cut_outs, scene, Layout(touching=1, torn=0), rng)
-        assert seams(scene.sections).any() == (scene.sections.max() > 1)
+        assert (seams(scene.sections)[0] & (scene.sections > 0)).any() == (scene.sections.max() > 1)
 
 
 def test_distances_point_from_the_centroid_also_in_a_transposed_batch(overview):

@@ -5,16 +5,20 @@ import numpy as np
 from numpy.random import Generator
 
 from sectio.slides.slide import RGB
+from sectio.tissue.glass import GLASS_LEVEL
 from sectio.training.tissue.scene import PEN_UNKNOWN, Array, Scene, blur, log_uniform, smooth_noise
 
 
 def soil(scene: Scene, rng: Generator) -> None:
-    for chance, add in ((0.15, _bubbles), (0.15, _coverslip_edge), (0.25, _dust), (0.04, _print), (0.3, _uneven_light)):
+    chances = {_bubbles: 0.12, _coverslip_edge: 0.15, _shadow: 0.16, _dust: 0.35, _print: 0.03, _uneven_light: 0.3}
+    for add, chance in chances.items():
         if rng.random() < chance:
             add(scene, rng)
-    if rng.random() < 0.5:
-        tint = np.exp(-np.abs(rng.normal(0, 0.06 if rng.random() < 0.3 else 0.015, 3)))
-        red, green, blue = tint * (255 - log_uniform(rng, 1, 45))
+    # Inference balances the glass's colour first, so only a mild tint is left to learn.
+    scene.glass = (GLASS_LEVEL,) * 3
+    if rng.random() < 0.4:
+        tint = np.exp(-np.abs(rng.normal(0, 0.04 if rng.random() < 0.2 else 0.012, 3)))
+        red, green, blue = tint * (255 - log_uniform(rng, 2, 28))
         scene.glass = red, green, blue
 
 
@@ -37,10 +41,32 @@ def _bubbles(scene: Scene, rng: Generator) -> None:
     scene.absorb(amount, _grey(rng, 1))
 
 
-def _coverslip_edge(scene: Scene, rng: Generator) -> None:
+def _beyond_a_line(scene: Scene, rng: Generator) -> Array:
+    """Each pixel's signed distance from a random line, which mostly runs along the slide's sides."""
     angle = rng.integers(4) * np.pi / 2 + rng.normal(0, 0.03 if rng.random() < 0.8 else 1)
     rows, columns = (np.arange(side, dtype=np.float32) - rng.uniform(0, side) for side in scene.shape)
-    beyond = np.add.outer(rows * np.float32(np.sin(angle)), columns * np.float32(np.cos(angle)))
+    return np.add.outer(rows * np.float32(np.sin(angle)), columns * np.float32(np.cos(angle)))
+
+
+def _shadow(scene: Scene, rng: Generator) -> None:
+    """The slide's rim or its holder: a broad, dull, streaky band."""
+    beyond = _beyond_a_line(scene, rng)
+    band = np.clip(beyond / scene.px(log_uniform(rng, 20, 600)), 0, 1)
+    if rng.random() < 0.6:
+        band *= np.clip((scene.px(log_uniform(rng, 200, 2000)) - beyond) / scene.px(60), 0, 1)
+    streaks = np.interp(beyond, np.linspace(0, scene.px(3000), 40), rng.normal(1, rng.uniform(0, 0.4), 40))
+    grain = smooth_noise(rng, scene.shape, scene.px(log_uniform(rng, 20, 300))) * rng.uniform(0, 0.25)
+    # Over tissue it stays light, or there would be nothing left to see.
+    density = log_uniform(rng, 0.08, 0.3 if (band * (scene.sections > 0)).mean() > 0.03 else 1.6)
+    brownish = np.array([1, 1, 1]) + rng.uniform(0, 1) * np.array([-0.15, 0, 0.3])
+    scene.absorb(band * (streaks.astype(np.float32) + grain), _grey(rng, density) * brownish)
+    if rng.random() < 0.5:
+        grit = smooth_noise(rng, scene.shape, scene.px(log_uniform(rng, 20, 90))) - rng.uniform(0.8, 2)
+        scene.absorb(np.maximum(grit, 0) * band * (scene.sections == 0), _grey(rng, rng.uniform(0.1, 0.8)) * brownish)
+
+
+def _coverslip_edge(scene: Scene, rng: Generator) -> None:
+    beyond = _beyond_a_line(scene, rng)
     amount = np.zeros(scene.shape, np.float32)
     for offset in np.cumsum(rng.uniform(0, scene.px(300), rng.integers(1, 4))):
         half_width = scene.px(log_uniform(rng, 8, 90))
@@ -56,14 +82,14 @@ def _dust(scene: Scene, rng: Generator) -> None:
     specks = np.zeros(scene.shape, np.float32)
     for _ in range(int(log_uniform(rng, 1, 60))):
         fibre = rng.random() < 0.15
-        step = scene.px(150 if fibre else log_uniform(rng, 4, 40))
+        step = scene.px(150 if fibre else log_uniform(rng, 4, 70))
         heading = rng.uniform(0, 7) + np.cumsum(rng.normal(0, 0.35 if fibre else 2, 12 if fibre else 5))
         path = (
             rng.uniform(0, scene.shape[::-1]) + np.cumsum(np.column_stack([np.cos(heading), np.sin(heading)]), 0) * step
         )
         thickness = max(1, round(scene.px(16) if fibre else step * 1.5))
-        cv2.polylines(specks, [path.astype(np.int32)], False, log_uniform(rng, 0.2, 2.5), thickness)
-    scene.absorb(blur(specks, scene.px(log_uniform(rng, 4, 30))), _grey(rng, 1))
+        cv2.polylines(specks, [path.astype(np.int32)], False, log_uniform(rng, 0.06, 2.5), thickness)
+    scene.absorb(blur(specks, scene.px(log_uniform(rng, 4, 45))), _grey(rng, 1))
 
 
 def _print(scene: Scene, rng: Generator) -> None:
@@ -89,7 +115,7 @@ def _uneven_light(scene: Scene, rng: Generator) -> None:
     scene.absorb(shade, _grey(rng, 1))
 
 
-def scan(scene: Scene, rng: Generator, blur_chance: float = 0.3) -> RGB:
+def scan(scene: Scene, rng: Generator, blur_chance: float = 0.35) -> RGB:
     """Photograph the scene. Parts may be left unscanned, which also clears their labels."""
     image: Array = scene.render()
     if rng.random() < 0.7:
@@ -100,12 +126,15 @@ def scan(scene: Scene, rng: Generator, blur_chance: float = 0.3) -> RGB:
         image = cv2.add(image, tiled[: scene.shape[0], : scene.shape[1]], dtype=cv2.CV_8U)
     if rng.random() < 0.14:
         _leave_unscanned(image, scene, rng)
-    coarse_px = scene.px(log_uniform(rng, 10, 60))
+    coarse_px = scene.px(log_uniform(rng, 12, 60))
     if rng.random() >= blur_chance or coarse_px <= 1:
         return _compress(image, rng)
     if rng.random() < 0.35:
         return _compress(blur(image, coarse_px * 0.8), rng)
     small = cv2.resize(image, None, fx=1 / coarse_px, fy=1 / coarse_px, interpolation=cv2.INTER_AREA)
+    if rng.random() < 0.5:
+        grain = rng.standard_normal((*small.shape[:2], 1), dtype=np.float32).repeat(3, axis=2)
+        small = cv2.add(small, grain * log_uniform(rng, 0.4, 2.5), dtype=cv2.CV_8U)
     enlarging = int(rng.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC]))
     return np.asarray(cv2.resize(_compress(small, rng), scene.shape[::-1], interpolation=enlarging))
 

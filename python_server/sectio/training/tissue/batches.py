@@ -10,6 +10,7 @@ import torch
 from numpy.random import Generator
 from torch.utils.data import IterableDataset, default_collate, get_worker_info
 
+from sectio.tissue.cells import coarsening
 from sectio.tissue.network import CELL, COARSE_STRIDE
 from sectio.training.loop import Batch
 from sectio.training.tissue.layout import Layout
@@ -34,9 +35,7 @@ class Batches(IterableDataset[Batch]):
         self.shape = shape
         self.seed = 0
         self.close_ups = Sampler(overviews, um_per_px, composed=0.15, layout=Layout(most_sections=4, least_visible=0.2))
-        # An uncertain count is partly wrong, so such slides teach sections less often.
-        weighted = [replace(each, weight=each.weight * (1 if each.sections_certain else 0.5)) for each in overviews]
-        self.slides = Sampler(weighted, um_per_px * COARSE_STRIDE, composed=0.68, layout=Layout())
+        self.slides = [_slide_sampler(overviews, um_per_px, large) for large in (False, True)]
 
     def __iter__(self) -> Iterator[Batch]:
         worker = get_worker_info()
@@ -51,16 +50,18 @@ class Batches(IterableDataset[Batch]):
         return {"image": image, "tissue": scene.sections > 0, "marks": scene.marks}
 
     def _slide(self, side: int, rng: Generator) -> dict[str, Array]:
-        image, scene = self.slides.draw(side, rng)
+        image, scene = self.slides[int(rng.random() < 0.45)].draw(side, rng)
         cells = np.s_[:: CELL // COARSE_STRIDE, :: CELL // COARSE_STRIDE]
         sections = np.ascontiguousarray(scene.sections[cells])
         distances, areas = distance_maps(sections)
+        borders, near_tissue = seams(sections)
         return {
             "coarse_image": image,
             "coarse_tissue": imperfect_tissue(scene.sections, rng),
             "distances": distances,
             "areas": areas,
-            "seams": seams(scene.sections)[cells].copy(),
+            "seams": borders,
+            "near_tissue": near_tissue,
             "in_section": (sections > 0) & ~scene.marked(TISSUE_UNKNOWN)[cells],
         }
 
@@ -78,6 +79,17 @@ class Batches(IterableDataset[Batch]):
             yield earlier[-1]
             if len(earlier) > ECHO_DELAY:
                 yield transposed(earlier.popleft())
+
+
+def _slide_sampler(overviews: Sequence[Overview], um_per_px: float, large: bool) -> Sampler:
+    """Mostly biopsies at the coarse part's own scale, or mostly `large` sections, shrunk as they are in inference."""
+    weighted = []
+    for overview in overviews:
+        suits = (coarsening(overview.tissue[::4, ::4], overview.um_per_px * 4) > 1) == large
+        # An uncertain count is partly wrong, so such slides teach sections less often.
+        weight = overview.weight * (1 if suits else 0.2) * (1 if overview.sections_certain else 0.6)
+        weighted.append(replace(overview, weight=weight))
+    return Sampler(weighted, um_per_px * COARSE_STRIDE * (2.3 if large else 1), composed=0.7, layout=Layout())
 
 
 def transposed(batch: Batch) -> Batch:

@@ -15,7 +15,7 @@ from sectio.training.tissue.stains import vary_stain_strength
 @dataclass(frozen=True)
 class Layout:
     most_sections: int = 9
-    touching: float = 0.4
+    touching: float = 0.5
     """The chance that a section touches an earlier one."""
     torn: float = 0.3
     ribbon: float = 0.35
@@ -23,14 +23,14 @@ class Layout:
     zoom: float = 1.6
     """Cut-outs are scaled by up to this factor, either way."""
     stretch: float = 1.35
-    least_visible: float = 0.6
+    least_visible: float = 0.4
     """A section with less of itself on the canvas is left out."""
 
 
 def compose(cut_outs: Sequence[Source], scene: Scene, layout: Layout, rng: Generator) -> None:
     """Lay sections on `scene`."""
-    count = int(rng.integers(1, layout.most_sections + 1))
-    room_um = min(scene.shape) * scene.um_per_px * min(1.0, 1.25 / np.sqrt(count))
+    count = int(rng.integers(2, layout.most_sections + 1))
+    room_um = min(scene.shape) * scene.um_per_px * min(1.0, 1.15 / np.sqrt(count))
     # Sections of about the size that there is room for make crowded slides, which are the hard ones.
     fit = np.array([cut_out.extent_um for cut_out in cut_outs]) / room_um
     odds = np.array([cut_out.weight for cut_out in cut_outs]) * np.where(fit > 1, fit**-3.0, fit)
@@ -57,7 +57,7 @@ def compose(cut_outs: Sequence[Source], scene: Scene, layout: Layout, rng: Gener
                 centre = _beside(scene, piece, start, direction, _gap_px(scene, piece, layout, rng))
             else:
                 slack = np.maximum(np.subtract(scene.shape, piece.shape), 0)
-                centre = np.array(scene.shape) / 2 + rng.uniform(-0.5, 0.5, 2) * slack
+                centre = np.array(scene.shape) / 2 + rng.uniform(-0.3, 0.3, 2) * slack
             if _paste(scene, piece, centre, len(centres) + 1, layout.least_visible, overlap=rng.random() < 0.2):
                 centres.append(centre)
                 break
@@ -101,7 +101,7 @@ def tear(piece: Scene, rng: Generator) -> Scene:
 def _gap_px(scene: Scene, piece: Scene, layout: Layout, rng: Generator) -> float:
     if rng.random() < layout.touching:
         return -1 - min(piece.shape) * log_uniform(rng, 0.005, 0.08)
-    return scene.px(log_uniform(rng, 50, 4000))
+    return scene.px(log_uniform(rng, 50, 2500))
 
 
 def _beside(scene: Scene, piece: Scene, start: Array, direction: float, gap_px: float) -> Array:

@@ -24,6 +24,8 @@ def draw_pen(scene: Scene, rng: Generator, sharp: bool = False) -> None:
     nib = np.zeros(scene.shape, np.uint8)
     for _ in range(rng.integers(1, 4)):
         _trace(nib, _path(scene, width, rng), width, rng)
+    if rng.random() < 0.1:
+        cv2.circle(nib, rng.uniform(0, scene.shape[::-1]).astype(int), round(scene.px(rng.uniform(500, 1200))), 255, -1)
     coverage = nib.astype(np.float32) / 255
     if rng.random() < 0.6:
         ragged = smooth_noise(rng, scene.shape, width * rng.uniform(0.08, 0.5)) * rng.uniform(0.03, 0.15)
@@ -51,7 +53,8 @@ def draw_pen(scene: Scene, rng: Generator, sharp: bool = False) -> None:
 def _ink(rng: Generator) -> Array:
     known = np.array(list(INKS.values()))
     hue = rng.choice(known) * rng.uniform(0.8, 1.2, 3) if rng.random() < 0.9 else rng.uniform(0.05, 1, 3)
-    return hue / hue.max() * log_uniform(rng, 0.6, 3.5)
+    # Thin red or violet ink would be the colour of smooth tissue.
+    return hue / hue.max() * log_uniform(rng, 1.6 if hue[1] > 1.1 * hue[0] else 0.5, 3.2)
 
 
 def _path(scene: Scene, width: float, rng: Generator) -> Array:

@@ -33,8 +33,7 @@ class Sampler:
         """An image, and the scene that holds its labels."""
         if self.cut_outs and rng.random() < self.composed:
             scene = Scene.blank(side, side, self.um_per_px)
-            if rng.random() < 0.96:
-                compose(self.cut_outs, scene, self.layout, rng)
+            compose(self.cut_outs, scene, self.layout, rng)
         else:
             scene = self._crop(side, rng)
         # Some images stay as the scanner made them, since real slides mostly do.
@@ -58,7 +57,7 @@ class Sampler:
         landmarks = self.landmarks[index]
         if size.max() * zoom < side * 1.3:
             centre = size / 2
-        elif len(landmarks) and rng.random() < 0.7:
+        elif len(landmarks) and rng.random() < 0.65:
             centre = rng.choice(landmarks)
         else:
             centre = rng.uniform(0, size)

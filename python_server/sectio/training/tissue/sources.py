@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
+from sectio.tissue.cells import nearest_label
+from sectio.tissue.glass import white_balance
 from sectio.training.tissue.overviews import PEN_LABEL, UNSURE_LABEL, Overview
 from sectio.training.tissue.scene import PEN, PEN_UNKNOWN, TISSUE_UNKNOWN, Array, Bytes, Scene, to_density
 
@@ -24,8 +26,8 @@ class Source:
 
     @classmethod
     def of(cls, overview: Overview, finest_um_per_px: float) -> "Source":
-        """Shrunk to `finest_um_per_px` if it is finer."""
-        image, labels = overview.image, overview.labels
+        """White-balanced as in inference, and shrunk to `finest_um_per_px` if it is finer."""
+        image, labels = cv2.LUT(overview.image, white_balance(overview.image)), overview.labels
         zoom = min(1, overview.um_per_px / finest_um_per_px)
         if zoom < 1:
             size = [max(1, round(side * zoom)) for side in labels.shape[::-1]]
@@ -92,7 +94,4 @@ def _fill(labels: Bytes) -> Bytes:
     hidden = labels >= PEN_LABEL
     if hidden.all() or not hidden.any():
         return labels * ~hidden
-    _, nearest = cv2.distanceTransformWithLabels(
-        hidden.astype(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
-    )
-    return labels[~hidden][nearest - 1]
+    return nearest_label((labels + 1) * ~hidden)[0] - 1

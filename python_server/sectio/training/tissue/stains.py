@@ -36,7 +36,7 @@ def restain(scene: Scene, rng: Generator) -> None:
         _immunostain(scene, rng)
         return
     faded = not inked and rng.random() < 0.2
-    strength = log_uniform(rng, 0.18, 0.6) if faded else log_uniform(rng, 0.7, 1.5)
+    strength = log_uniform(rng, 0.18, 0.6) if faded else log_uniform(rng, 0.7, 1.7)
     scene.density = np.asarray(cv2.transform(scene.density, mixing * strength))
 
 

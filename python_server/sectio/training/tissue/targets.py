@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from sectio.tissue.cells import SEAM_REACH_CELLS, nearest_label
 from sectio.training.tissue.scene import Array, Bytes, Floats, blur, smooth_noise
 
 
@@ -18,12 +19,12 @@ def distance_maps(sections: Bytes) -> tuple[Floats, Floats]:
     return distances, areas.astype(np.float32)[sections]
 
 
-def seams(sections: Bytes) -> Array:
-    """Tissue within two pixels of another section."""
-    around = np.ones((5, 5), np.uint8)
-    highest = cv2.dilate(sections, around)
-    lowest = cv2.erode(np.where(sections > 0, sections, np.uint8(255)), around)
-    return (sections > 0) & (highest != lowest)
+def seams(sections: Bytes) -> tuple[Array, Array]:
+    """The band where the nearest section changes, through tissue or over glass, and where that is worth learning."""
+    nearest, gaps = nearest_label(sections)
+    narrow, wide = (cv2.morphologyEx(nearest, cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8)) for side in (3, 5))
+    # The middle of a wide gap is hard to pin down, so the band is broader there.
+    return np.where(gaps > 1.5, wide, narrow) > 0, gaps <= SEAM_REACH_CELLS + 2
 
 
 def imperfect_tissue(sections: Bytes, rng: Generator) -> Bytes:

@@ -29,8 +29,8 @@ BLANK_CARD = ModelCard(
     classes=(TISSUE, PEN),
     thresholds={"tissue": 0.5, "pen": 0.5},
 )
-GPU_BATCH = BatchShape(close_ups=16, close_up_side=512, slides=((16, 256), (10, 384), (8, 512), (4, 896)))
-CPU_BATCH = BatchShape(close_ups=8, close_up_side=320, slides=((4, 256), (4, 256), (2, 384), (2, 384), (1, 640)))
+GPU_BATCH = BatchShape(close_ups=16, close_up_side=512, slides=((24, 256), (14, 384)))
+CPU_BATCH = BatchShape(close_ups=8, close_up_side=320, slides=((4, 256), (4, 256), (4, 256), (2, 384)))
 FIRST_ROUND = 0.35
 """The share of the time that passes before the unlabelled overviews are labelled."""
 
