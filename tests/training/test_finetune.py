@@ -55,6 +55,13 @@ def test_a_tumor_model_learns_the_users_own_classes(tmp_path):
     assert card.accuracy["Mean Dice"] > 0.8
 
 
+def test_wide_glass_that_nobody_annotated_is_background_and_never_fat():
+    (sample, *_) = lesson("tumor", examples([("Fat", RIGHT.buffer(-9))], um_per_px=2), Plan("colorectal")).samples
+    glass, tissue, fat = sample.labels[[370, 200, 200], [100, 100, 300]]
+    assert tissue == 0
+    assert [sample.sets[code - 1].weights(["Background", "Fat"]) for code in (glass, fat)] == [[1, 0], [0, 1]]
+
+
 def test_the_model_folder_holds_nothing_of_the_slides(tmp_path):
     earlier = tmp_path / "new.comparison"
     earlier.mkdir()

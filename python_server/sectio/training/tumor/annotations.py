@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
 
+import cv2
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from shapely import MultiPolygon
 
 from sectio.exports.outlines import unite
@@ -26,8 +26,9 @@ from sectio.vocabulary import PEN
 BLOCK_PX = 512
 WEAK_TILE_PX, LEAST_TISSUE = 300, 0.5
 GLASS_GREEN = 238
-CLEAR = ClassSet((BACKGROUND, FAT, MUCIN))
-"""What an unstained stretch that nobody annotated may be. Few users draw the background, but the model needs it."""
+UNSTAINED = (ClassSet((BACKGROUND, FAT, MUCIN)), ClassSet((BACKGROUND,), (MUCIN,)))
+"""What a narrow and a wide clear stretch may be. Few users annotate the background, but the model needs it."""
+WIDER_THAN_FAT_UM = 150
 # The challenge's submucosa includes the adventitia's fat.
 _SEMICOL_SETS = tuple(ClassSet((name, FAT) if name == SUBMUCOSA else (name,)) for name in SEMICOL_CLASSES)
 
@@ -52,10 +53,12 @@ def annotated_samples(example: Example, um_per_px: float, most_px: int, progress
     in_turn = dict.fromkeys(block for row in zip_longest(*queues) for block in row if block)
     chosen = list(islice(in_turn, max(most_px // BLOCK_PX**2, len(names))))
 
-    sets = (*(ClassSet((name,)) for name in names), CLEAR)
+    sets = (*(ClassSet((name,)) for name in names), *UNSTAINED)
     for done, (block, rgb) in enumerate(zip(chosen, example.slide.read(chosen), strict=True)):
         progress("Reading", done / len(chosen))
-        labels: NDArray[np.uint8] = clear_areas(rgb, GLASS_GREEN) * np.uint8(len(sets))
+        clear = clear_areas(rgb, GLASS_GREEN).view(np.uint8)
+        wide = cv2.morphologyEx(clear, cv2.MORPH_OPEN, np.ones((round(WIDER_THAN_FAT_UM / um_per_px) | 1,) * 2))
+        labels = (clear * (len(names) + 1) + wide).astype(np.uint8)
         for index in touched[block]:
             labels[rasterize(parts[index][1], block, frame)] = parts[index][0]
         yield Sample(rgb, labels, sets, source="annotated", scanner=example.name)

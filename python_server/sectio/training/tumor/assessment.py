@@ -1,10 +1,9 @@
 """Judges a tumor model on users' annotations and slide-level labels."""
 
 import math
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from colorsys import hsv_to_rgb
+from itertools import cycle
 
 import cv2
 import numpy as np
@@ -16,19 +15,24 @@ from sectio.progress import Progress
 from sectio.slides.slide import RGB
 from sectio.training.comparison import ERROR, MOST_PICTURES, Assessment, Color, Picture, paint
 from sectio.training.examples import Example
-from sectio.training.tumor.annotations import CLEAR
+from sectio.training.tumor.annotations import UNSTAINED
 from sectio.training.tumor.metrics import auroc
 from sectio.training.tumor.samples import Sample
 from sectio.tumor.analysis import analyse
 from sectio.tumor.classes import BACKGROUND, TUMOR
 from sectio.tumor.model import TumorModel
-from sectio.vocabulary import CLASS_COLORS
+from sectio.vocabulary import CLASS_COLORS, OTHER_CLASS_COLOR
 
 PICTURES_PER_SLIDE = 3
+_OWN_COLORS = ((0, 220, 0), (0, 0, 255), (255, 0, 255), (0, 230, 230), (255, 90, 0), (120, 120, 0), (0, 90, 90))
 
 
 def assess_samples(
-    model: TumorModel, samples: Iterable[tuple[str, Sample]], um_per_px: float, tta: bool = False
+    model: TumorModel,
+    samples: Iterable[tuple[str, Sample]],
+    um_per_px: float,
+    tta: bool = False,
+    new_classes: Sequence[str] = (),
 ) -> Assessment:
     """Each annotated class's Dice, pooled over the annotated pixels of samples that come with their slide's name."""
     both: Counter[str] = Counter()
@@ -42,14 +46,14 @@ def assess_samples(
         predicted = _classify(model, sample.rgb, um_per_px, tta)
         for code, label in enumerate(sample.sets, start=1):
             counts = np.bincount(predicted[sample.labels == code], minlength=len(classes))
-            if label != CLEAR and counts.any():
+            if label not in UNSTAINED and counts.any():
                 drawn[label.likely[0]] += int(counts.sum())
                 for name, pixels in zip(classes, counts.tolist(), strict=True):
                     found[label.likely[0] if name in label.likely else name] += pixels
                     both[label.likely[0]] += pixels * (name in label.likely)
         if shown[slide] < PICTURES_PER_SLIDE and len(pictures) < MOST_PICTURES:
             shown[slide] += 1
-            pictures[f"{slide} {shown[slide]}"] = _picture(sample, predicted, classes)
+            pictures[f"{slide} {shown[slide]}"] = _picture(sample, predicted, classes, _palette(new_classes))
     dice = {f"{name} Dice": 2 * both[name] / (drawn[name] + found[name]) for name in sorted(drawn)}
     return Assessment(dice | {"Mean Dice": float(np.mean(list(dice.values())))} if dice else {}, pictures)
 
@@ -93,22 +97,23 @@ def _classify(model: TumorModel, rgb: RGB, um_per_px: float, tta: bool) -> NDArr
     return np.asarray(cv2.resize(classes, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT))
 
 
-def _picture(sample: Sample, predicted: NDArray[np.uint8], classes: Sequence[str]) -> Picture:
+def _picture(
+    sample: Sample, predicted: NDArray[np.uint8], classes: Sequence[str], palette: dict[str, Color]
+) -> Picture:
     assert sample.labels is not None
     legend: dict[str, Color] = {}
 
     def painted(codes: NDArray[np.uint8], names: Sequence[str]) -> RGB:
         codes = codes * np.array([False, *(name != BACKGROUND for name in names)])[codes]
-        legend.update({names[code - 1]: _color(names[code - 1]) for code in np.unique(codes) if code})
-        return paint(sample.rgb, codes, [_color(name) for name in names])
+        colors = [palette.get(name, OTHER_CLASS_COLOR) for name in names]
+        legend.update({names[code - 1]: colors[code - 1] for code in np.unique(codes) if code})
+        return paint(sample.rgb, codes, colors)
 
     truth = painted(sample.labels, [label.likely[0] for label in sample.sets])
     return Picture(truth, painted(predicted + 1, classes), legend)
 
 
-def _color(name: str) -> Color:
-    """A class of the user's own gets the same colour in every picture."""
-    if name in CLASS_COLORS:
-        return CLASS_COLORS[name]
-    red, green, blue = (round(255 * part) for part in hsv_to_rgb(zlib.crc32(name.encode()) / 2**32, 0.9, 0.85))
-    return red, green, blue
+def _palette(classes: Sequence[str]) -> dict[str, Color]:
+    return CLASS_COLORS | dict(
+        zip((name for name in classes if name not in (*CLASS_COLORS, BACKGROUND)), cycle(_OWN_COLORS))
+    )

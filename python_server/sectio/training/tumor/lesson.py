@@ -92,7 +92,12 @@ class TumorLesson:
 
     def assess(self, model: str, device: torch.device, progress: Progress) -> Assessment:
         loaded = load_tumor_model(model, device)
-        regions = assess_samples(loaded, counted(self.held_samples, "Evaluating", progress), self.card.um_per_px)
+        regions = assess_samples(
+            loaded,
+            counted(self.held_samples, "Evaluating", progress),
+            self.card.um_per_px,
+            new_classes=self.card.classes,
+        )
         figures = regions.figures | assess_slides(loaded, self.held_slides, progress)
         return replace(regions, figures=with_error(figures, ("Mean Dice", "Slide AUROC")))
 
