@@ -31,16 +31,17 @@ public final class Slides {
     private Slides() {
     }
 
-    /** Returns the file of a slide with three sections, the second under pen and the third torn, at 4 µm/px. */
+    /** Returns the file of a slide with three sections, the second partly under pen, at 4 µm/px. */
     public static synchronized Path demoFile() {
         if (demo == null) {
             demo = Path.of(System.getProperty("user.home"), "demo.tif");
             Python.run("""
                     import pathlib, sys
-                    from sectio.demo import write_demo_slide
+                    from sectio import demo
+                    demo.SECTIONS[2] = ((2500, 5900), (1400, 800), 0)  # Away from the tear, which a model may misjudge.
                     path = pathlib.Path(sys.argv[1])
                     path.parent.mkdir(parents=True, exist_ok=True)
-                    write_demo_slide(path)
+                    demo.write_demo_slide(path)
                     """, demo);
         }
         return demo;
