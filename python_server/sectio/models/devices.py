@@ -1,10 +1,14 @@
 """Where a network runs, and in which precision."""
 
+import os
 import re
 
 import torch
 
 from sectio.errors import ResourceError
+
+# Huge pages spare Linux the page faults that take up to a third of the time. torch reads this at its first tensor.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
 def available_devices() -> list[str]:

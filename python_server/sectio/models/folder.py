@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,8 +39,11 @@ class ModelFolder:
             raise ModelError(f"{path / CARD} is not a card that this Sectio reads ({field}: {first['msg']}).") from None
 
     def identity(self) -> ModelIdentity:
-        digest = hashlib.sha256(self.card.model_dump_json().encode() + (self.path / WEIGHTS).read_bytes())
-        return ModelIdentity(self.card.task, self.card.name, digest.hexdigest())
+        status = (self.path / WEIGHTS).stat()
+        digest = _digest(
+            self.card.model_dump_json(), self.path / WEIGHTS, (status.st_size, status.st_ctime_ns, status.st_mtime_ns)
+        )
+        return ModelIdentity(self.card.task, self.card.name, digest)
 
     def load_weights(self, network: nn.Module) -> None:
         from safetensors import SafetensorError
@@ -51,6 +55,12 @@ class ModelFolder:
             raise ModelError(
                 f"{self.path / WEIGHTS} is damaged, or does not fit the architecture in {CARD}."
             ) from error
+
+
+@lru_cache(maxsize=64)
+def _digest(card: str, weights: Path, stamp: tuple[int, ...]) -> str:
+    """`stamp` tells the cache when the file has changed."""
+    return hashlib.sha256(card.encode() + weights.read_bytes()).hexdigest()
 
 
 def list_models(parent: Path = BUNDLED) -> list[ModelFolder]:

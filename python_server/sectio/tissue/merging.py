@@ -24,6 +24,10 @@ class Rule:
     """For pieces with tissue between them."""
     apart_limit: float = 0.55
     """For pieces with only glass between them."""
+    unequal_bonus: float = 0.0
+    """Added to the limit for each tenfold difference in area: a small piece is likelier a fragment of a large one."""
+    border_bonus: float = 0.0
+    """Added where the border is as long as the smaller piece is wide, as it is along a tear."""
     distant_ratio: float = 0.3
     """For pieces beyond the seams' reach, the votes decide alone."""
 
@@ -48,6 +52,9 @@ def merge_pieces(pieces: Pieces, votes: Points, seams: NDArray[np.float32]) -> P
         ratio = abs(targets - targets[index]) / (abs(places - places[index]) + 1)
         length, seam, contact = borders[:, index]
         limit = np.where(contact > 0, RULE.joined_limit, RULE.apart_limit)
+        smaller = np.maximum(np.minimum(sizes, sizes[index]), 1)
+        limit += RULE.unequal_bonus * np.log10(np.maximum(sizes, sizes[index]) / smaller)
+        limit += RULE.border_bonus * np.minimum(length / np.sqrt(smaller), 1)
         near = (seam / np.maximum(length, 1e-9) + RULE.ratio_weight * np.minimum(ratio, 1)) / limit
         # Distant pieces come last, as neighbours are the surer evidence.
         result = np.where(length > 0, near, 0.9 + 0.1 * ratio / RULE.distant_ratio)

@@ -16,17 +16,17 @@ from sectio.models.card import ModelCard, ModelIdentity
 from sectio.models.devices import fastest_dtype
 from sectio.models.folder import ModelFolder, find_model
 from sectio.progress import Progress, ignore_progress
-from sectio.slides.slide import RGB, Mask
+from sectio.slides.slide import RGB
 from sectio.tissue.cells import coarsening
 from sectio.tissue.glass import GLASS_LEVEL, white_balance
+from sectio.tissue.logits import LOGIT_STEPS, PROBABILITY, erase_doubts, level, mask_of, uncertain_fraction
 from sectio.tissue.maps import Predictor, TissueMaps, tidy_pen, tidy_tissue
 from sectio.tissue.network import ARCHITECTURE, CELL, COARSE_STRIDE, MASK_STRIDE, TissueNetwork, darkness
 
 LARGEST_TILE = 2560
 TILE_CONTEXT = 192
-LOGIT_STEPS = 16
-"""Logits are kept as bytes: 128 is a logit of 0, and this many steps make 1."""
-_PROBABILITY = (255 / (1 + np.exp((128 - np.arange(256)) / LOGIT_STEPS))).round().astype(np.uint8)
+EMPTY_GLASS = GLASS_LEVEL - 5
+"""A tile with no darker pixel is skipped."""
 
 
 def load_network(folder: ModelFolder) -> TissueNetwork:
@@ -59,13 +59,19 @@ class TissueModel:
     def predict(self, overview: RGB, progress: Progress = ignore_progress) -> TissueMaps:
         balance = white_balance(overview)
         tissue_logits, pen_logits = self._logits(overview, balance, progress)
+        tissue_threshold, pen_threshold = (self._thresholds.get(name, 0.5) for name in ("tissue", "pen"))
+        # Doubts are counted before they are erased, so that a slide with little else gets a second look.
+        uncertain = uncertain_fraction(tissue_logits, pen_logits)
+        erase_doubts(pen_logits, pen_threshold)
+        erase_doubts(tissue_logits, tissue_threshold, hidden=pen_logits[::2, ::2] >= level(pen_threshold))
         size = overview.shape[0], overview.shape[1]
-        tissue = tidy_tissue(self._mask(tissue_logits, "tissue", size), self.um_per_px)
-        pen = tidy_pen(self._mask(pen_logits, "pen", size), self.um_per_px)
+        tissue = tidy_tissue(mask_of(tissue_logits, tissue_threshold, size), self.um_per_px)
+        pen = tidy_pen(mask_of(pen_logits, pen_threshold, size), self.um_per_px)
+
         factor = coarsening(tissue[::CELL, ::CELL], self.um_per_px * CELL)
-        coarse = _shrink(cv2.LUT(tissue_logits, _PROBABILITY), factor * COARSE_STRIDE // MASK_STRIDE, beyond=0)
+        coarse = _shrink(cv2.LUT(tissue_logits, PROBABILITY), factor * COARSE_STRIDE // MASK_STRIDE, beyond=0)
         maps = self._centroids(overview, balance, coarse, CELL * factor)
-        return TissueMaps(tissue, pen, CELL * factor, maps[:2], maps[2], _uncertain_fraction(tissue_logits, pen_logits))
+        return TissueMaps(tissue, pen, CELL * factor, maps[:2], maps[2], uncertain)
 
     @torch.inference_mode()
     def logits(self, overview: RGB) -> NDArray[np.uint8]:
@@ -75,24 +81,20 @@ class TissueModel:
     def _logits(self, overview: RGB, balance: NDArray[np.uint8], progress: Progress) -> NDArray[np.uint8]:
         multiple = self._network.masks.multiple
         height, width = overview.shape[:2]
-        logits = np.empty((2, math.ceil(height / MASK_STRIDE), math.ceil(width / MASK_STRIDE)), np.uint8)
+        logits = np.zeros((2, math.ceil(height / MASK_STRIDE), math.ceil(width / MASK_STRIDE)), np.uint8)
         tiles = list(product(_spans(height, multiple), _spans(width, multiple)))
         for done, ((top, bottom), (left, right)) in enumerate(tiles):
             progress("Finding tissue", done / len(tiles))
             y, x = max(top - TILE_CONTEXT, 0), max(left - TILE_CONTEXT, 0)
-            tile = overview[y : bottom + TILE_CONTEXT, x : right + TILE_CONTEXT]
-            output = self._network.masks(self._darkness(cv2.LUT(tile, balance), multiple))[0]
+            tile = cv2.LUT(overview[y : bottom + TILE_CONTEXT, x : right + TILE_CONTEXT], balance)
+            if tile.min() >= EMPTY_GLASS:
+                continue
+            output = self._network.masks(self._darkness(tile, multiple))[0]
             kept = logits[:, top // MASK_STRIDE : bottom // MASK_STRIDE, left // MASK_STRIDE : right // MASK_STRIDE]
             output = output[:, (top - y) // MASK_STRIDE :, (left - x) // MASK_STRIDE :]
             output = output[:, : kept.shape[1], : kept.shape[2]].float().mul_(LOGIT_STEPS).add_(128.5).clamp_(0, 255)
             kept[:] = output.byte().cpu().numpy()
         return logits
-
-    def _mask(self, logits: NDArray[np.uint8], name: str, size: tuple[int, int]) -> Mask:
-        threshold = self._thresholds.get(name, 0.5)
-        level = 128 + LOGIT_STEPS * math.log(threshold / (1 - threshold))
-        enlarged = cv2.resize(logits, None, fx=MASK_STRIDE, fy=MASK_STRIDE, interpolation=cv2.INTER_LINEAR)
-        return enlarged[: size[0], : size[1]] >= round(level)
 
     def _centroids(
         self, overview: RGB, balance: NDArray[np.uint8], tissue: NDArray[np.uint8], cell: int
@@ -135,18 +137,11 @@ def _spans(length: int, multiple: int) -> list[tuple[int, int]]:
 
 def _pad(image: NDArray[Any], multiple: int, beyond: int) -> NDArray[Any]:
     height, width = image.shape[:2]
-    return cv2.copyMakeBorder(
-        image, 0, -height % multiple, 0, -width % multiple, cv2.BORDER_CONSTANT, value=[beyond] * 3
-    )
+    padded = np.empty((height + -height % multiple, width + -width % multiple, *image.shape[2:]), np.uint8)
+    padded[:height, :width], padded[height:], padded[:, width:] = image, beyond, beyond
+    return padded
 
 
 def _shrink(image: NDArray[Any], factor: int, beyond: int) -> NDArray[np.uint8]:
     padded = _pad(image, factor, beyond)
     return np.asarray(cv2.resize(padded, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA))
-
-
-def _uncertain_fraction(tissue_logits: NDArray[np.uint8], pen_logits: NDArray[np.uint8]) -> float:
-    """Where, outside pen, the probability of tissue lies between 0.27 and 0.73."""
-    logits = tissue_logits[::2, ::2][pen_logits[::2, ::2] < 128]
-    possible = np.count_nonzero(logits > 128 - LOGIT_STEPS)
-    return float(1 - np.count_nonzero(logits >= 128 + LOGIT_STEPS) / possible) if possible else 0.0

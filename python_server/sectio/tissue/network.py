@@ -43,7 +43,7 @@ class Conv(nn.Sequential):
 
 
 class TextureConv2d(nn.Conv2d):
-    """Half of its filters sum to zero. Blind to the glass's tint, they are free to amplify faint texture such as fat."""
+    """Half of its filters sum to zero. Blind to the glass's tint, they can amplify faint texture such as fat."""
 
     def forward(self, image: Tensor) -> Tensor:
         texture, colour = self.weight.float().chunk(2)
@@ -70,8 +70,16 @@ class UNet(nn.Module):
             skips.append(features)
         decoded = [skips.pop()]
         for narrow, up in zip(self.narrow, self.up, strict=True):
-            decoded.append(up(functional.interpolate(narrow(decoded[-1]), scale_factor=2.0).add_(skips.pop())))
+            decoded.append(up(_add_enlarged(skips.pop(), narrow(decoded[-1]))))
         return decoded
+
+
+def _add_enlarged(fine: Tensor, coarse: Tensor) -> Tensor:
+    if torch.is_grad_enabled():
+        return functional.interpolate(coarse, scale_factor=2.0).add_(fine)
+    # The same sum in place, without building the enlarged tensor.
+    fine.unflatten(3, (-1, 2)).unflatten(2, (-1, 2)).add_(coarse[:, :, :, None, :, None])
+    return fine
 
 
 class MaskNetwork(nn.Module):

@@ -17,7 +17,7 @@ class Layout:
     most_sections: int = 9
     touching: float = 0.5
     """The chance that a section touches an earlier one."""
-    torn: float = 0.3
+    torn: float = 0.5
     ribbon: float = 0.35
     """The chance that all sections are copies of one."""
     zoom: float = 1.6

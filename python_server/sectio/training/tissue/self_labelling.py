@@ -5,8 +5,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from sectio.tissue.logits import LOGIT_STEPS
 from sectio.tissue.maps import tidy_pen, tidy_tissue
-from sectio.tissue.model import LOGIT_STEPS, TissueModel
+from sectio.tissue.model import TissueModel
 from sectio.training.tissue.evaluation import at_scale
 from sectio.training.tissue.overviews import LAST_SECTION, PEN_LABEL, UNSURE_LABEL, Overview
 
