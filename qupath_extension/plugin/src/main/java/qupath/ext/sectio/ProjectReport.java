@@ -8,7 +8,7 @@ import java.util.List;
  *
  * @param segmented and saved
  * @param unsaved segmented, but left for the user to save, as they are open with other unsaved changes
- * @param skipped done before, with the same options
+ * @param skipped done before, with the same options and models
  * @param notReached how many were left when the run was cancelled
  */
 public record ProjectReport(

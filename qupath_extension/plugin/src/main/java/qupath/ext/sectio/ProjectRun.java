@@ -5,6 +5,7 @@ import java.util.ArrayList;
 import java.util.List;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+import qupath.ext.sectio.client.Model;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.Progress;
@@ -25,6 +26,7 @@ final class ProjectRun {
 
     private final Project<BufferedImage> project;
     private final Server server;
+    private final List<Model> models;
     private final Options options;
     private final Monitor monitor;
     private final List<String> segmented = new ArrayList<>();
@@ -32,9 +34,10 @@ final class ProjectRun {
     private final List<String> skipped = new ArrayList<>();
     private final List<ProjectReport.Failure> failed = new ArrayList<>();
 
-    ProjectRun(Project<BufferedImage> project, Server server, Options options, Monitor monitor) {
+    ProjectRun(Project<BufferedImage> project, Server server, List<Model> models, Options options, Monitor monitor) {
         this.project = project;
         this.server = server;
+        this.models = models;
         this.options = options;
         this.monitor = monitor;
     }
@@ -60,7 +63,7 @@ final class ProjectRun {
         watcher.checkCancelled();
         watcher.report(Progress.of("Opening"));
         ImageData<BufferedImage> before = image.current();
-        if (Provenance.isDone(before, options)) {
+        if (Provenance.isDone(before, options, models)) {
             ProjectMetadata.write(entry, before);
             skipped.add(entry.getImageName());
             return;

@@ -76,14 +76,16 @@ public final class Sectio {
     }
 
     /**
-     * Segments and saves these images. It skips those that are done with the same options, and carries on past
-     * failures. If it is cancelled, it returns what it has finished.
+     * Segments and saves these images. It skips those that are done with the same options and models, and carries on
+     * past failures. If it is cancelled, it returns what it has finished.
      */
     public ProjectReport segmentProject(Project<BufferedImage> project, List<ProjectImageEntry<BufferedImage>> images) {
         Server server = ready(settings.server());
         // What would fail on every image fails here, once.
-        requireModels(server.describe(monitor));
-        return new ProjectRun(CurrentProject.require(project), server, options, monitor).run(List.copyOf(images));
+        ServerInfo info = server.describe(monitor);
+        requireModels(info);
+        return new ProjectRun(CurrentProject.require(project), server, info.models(), options, monitor)
+                .run(List.copyOf(images));
     }
 
     /** Fine-tunes the tissue model on the project's images with {@link Review#markOutlines reviewed outlines}. */

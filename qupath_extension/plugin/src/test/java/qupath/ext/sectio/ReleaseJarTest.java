@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
-import com.google.gson.FieldNamingPolicy;
-import com.google.gson.GsonBuilder;
+import com.google.gson.JsonObject;
+import com.google.gson.JsonParser;
 import java.io.File;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
@@ -19,7 +19,6 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.locationtech.jts.geom.Geometry;
-import qupath.ext.extensionmanager.core.catalog.Catalog;
 import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.support.Python;
 import qupath.ext.sectio.client.support.PythonServer;
@@ -118,11 +117,11 @@ class ReleaseJarTest {
 
     @Test
     void theCatalogNamesThisJar() throws IOException {
-        var catalog = new GsonBuilder()
-                .setFieldNamingPolicy(FieldNamingPolicy.LOWER_CASE_WITH_UNDERSCORES).create()
-                .fromJson(Files.readString(Path.of(System.getProperty("sectio.root"), "catalog.json")), Catalog.class);
-        assertThat(catalog.extensions().getFirst().releases().getFirst().mainUrl().toString())
-                .endsWith("/" + JAR.getFileName());
+        String text = Files.readString(Path.of(System.getProperty("sectio.root"), "catalog.json"));
+        JsonObject release = JsonParser.parseString(text).getAsJsonObject().getAsJsonArray("extensions").get(0)
+                .getAsJsonObject().getAsJsonArray("releases").get(0).getAsJsonObject();
+        assertThat(release.get("main_url").getAsString())
+                .endsWith("/" + release.get("name").getAsString() + "/" + JAR.getFileName());
     }
 
     private static SectioResult imported(Path slide, Path geoJson) throws IOException {

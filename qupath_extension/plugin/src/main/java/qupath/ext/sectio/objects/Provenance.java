@@ -3,9 +3,11 @@ package qupath.ext.sectio.objects;
 import java.awt.image.BufferedImage;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Stream;
+import qupath.ext.sectio.client.Model;
 import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.SlideResult;
 import qupath.ext.sectio.client.Task;
@@ -27,9 +29,12 @@ public final class Provenance {
                 .filter(Objects::nonNull).distinct().toList();
     }
 
-    /** Returns whether the whole image was segmented with these options, and no section awaits its score. */
-    public static boolean isDone(ImageData<BufferedImage> imageData, Options options) {
-        return text(options).equals(imageData.getHierarchy().getRootObject().getMetadata().get(Tags.OPTIONS))
+    /** Returns whether the whole image was segmented with these options and weights, and no score is awaited. */
+    public static boolean isDone(ImageData<BufferedImage> imageData, Options options, List<Model> offered) {
+        Map<String, String> recorded = imageData.getHierarchy().getRootObject().getMetadata();
+        return text(options).equals(recorded.get(Tags.OPTIONS))
+                && Stream.of(Tags.MODEL, Tags.TUMOR_MODEL).map(recorded::get).filter(Objects::nonNull)
+                        .allMatch(offered.stream().map(Tags::describe).toList()::contains)
                 && (options.tumorModel().isEmpty() || Measuring.update(imageData).sections().stream().allMatch(
                         section -> section.tumor().filter(scores -> !Measuring.CORRECTED.equals(scores.notScored()))
                                 .isPresent()));

@@ -2,11 +2,16 @@ package qupath.ext.sectio.objects;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.util.List;
+import java.util.function.Function;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import qupath.ext.sectio.Scene;
 import qupath.ext.sectio.Slides;
+import qupath.ext.sectio.client.Model;
+import qupath.ext.sectio.client.Options;
+import qupath.ext.sectio.client.Task;
 import qupath.lib.objects.PathAnnotationObject;
 import qupath.lib.objects.PathObject;
 import qupath.lib.objects.PathObjects;
@@ -54,6 +59,17 @@ class RunPlanTest {
 
         assertThat(scene.section(1)).isSameAs(section);
         assertThat(scene.hierarchy().nObjects()).isEqualTo(objects);
+    }
+
+    @Test
+    void newWeightsOrACorrectionMakeAnImageDueAgain() {
+        Options options = Options.DEFAULTS.withTumorModel("colorectal");
+        Function<String, Boolean> isDoneWith = checksum -> Provenance.isDone(scene.imageData(), options,
+                List.of(new Model(Task.TISSUE, "tissue", checksum, ""), new Model(Task.TUMOR, "t", "cd", "")));
+        assertThat(isDoneWith.apply("ab")).isTrue();
+        assertThat(isDoneWith.apply("ff")).isFalse();
+        Slides.brush(scene.imageData(), scene.section(1), Slides.box(0, 0, 50, 50).getGeometry());
+        assertThat(isDoneWith.apply("ab")).isFalse();
     }
 
     @Test
