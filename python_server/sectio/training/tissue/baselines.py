@@ -22,9 +22,10 @@ def qupath_thresholder(overview: Overview) -> Prediction:
 
 def pieces_of(prediction: Prediction, overview: Overview) -> Prediction:
     """The same tissue and pen, without the separation of sections."""
-    return Prediction(_pieces(prediction.sections > 0, overview).sections, prediction.pen)
+    return _pieces(prediction.sections > 0, overview, prediction.pen)
 
 
-def _pieces(tissue: Mask, overview: Overview) -> Prediction:
+def _pieces(tissue: Mask, overview: Overview, pen: Mask | None = None) -> Prediction:
     _, pieces = cv2.connectedComponents(tissue.view(np.uint8))
-    return Prediction(drop_small(pieces, overview.um_per_px), np.zeros_like(tissue))
+    pen = np.zeros_like(tissue) if pen is None else pen
+    return Prediction(drop_small(pieces, pen, overview.um_per_px), pen)

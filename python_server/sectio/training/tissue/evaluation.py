@@ -45,8 +45,9 @@ def at_scale(overview: Overview, um_per_px: float) -> RGB:
     return np.asarray(cv2.resize(overview.image, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC))
 
 
-def drop_small(sections: Array, um_per_px: float) -> Labels:
-    large = np.bincount(sections.ravel()) * um_per_px**2 >= Options.min_section_mm2 * 1e6
+def drop_small(sections: Array, pen: Mask, um_per_px: float) -> Labels:
+    """As in the pipeline, a section's size is what pen leaves of it."""
+    large = np.bincount(sections[~pen], minlength=sections.max() + 1) * um_per_px**2 >= Options.min_section_mm2 * 1e6
     return np.where(large[sections], sections, 0).astype(np.int32)
 
 
@@ -56,7 +57,7 @@ def predict(model: Predictor, overview: Overview) -> Prediction:
         cv2.resize(layer, overview.labels.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         for layer in (separate(maps, model.um_per_px), maps.pen.view(np.uint8))
     )
-    return Prediction(drop_small(sections, overview.um_per_px), pen > 0)
+    return Prediction(drop_small(sections, pen > 0, overview.um_per_px), pen > 0)
 
 
 def score_slide(overview: Overview, prediction: Prediction) -> SlideScore:
@@ -73,9 +74,9 @@ def score_slide(overview: Overview, prediction: Prediction) -> SlideScore:
     matches = _matches(overview.labels * true_tissue, prediction.sections * tissue)
     return SlideScore(
         name=overview.name,
-        tissue_dice=_dice(tissue, true_tissue) if true_count else None,
+        tissue_dice=dice(tissue, true_tissue) if true_count else None,
         fat_recall=float(tissue[fat].mean()) if fat is not None and fat.any() else None,
-        pen_dice=_dice(pen, true_pen) if true_pen.any() else None,
+        pen_dice=dice(pen, true_pen) if true_pen.any() else None,
         false_pen_mm2=None if true_pen.any() else float(pen.sum()) * overview.um_per_px**2 / 1e6,
         count_error=abs(count - true_count) if overview.sections_certain else None,
         section_f1=2 * matches / (count + true_count) if overview.sections_certain and true_count else None,
@@ -100,7 +101,7 @@ def summarize(scores: Sequence[SlideScore]) -> dict[str, float]:
     return summary
 
 
-def _dice(found: Mask, truth: Mask) -> float:
+def dice(found: Mask, truth: Mask) -> float:
     return float(2 * np.count_nonzero(found & truth) / (np.count_nonzero(found) + np.count_nonzero(truth)))
 
 

@@ -33,8 +33,8 @@ from sectio.training.tissue.tuning import tune
 from sectio.training.workspace import digest
 from sectio.vocabulary import TISSUE
 
-BUNDLED_MINUTES = 8
-"""On a fast GPU."""
+BUNDLED_MINUTES = 75
+"""What the bundled weights got, on one CPU core."""
 BYTES_PER_PIXEL = 12
 """An overview, its labels, and the cut-outs made of them."""
 

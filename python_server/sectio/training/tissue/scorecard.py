@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import mean
 
 from sectio.progress import Progress, ignore_progress
 from sectio.tissue.maps import Predictor
@@ -10,6 +11,7 @@ from sectio.training.tissue.baselines import otsu, pieces_of, qupath_thresholder
 from sectio.training.tissue.evaluation import SlideScore, predict, score_slide, summarize
 from sectio.training.tissue.hard_set import HardSet
 from sectio.training.tissue.overviews import Overview
+from sectio.training.tissue.stability import CHANGES, compare_changed
 
 MODEL = "Model"
 PIECES = "Connected components"
@@ -42,7 +44,23 @@ def scorecard(model: Predictor, overviews: Sequence[Overview], progress: Progres
         progress("Evaluating", done / (len(kinds) + 1))
         scores = _score(model, slides)
         tables.append(_table(title, scores if figure == "Section F1" else {MODEL: scores[MODEL]}, figure))
-    return [table for table in tables if table.columns]
+    return [table for table in (*tables, _stability(model, overviews)) if table.columns]
+
+
+def _stability(model: Predictor, overviews: Sequence[Overview]) -> Table:
+    compared = defaultdict(list)
+    for overview in overviews:
+        original = predict(model, overview)
+        for name, change in CHANGES.items():
+            compared[name].append(compare_changed(model, overview, original, change))
+    columns = {
+        name: {
+            "Tissue Dice with the unchanged slide": mean(dice for dice, _ in slides),
+            "Slides with another section count": sum(differs for _, differs in slides),
+        }
+        for name, slides in compared.items()
+    }
+    return Table(f"Stability ({len(overviews)})", columns)
 
 
 def _score(model: Predictor, overviews: Iterable[Overview]) -> dict[str, list[SlideScore]]:
