@@ -59,7 +59,7 @@ class Recipe:
 _ADAMW = partial(torch.optim.AdamW, weight_decay=0.05)
 
 BUNDLED = Recipe(
-    Schedule(_ADAMW, warm_cosine(2e-3), steps=10_000, max_gradient_norm=2.0),
+    Schedule(_ADAMW, warm_cosine(2e-3), steps=7500, max_gradient_norm=2.0),
     batch=24,
     crop_px=112,
     source_shares={
@@ -82,7 +82,7 @@ FINE_TUNE = Recipe(
 
 def _ablation(segmentation_weight: float = BUNDLED.segmentation_weight, **augmentation: Any) -> Recipe:
     changed = replace(BUNDLED.augmentation, **augmentation)
-    return replace(BUNDLED.lasting(steps=800), segmentation_weight=segmentation_weight, augmentation=changed)
+    return replace(BUNDLED.lasting(steps=500), segmentation_weight=segmentation_weight, augmentation=changed)
 
 
 ABLATIONS = {
