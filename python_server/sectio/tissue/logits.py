@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sectio.slides.slide import Mask
+from sectio.slides.slide import RGB, Mask
 from sectio.tissue.network import MASK_STRIDE
 
 Logits = NDArray[np.uint8]
@@ -16,6 +16,8 @@ PROBABILITY = (255 / (1 + np.exp((128 - np.arange(256)) / LOGIT_STEPS))).round()
 """A look-up table from a logit's byte to its probability, in 255ths."""
 SURE_PROBABILITY = 0.85
 LEAST_SURE_SHARE = 0.15
+BLACK_INK = 60
+"""The lightest that any channel of it is."""
 
 
 def level(probability: float) -> int:
@@ -39,6 +41,21 @@ def erase_doubts(logits: Logits, threshold: float, hidden: Mask | None = None) -
         erased = cv2.resize(doubtful.view(np.uint8).take(islands), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
         erased = cv2.dilate(erased, np.ones((3, 3), np.uint8))
         logits[erased[: logits.shape[0], : logits.shape[1]] > 0] = 0
+
+
+def follow_black_ink(pen: Logits, tissue: Logits, overview: RGB, threshold: float) -> None:
+    """Extend pen along the near-black glass that it touches.
+
+    Up close, a straight black stroke looks like the slide's rim. Pure black is left out: it fills unscanned areas.
+    """
+    found = pen >= level(threshold)
+    if not found.any():
+        return
+    pixels = cv2.resize(overview, pen.shape[::-1], interpolation=cv2.INTER_NEAREST)
+    black = (cv2.inRange(pixels, np.full(3, 4), np.full(3, BLACK_INK)) > 0) & (tissue < 128) & ~found
+    count, strokes = cv2.connectedComponents((found | black).view(np.uint8))
+    is_pen = np.bincount(strokes[found], minlength=count) > 0
+    pen[black] = np.where(is_pen[strokes[black]], level(SURE_PROBABILITY), pen[black])
 
 
 def mask_of(logits: Logits, threshold: float, size: tuple[int, int]) -> Mask:

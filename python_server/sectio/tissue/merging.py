@@ -4,8 +4,6 @@ Two sections vote for centroids as far apart as they lie themselves, and two par
 place; the ratio of those distances needs no scale. And where two sections meet, the network draws a seam.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,25 +12,13 @@ from sectio.tissue.votes import Points
 
 Pieces = NDArray[np.int32]
 
-
-@dataclass(frozen=True)
-class Rule:
-    """Pieces are one section while `seam + ratio_weight * ratio` stays under the limit."""
-
-    ratio_weight: float = 0.3
-    joined_limit: float = 0.55
-    """For pieces with tissue between them."""
-    apart_limit: float = 0.55
-    """For pieces with only glass between them."""
-    unequal_bonus: float = 0.0
-    """Added to the limit for each tenfold difference in area: a small piece is likelier a fragment of a large one."""
-    border_bonus: float = 0.0
-    """Added where the border is as long as the smaller piece is wide, as it is along a tear."""
-    distant_ratio: float = 0.3
-    """For pieces beyond the seams' reach, the votes decide alone."""
-
-
-RULE = Rule()
+# Neighbours are one section while their mean seam probability plus RATIO_WEIGHT times the ratio stays under LIMIT.
+RATIO_WEIGHT = 0.25
+LIMIT = 0.6
+UNEQUAL_BONUS = 0.15
+"""Added to the limit for each tenfold difference in area: a small piece is likelier a fragment of a large one."""
+DISTANT_RATIO = 0.3
+"""For pieces beyond the seams' reach, the votes decide alone."""
 
 
 def merge_pieces(pieces: Pieces, votes: Points, seams: NDArray[np.float32]) -> Pieces:
@@ -50,14 +36,11 @@ def merge_pieces(pieces: Pieces, votes: Points, seams: NDArray[np.float32]) -> P
     def strain(index: int) -> NDArray[np.float64]:
         """Against every other piece. Under 1 means merge."""
         ratio = abs(targets - targets[index]) / (abs(places - places[index]) + 1)
-        length, seam, contact = borders[:, index]
-        limit = np.where(contact > 0, RULE.joined_limit, RULE.apart_limit)
-        smaller = np.maximum(np.minimum(sizes, sizes[index]), 1)
-        limit += RULE.unequal_bonus * np.log10(np.maximum(sizes, sizes[index]) / smaller)
-        limit += RULE.border_bonus * np.minimum(length / np.sqrt(smaller), 1)
-        near = (seam / np.maximum(length, 1e-9) + RULE.ratio_weight * np.minimum(ratio, 1)) / limit
+        length, seam = borders[:, index]
+        limit = LIMIT + UNEQUAL_BONUS * abs(np.log10(np.maximum(sizes, 1) / sizes[index]))
+        near = (seam / np.maximum(length, 1e-9) + RATIO_WEIGHT * np.minimum(ratio, 1)) / limit
         # Distant pieces come last, as neighbours are the surer evidence.
-        result = np.where(length > 0, near, 0.9 + 0.1 * ratio / RULE.distant_ratio)
+        result = np.where(length > 0, near, 0.9 + 0.1 * ratio / DISTANT_RATIO)
         result[sizes == 0] = result[index] = np.inf
         return result
 
@@ -77,19 +60,19 @@ def merge_pieces(pieces: Pieces, votes: Points, seams: NDArray[np.float32]) -> P
 
 
 def _borders(pieces: Pieces, seams: NDArray[np.float32]) -> NDArray[np.float32]:
-    """For each two pieces: their border's length, the sum of the seams along it, and how much of it is tissue.
+    """For each two pieces: their border's length, and the sum of the seams along it.
 
     Over glass, the border runs midway between them, and counts for less the wider the gap is.
     """
     nearest, gaps = nearest_label(pieces)
     weights = (gaps <= SEAM_REACH_CELLS) / (1 + gaps)
     count = pieces.max()
-    sums = np.zeros((3, count, count), np.float32)
+    sums = np.zeros((2, count, count), np.float32)
     for here, there in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
         border = np.nonzero(nearest[here] != nearest[there])
         pairs = nearest[here][border] - 1, nearest[there][border] - 1
         weight = np.minimum(weights[here][border], weights[there][border])
         seam = np.maximum(seams[here][border], seams[there][border])
-        for layer, values in zip(sums, (weight, weight * seam, weight == 1), strict=True):
+        for layer, values in zip(sums, (weight, weight * seam), strict=True):
             np.add.at(layer, pairs, values)
     return sums + sums.transpose(0, 2, 1)

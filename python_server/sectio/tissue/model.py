@@ -19,7 +19,15 @@ from sectio.progress import Progress, ignore_progress
 from sectio.slides.slide import RGB
 from sectio.tissue.cells import coarsening
 from sectio.tissue.glass import GLASS_LEVEL, white_balance
-from sectio.tissue.logits import LOGIT_STEPS, PROBABILITY, erase_doubts, level, mask_of, uncertain_fraction
+from sectio.tissue.logits import (
+    LOGIT_STEPS,
+    PROBABILITY,
+    erase_doubts,
+    follow_black_ink,
+    level,
+    mask_of,
+    uncertain_fraction,
+)
 from sectio.tissue.maps import Predictor, TissueMaps, tidy_pen, tidy_tissue
 from sectio.tissue.network import ARCHITECTURE, CELL, COARSE_STRIDE, MASK_STRIDE, TissueNetwork, darkness
 
@@ -63,6 +71,7 @@ class TissueModel:
         # Doubts are counted before they are erased, so that a slide with little else gets a second look.
         uncertain = uncertain_fraction(tissue_logits, pen_logits)
         erase_doubts(pen_logits, pen_threshold)
+        follow_black_ink(pen_logits, tissue_logits, overview, pen_threshold)
         erase_doubts(tissue_logits, tissue_threshold, hidden=pen_logits[::2, ::2] >= level(pen_threshold))
         size = overview.shape[0], overview.shape[1]
         tissue = tidy_tissue(mask_of(tissue_logits, tissue_threshold, size), self.um_per_px)

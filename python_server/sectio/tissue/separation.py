@@ -1,7 +1,5 @@
 """Divides the tissue into cross-sections: touching ones come apart, and torn fragments stay together."""
 
-import math
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +15,8 @@ SMALLEST_SHARE_MM2 = 0.15
 """A fragment is divided only among sections that each hold this much of it, and SMALLEST_SHARE of their own area."""
 SMALLEST_SHARE = 0.2
 CRUMB_MM2 = 0.15
-CRUMB_SHARE = 0.03
-CRUMB_REACH_UM = 1000
+CRUMB_SHARE = 0.05
+CRUMB_REACH_CELLS = 16
 """A section under CRUMB_MM2, or under CRUMB_SHARE of a neighbour, joins that neighbour within this reach."""
 SEAM_PROBABILITY = 0.25
 CELL_UM = 64
@@ -72,7 +70,7 @@ def _attach_crumbs(cells: Labels, cell_um: float) -> None:
     sizes = np.bincount(cells.ravel()) * cell_um**2 / 1e6
     sizes[0] = 0
     boxes = ndimage.find_objects(cells)
-    reach = math.ceil(CRUMB_REACH_UM / cell_um)
+    reach = CRUMB_REACH_CELLS
     for section in sorted(np.flatnonzero(sizes), key=lambda section: sizes[section]):
         hosts = sizes > (sizes[section] if sizes[section] < CRUMB_MM2 else sizes[section] / CRUMB_SHARE)
         if not hosts.any():

@@ -1,0 +1,29 @@
+import numpy as np
+
+from sectio.tissue.logits import erase_doubts, follow_black_ink, level, uncertain_fraction
+
+SURE, WAVERING = level(0.99), level(0.6)
+
+
+def test_an_island_without_a_sure_core_is_erased_and_one_with_a_core_keeps_its_rim():
+    logits = np.zeros((40, 80), np.uint8)
+    logits[10:30, 10:30] = logits[10:30, 50:70] = WAVERING
+    logits[14:26, 14:26] = SURE
+    expected = logits * (np.arange(80) < 40)
+    erase_doubts(logits, 0.5)
+    assert np.array_equal(logits, expected)
+
+
+def test_pen_follows_black_ink_that_it_touches_but_not_unscanned_black_or_a_separate_shadow():
+    overview = np.full((40, 120, 3), 243, np.uint8)
+    overview[10:20, :80], overview[10:20, 80:], overview[30:] = 25, 0, 25
+    pen, tissue = np.zeros((2, 20, 60), np.uint8)
+    pen[5:10, :10] = SURE
+    follow_black_ink(pen, tissue, overview, 0.5)
+    assert (pen[5:10, :40] > 128).all() and np.count_nonzero(pen) == 5 * 40
+
+
+def test_the_uncertain_fraction_is_of_the_possible_tissue_outside_pen():
+    tissue, pen = np.zeros((2, 2, 40), np.uint8)
+    tissue[:, :12], tissue[:, 12:24], pen[:, 16:24] = SURE, WAVERING, SURE
+    assert uncertain_fraction(tissue, pen) == 0.25
