@@ -1,7 +1,6 @@
 import cv2
 import numpy as np
 import pytest
-from support.painted import paint
 
 from sectio.training.tumor import artefacts
 from sectio.training.tumor.files import MODEL_LABELLED, read_rows
@@ -9,6 +8,7 @@ from sectio.training.tumor.labels import CODES
 from sectio.training.tumor.recipe import BUNDLED
 from sectio.training.tumor.slide_samples import slide_labels
 from sectio.training.tumor.sources import training_samples
+from support.painted import paint
 
 # Each table's last row is held out, and names an image that does not exist.
 TABLES = {

@@ -32,7 +32,8 @@ def artefact_samples(samples: Sequence[Sample]) -> Iterator[Sample]:
             benign = np.argwhere(np.isin(sample.labels[32::64, 32::64], _CRUSHABLE)) * 64 + 32
             places += [(sample, sample.labels, place) for place in benign]
     for index in random.integers(len(places), size=GENERATED if places else 0):
-        yield _crushed(*places[index], random)
+        sample, labels, centre = places[index]
+        yield _crushed(sample, labels, centre, random)
 
 
 def _crushed(
@@ -55,7 +56,8 @@ def _crushed(
     darker = np.clip(random.uniform(0.7, 1.4) / (density[..., 1].mean() + 0.01), 0.8, 3)
     thickness = darker * np.exp(0.25 * _noise(6, 4, random))
     if random.random() < 0.6:
-        tears = _noise(*random.integers(5, 14, 2), random) + 0.5 * _noise(40, 20, random)
+        rows, columns = random.integers(5, 14, 2).tolist()
+        tears = _noise(rows, columns, random) + 0.5 * _noise(40, 20, random)
         thickness *= np.clip(2.5 * (random.uniform(0.9, 2.5) - tears), 0, 1)
     rgb = (255 * np.exp(-glass - density * thickness[..., None])).astype(np.uint8)
     moved = cv2.remap(labels, x, y, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)

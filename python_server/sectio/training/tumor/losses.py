@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-CONFIDENT = 0.8
 TINY = 1e-20
 
 
@@ -16,14 +15,6 @@ def set_cross_entropy(logits: Tensor, fit: Tensor) -> Tensor:
     labelled = fit.amax(1) > 0
     losses = -((logits.softmax(1) * fit).sum(1) + TINY).log()
     return (losses * labelled).sum() / labelled.sum().clamp(min=1)
-
-
-def self_training(logits: Tensor, plain_logits: Tensor, fit: Tensor) -> Tensor:
-    """Cross-entropy with the class that the plain crop clearly has, where the label leaves a choice."""
-    within = plain_logits.softmax(1) * fit
-    confidence, choice = within.max(1)
-    used = (confidence > CONFIDENT * within.sum(1)) & ((fit > 0).sum(1) > 1)
-    return (functional.cross_entropy(logits, choice, reduction="none") * used).mean()
 
 
 def detection_targets(weak: Tensor, tumor_fit: Tensor, surely_tumor: Tensor) -> Tensor:

@@ -45,8 +45,6 @@ class Recipe:
     class_balance: float = 0.5
     """Within a source, 0 draws crops by area, and 1 draws every label and scanner equally often."""
     source_shares: Mapping[str, float] = field(default_factory=dict)
-    self_training: float = 0.0
-    """The weight of the network's own confident choice within a set of classes, made before colours are changed."""
     freeze_normalization: bool = False
     augmentation: Augmentation = Augmentation()
     seed: int = 0

@@ -52,27 +52,19 @@ def _augmented(batch: Batch, pool: CropPool) -> Batch:
     rgb, labels = batch["rgb"], batch["labels"]
     if settings.collage and dense:
         rgb[:dense], labels[:dense] = collage(rgb[:dense], labels[:dense], settings.collage)
-    return batch | {"recolored": recolor(rgb, batch["look"], pool.references, settings)}
+    return batch | {"rgb": recolor(rgb, batch["look"], pool.references, settings)}
 
 
 def _loss(network: TumorNetwork, batch: Batch, pool: CropPool, classes: Sequence[str]) -> Tensor:
     recipe = pool.recipe
-    logits, detection = _predict(network, batch["recolored"])
+    logits, detection = _predict(network, batch["rgb"])
     # Every other pixel is enough to place a coarse output's borders, at a quarter of the cost.
     step = 2 if network.stride > 2 else 1
     start, side = network.trim, logits.shape[2] * network.stride
     labels = batch["labels"][:, start : start + side : step, start : start + side : step].long()
     class_fit = functional.embedding(labels, pool.class_weights).permute(0, 3, 1, 2).contiguous()
-
-    def enlarged(scores: Tensor) -> Tensor:
-        return functional.interpolate(scores.float().contiguous(), labels.shape[1:], mode="bilinear")
-
-    logits = enlarged(logits)
+    logits = functional.interpolate(logits.float().contiguous(), labels.shape[1:], mode="bilinear")
     loss = losses.set_cross_entropy(logits, class_fit)
-    if recipe.self_training:
-        with torch.no_grad():
-            plain = enlarged(_predict(network, batch["rgb"])[0])
-        loss = loss + recipe.self_training * losses.self_training(logits, plain, class_fit)
     if recipe.segmentation_weight == 1 or TUMOR not in classes:
         return loss
     tumor_fit = class_fit[:, classes.index(TUMOR)]
