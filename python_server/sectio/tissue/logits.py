@@ -14,8 +14,8 @@ LOGIT_STEPS = 16
 """128 is a logit of 0, and this many steps make 1."""
 PROBABILITY = (255 / (1 + np.exp((128 - np.arange(256)) / LOGIT_STEPS))).round().astype(np.uint8)
 """A look-up table from a logit's byte to its probability, in 255ths."""
-SURE_PROBABILITY = 0.85
-LEAST_SURE_SHARE = 0.15
+SURE_PROBABILITY = 0.92
+LEAST_SURE_SHARE = 0.2
 BLACK_INK = 60
 """The lightest that any channel of it is."""
 
