@@ -60,8 +60,16 @@ def test_the_engine_serves_leaves_no_trace_and_ends_with_its_stdin(tmp_path):
     ]
 
 
+@pytest.fixture
+def interruptible():
+    """A shell's background job ignores Ctrl+C, and a child of it would inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="Ctrl+C cannot be sent to one process on Windows")
-def test_a_server_outlives_its_stdin_and_stops_cleanly_on_ctrl_c_in_mid_slide(tmp_path):
+def test_a_server_outlives_its_stdin_and_stops_cleanly_on_ctrl_c_in_mid_slide(tmp_path, interruptible):
     with server(tmp_path) as (process, address):
         process.stdin.close()
         busy = Call(address).start(Pyramid(np.zeros((9, 9, 3), np.uint8)).image)
