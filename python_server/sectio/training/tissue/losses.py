@@ -48,11 +48,15 @@ def masks_loss(logits: Tensor, batch: Batch) -> Tensor:
 
 
 def network_loss(network: TissueNetwork, batch: Batch) -> Tensor:
-    loss = masks_loss(network.masks(darkness(batch["image"])).float().contiguous(), batch)
+    logits = network.masks(darkness(batch["image"])).float().contiguous()
+    return masks_loss(logits, batch) + sections_loss(network, batch)
+
+
+def sections_loss(network: TissueNetwork, batch: Batch) -> Tensor:
     distances, seams = network.centroids(darkness(batch["coarse_image"]), batch["coarse_tissue"][:, None] / 255)
     # Errors count relative to the section's size, and beyond a tenth of it only linearly. Plain squares would let
     # one resection drown out every biopsy, and would put a doubtful fragment's vote halfway between two sections.
     size = batch["areas"].sqrt()[:, None] + 4
     errors = (distances - batch["distances"]) / (size / 2)
-    loss = loss + 2 * distance_loss(errors, batch["in_section"][:, None] / size, _huber)
+    loss = 2 * distance_loss(errors, batch["in_section"][:, None] / size, _huber)
     return loss + 1.5 * mask_loss(seams[:, 0], batch["seams"], batch["near_tissue"])

@@ -37,7 +37,7 @@ def _overview(name: str, rng: Generator) -> Overview:
         texture = (_cellular, _fibrous, _fatty)[rng.choice(3, p=(0.35, 0.3, 0.35))](rng)
         nuclei = rng.uniform(0.1, 0.9) * np.exp(0.3 * smooth_noise(rng, SHAPE, log_uniform(rng, 1, 20)))
         scene.absorb(zone * texture * nuclei, HEMATOXYLIN)
-        scene.absorb(zone * texture, EOSIN * rng.uniform(0.3, 0.8))
+        scene.absorb(zone * texture, EOSIN * rng.uniform(0.1, 0.7) + rng.uniform(0, 0.2))
     return Overview(name, name, scene.render(), UM_PER_PX, (depth > 0).astype(np.uint8), sections_certain=False)
 
 
