@@ -89,7 +89,7 @@ def tune(
     progress: Progress,
 ) -> History:
     """In place. Normalization stays as in inference, since a few slides would skew its statistics."""
-    overviews = [replace(each, image=cv2.LUT(each.image, white_balance(each.image))) for each in overviews]
+    overviews = list(map(_balanced, overviews))
     corrections = Corrections(overviews, unsaved_model(network, device), progress)
     rehearsal = Sampler(generated_overviews(), UM_PER_PX, composed=0, layout=Layout())
     whole = Batches(overviews, UM_PER_PX, BatchShape(close_ups=1, close_up_side=CROP_PX, slides=((2, 256), (1, 384))))
@@ -115,6 +115,11 @@ def tune(
 
     schedule = Schedule(partial(torch.optim.Adam, betas=(0.9, 0.99)), warm_cosine(RATE), max_gradient_norm=5)
     return fit(network, batches, loss_of, plan.limit(schedule), checkpoint, progress)
+
+
+def _balanced(overview: Overview) -> Overview:
+    """As the network sees it in inference."""
+    return replace(overview, image=np.asarray(cv2.LUT(overview.image, white_balance(overview.image)), np.uint8))
 
 
 def _drift(logits: Tensor, earlier: Tensor) -> Tensor:
