@@ -80,9 +80,9 @@ def test_a_dark_background_is_declined_as_fluorescence():
 
 
 def test_unknown_models_and_devices_are_named(slide):
-    with pytest.raises(ModelError, match="'lung'.*colorectal"):
+    with pytest.raises(ModelError, match=r"'lung'.*colorectal"):
         segment_slide(slide, Options(tumor_model="lung"))
-    with pytest.raises(ResourceError, match="'tpu'.*cpu"):
+    with pytest.raises(ResourceError, match=r"'tpu'.*cpu"):
         segment_slide(slide, Options(device="tpu"))
 
 

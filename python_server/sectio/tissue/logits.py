@@ -38,7 +38,13 @@ def erase_doubts(logits: Logits, threshold: float, hidden: Mask | None = None) -
     sizes, cores = (np.bincount(islands[where], minlength=count) for where in (present, sure))
     doubtful = cores < LEAST_SURE_SHARE * sizes
     if doubtful.any():
-        erased = cv2.resize(doubtful.view(np.uint8).take(islands), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+        erased = cv2.resize(
+            doubtful.view(np.uint8).take(np.asarray(islands, np.int32)),
+            None,
+            fx=2,
+            fy=2,
+            interpolation=cv2.INTER_NEAREST,
+        )
         erased = cv2.dilate(erased, np.ones((3, 3), np.uint8))
         logits[erased[: logits.shape[0], : logits.shape[1]] > 0] = 0
 
@@ -55,7 +61,7 @@ def follow_black_ink(pen: Logits, tissue: Logits, overview: RGB, threshold: floa
     black = (cv2.inRange(pixels, np.full(3, 4), np.full(3, BLACK_INK)) > 0) & (tissue < 128) & ~found
     count, strokes = cv2.connectedComponents((found | black).view(np.uint8))
     is_pen = np.bincount(strokes[found], minlength=count) > 0
-    pen[black] = np.where(is_pen[strokes[black]], level(SURE_PROBABILITY), pen[black])
+    pen[black] = np.where(is_pen[strokes[black].astype(np.intp)], level(SURE_PROBABILITY), pen[black])
 
 
 def mask_of(logits: Logits, threshold: float, size: tuple[int, int]) -> Mask:

@@ -97,7 +97,7 @@ def _print(scene: Scene, rng: Generator) -> None:
     letters = np.zeros(scene.shape, np.uint8)
     text = "".join(rng.choice(list("+++XTPLUS0123"), rng.integers(1, 5)))
     size = scene.px(rng.uniform(900, 2500)) / 22
-    corner = rng.uniform(0, scene.shape[::-1]).astype(int)
+    corner = rng.uniform(0, scene.shape[::-1]).astype(int).tolist()
     cv2.putText(letters, text, corner, cv2.FONT_HERSHEY_SIMPLEX, size, 255, max(1, round(3 * size)))
     printed = (letters > 127) & (scene.sections == 0)
     grain = 1 + 0.2 * smooth_noise(rng, scene.shape, 2)
@@ -157,7 +157,7 @@ def _leave_unscanned(image: Array, scene: Scene, rng: Generator) -> None:
         tissue_rows, tissue_columns = np.nonzero(scene.sections[::4, ::4])
         missing[rows[tissue_rows * 4], columns[tissue_columns * 4]] = False
     missing = missing[rows][:, columns]
-    image[missing] = rng.choice([0, 0, 255, 255, rng.integers(200, 255)])
+    image[missing] = rng.choice([0, 0, 255, 255, int(rng.integers(200, 255))])
     scene.sections[missing] = scene.marks[missing] = 0
 
 

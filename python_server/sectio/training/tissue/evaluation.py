@@ -90,7 +90,7 @@ def summarize(scores: Sequence[SlideScore]) -> dict[str, float]:
         "Worst slide's tissue Dice": ("tissue_dice", np.min),
         "Fat recall": ("fat_recall", np.mean),
         "Pen Dice": ("pen_dice", np.mean),
-        "Pen-free slides with false pen": ("false_pen_mm2", lambda areas: np.sum(areas > FALSE_PEN_MM2)),
+        "Pen-free slides with false pen": ("false_pen_mm2", lambda areas: int(np.sum(areas > FALSE_PEN_MM2))),
         "Sections miscounted per slide": ("count_error", np.mean),
         "Section F1": ("section_f1", np.mean),
     }

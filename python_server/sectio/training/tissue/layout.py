@@ -129,7 +129,7 @@ def _paste(scene: Scene, piece: Scene, centre: Array, number: int, least_visible
     inside, taken = piece.sections[part] > 0, scene.sections[onto] > 0
     if inside.sum() < least_visible * np.count_nonzero(piece.sections) or (inside & taken).sum() > 0.08 * inside.sum():
         return False
-    scene.density[onto] += piece.density[part] if overlap else cv2.copyTo(piece.density[part], np.uint8(~taken))
+    scene.density[onto] += piece.density[part] if overlap else cv2.copyTo(piece.density[part], (~taken).view(np.uint8))
     scene.sections[onto][inside & ~taken] = number
     scene.marks[onto] |= piece.marks[part]
     return True

@@ -25,7 +25,8 @@ def draw_pen(scene: Scene, rng: Generator, sharp: bool = False) -> None:
     for _ in range(rng.integers(1, 4)):
         _trace(nib, _path(scene, width, rng), width, rng)
     if rng.random() < 0.1:
-        cv2.circle(nib, rng.uniform(0, scene.shape[::-1]).astype(int), round(scene.px(rng.uniform(500, 1200))), 255, -1)
+        centre = rng.uniform(0, scene.shape[::-1]).astype(int).tolist()
+        cv2.circle(nib, centre, round(scene.px(rng.uniform(500, 1200))), 255, -1)
     coverage = nib.astype(np.float32) / 255
     if rng.random() < 0.6:
         ragged = smooth_noise(rng, scene.shape, width * rng.uniform(0.08, 0.5)) * rng.uniform(0.03, 0.15)

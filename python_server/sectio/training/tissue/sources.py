@@ -48,7 +48,7 @@ class Source:
         matrix = np.column_stack([pose, (np.array(shape[::-1]) - 1) / 2 - pose @ centre])
         image = cv2.warpAffine(self.image, matrix, shape[::-1], borderValue=self.glass)
         sections, marks = (
-            np.asarray(cv2.warpAffine(labels, matrix, shape[::-1], flags=cv2.INTER_NEAREST))
+            np.asarray(cv2.warpAffine(labels, matrix, shape[::-1], flags=cv2.INTER_NEAREST), np.uint8)
             for labels in (self.sections, self.marks)
         )
         return Scene(to_density(image, self.glass), sections, marks, um_per_px, self.glass)
