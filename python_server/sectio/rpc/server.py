@@ -34,10 +34,15 @@ log = logging.getLogger(__name__)
 
 
 async def serve_forever(settings: Settings) -> None:
-    async with listening(settings) as address:
-        print(f"Sectio {__version__} listening on {address}", flush=True)
-        await asyncio.to_thread(_warm_up)
-        await asyncio.Event().wait()
+    try:
+        async with listening(settings) as address:
+            print(f"Sectio {__version__} listening on {address}", flush=True)
+            await asyncio.to_thread(_warm_up)
+            await asyncio.Event().wait()
+    finally:
+        # Let the cancelled calls wind down, or closing the loop would cancel them again and gRPC would log tracebacks.
+        if calls := asyncio.all_tasks() - {asyncio.current_task()}:
+            await asyncio.wait(calls, timeout=5)
 
 
 @asynccontextmanager
