@@ -30,12 +30,6 @@ def find_weights(name_or_path: str, task: Task) -> Weights:
     return find_published(name_or_path) or find_model(name_or_path, task)
 
 
-def model_identities(options: Options) -> tuple[ModelIdentity, ...]:
-    """Of the models that `options` chooses. Raises `ModelError` for an unknown one."""
-    tumor = (find_weights(options.tumor_model, "tumor").identity(),) if options.tumor_model else ()
-    return find_weights(options.model, "tissue").identity(), *tumor
-
-
 def load_tissue_model(name_or_path: str, device: torch.device) -> Predictor:
     return _tissue_model(name_or_path, find_weights(name_or_path, "tissue").identity(), device)
 

@@ -6,7 +6,7 @@ import cv2
 import torch
 
 from sectio.errors import ResourceError
-from sectio.loading import load_tissue_model, load_tumor_model, model_identities
+from sectio.loading import load_tissue_model, load_tumor_model
 from sectio.models.devices import choose_device
 from sectio.options import Options
 from sectio.progress import Progress, ignore_progress
@@ -18,8 +18,6 @@ from sectio.slides.mosaic import read_whole
 from sectio.slides.slide import RGB, Region, Slide
 from sectio.tissue.sections import find_sections
 from sectio.tumor.analysis import analyse
-
-__all__ = ["model_identities", "segment_slide"]
 
 THUMBNAIL_PX = 2000
 

@@ -43,7 +43,7 @@ def test_torn_fragments_stay_together():
 def test_biopsies_under_a_millimetre_apart_stay_two_where_the_papers_window_merges_them():
     truth = discs((480, 480), (1, 200, 240, 40), (2, 295, 240, 45))
     maps = perfect_maps(truth)
-    _, votes = centroid_votes(truth[4::CELL, 4::CELL] > 0, maps.distances)
+    votes = centroid_votes(truth[4::CELL, 4::CELL] > 0, maps.distances)
     assert len(find_centroids(votes, (60, 60), 8 * CELL, PAPER_PEAKS)) == 1
     assert agreement(separate(maps, 8), truth) == 1
 

@@ -30,7 +30,6 @@ class LocalSegmenter:
     def check(self, options: Options) -> Setup:
         from sectio.loading import find_weights
         from sectio.models.devices import choose_device
-        from sectio.pipeline import model_identities
         from sectio.published import tissue_network, tumor_network
 
         # Each process holds the GPU's memory for itself, and two keep it busy while they take turns to read.
@@ -41,7 +40,7 @@ class LocalSegmenter:
         # The papers' networks need many times a job's share of memory.
         if any(each.card.architecture in (tissue_network.ARCHITECTURE, tumor_network.ARCHITECTURE) for each in chosen):
             most_jobs = 1
-        return Setup(model_identities(options), most_jobs)
+        return Setup(tuple(each.identity() for each in chosen), most_jobs)
 
     def segment(self, slide: Slide, options: Options, progress: Progress) -> Result:
         from sectio.pipeline import segment_slide

@@ -7,8 +7,8 @@ import shapely
 from shapely import MultiPolygon, Polygon
 
 from sectio.exports.job import ExportJob
-from sectio.exports.outlines import uncropped, unite
-from sectio.geometry.polygons import clean, polygons_of
+from sectio.exports.outlines import uncropped
+from sectio.geometry.polygons import clean, polygons_of, unite
 from sectio.vocabulary import CLASS_COLORS, OTHER_CLASS_COLOR, PEN, TISSUE
 
 _HOLE_COLOR = "#000000"

@@ -9,9 +9,9 @@ from shapely import MultiPolygon
 
 from sectio.errors import SectioError
 from sectio.exports.geojson import GeoObject
-from sectio.exports.outlines import Outlines, unite
+from sectio.exports.outlines import Outlines
 from sectio.geometry.order import reading_order
-from sectio.geometry.polygons import clean
+from sectio.geometry.polygons import clean, unite
 from sectio.slides.slide import Frame
 from sectio.vocabulary import CLASS_COLORS, PEN, SECTION_KEY, TISSUE
 

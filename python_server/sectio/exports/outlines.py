@@ -1,13 +1,13 @@
 """The geometry that exports are made of, whether it was just segmented or corrected by the user."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import shapely
 from shapely import MultiPolygon
 
-from sectio.geometry.polygons import clean
+from sectio.geometry.polygons import clean, unite
 from sectio.result import Result
 from sectio.slides.slide import Frame
 
@@ -40,10 +40,6 @@ class Outlines:
         if not self.keep_pen:
             return dict(self.sections)
         return {number: clean(outline.difference(self.pen)) for number, outline in self.sections.items()}
-
-
-def unite(outlines: Iterable[MultiPolygon]) -> MultiPolygon:
-    return clean(shapely.union_all(list(outlines)))
 
 
 def uncropped(outline: MultiPolygon, frame: Frame) -> MultiPolygon:

@@ -9,8 +9,7 @@ import tifffile
 from shapely import MultiPolygon
 
 from sectio.exports.job import ExportJob
-from sectio.exports.outlines import unite
-from sectio.geometry.polygons import clean
+from sectio.geometry.polygons import clean, unite
 from sectio.geometry.raster import rasterize
 from sectio.slides.resample import WHITE
 from sectio.slides.slide import RGB, Frame, Region

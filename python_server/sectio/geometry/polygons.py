@@ -1,5 +1,7 @@
 """Polygons that QuPath accepts: valid, and still valid with the two decimals that it keeps."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import shapely
 from shapely import MultiPolygon, Polygon
@@ -18,6 +20,10 @@ def clean(geometry: BaseGeometry) -> MultiPolygon:
     snapped = shapely.set_precision(repaired, 10.0**-DECIMALS)
     # Left on, the precision would make every later operation on this geometry snap as well.
     return MultiPolygon(polygons_of(shapely.set_precision(snapped, 0)))
+
+
+def unite(outlines: Iterable[MultiPolygon]) -> MultiPolygon:
+    return clean(shapely.union_all(list(outlines)))
 
 
 def polygons_of(geometry: BaseGeometry) -> list[Polygon]:

@@ -10,7 +10,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from sectio.models.folding import fold_normalization
 
 ARCHITECTURE = "sectio-tissue-1"
 MASK_STRIDE = 2
@@ -35,11 +36,6 @@ class Conv(nn.Sequential):
             nn.BatchNorm2d(outputs, momentum=0.02),
             nn.ReLU(inplace=True),
         )
-
-    def fold(self) -> None:
-        convolution, normalization, _ = self
-        assert isinstance(convolution, nn.Conv2d) and isinstance(normalization, nn.BatchNorm2d)
-        self[0], self[1] = fuse_conv_bn_eval(convolution, normalization), nn.Identity()
 
 
 class TextureConv2d(nn.Conv2d):
@@ -151,7 +147,5 @@ class TissueNetwork(nn.Module):
 
     def fold(self) -> "TissueNetwork":
         """Merge each normalization into its convolution, for inference only."""
-        for module in list(self.eval().modules()):
-            if isinstance(module, Conv):
-                module.fold()
+        fold_normalization(self)
         return self

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-import shapely
 from shapely import MultiPolygon
 
 from sectio.geometry.order import reading_order
 from sectio.geometry.outlines import outline_labels, outline_mask
-from sectio.geometry.polygons import clean
+from sectio.geometry.polygons import clean, unite
 from sectio.options import Options
 from sectio.result import Section
 from sectio.scope import Scope
@@ -37,7 +36,7 @@ def find_sections(maps: TissueMaps, region: Region, frame: Frame, options: Optio
         pen = clean(all_pen & scope.within)
         outlines = [clean(outline & scope.within) for outline in outlines]
     if scope.fixed:
-        taken = clean(shapely.union_all([fixed.geometry for fixed in scope.fixed]))
+        taken = unite(fixed.geometry for fixed in scope.fixed)
         outlines = [_left_over(outline, taken, frame, options) for outline in outlines]
 
     found = [_measure(outline, all_pen, frame, options.keep_pen) for outline in outlines if not outline.is_empty]

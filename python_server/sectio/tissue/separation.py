@@ -46,7 +46,7 @@ def _cluster(fragments: Labels, maps: TissueMaps) -> Labels:
     """Cut the tissue wherever the votes, a seam or glass divide it, and then join what belongs together."""
     tissue = fragments > 0
     seams = np.zeros(tissue.shape, np.float32) if maps.seams is None else maps.seams
-    _, votes = centroid_votes(tissue, maps.distances)
+    votes = centroid_votes(tissue, maps.distances)
     # Cells grow with the sections, and the histogram's bins with them.
     clusters = nearest_centroid(votes, find_centroids(votes, tissue.shape, CELL_UM, FINE_PEAKS))
     _, cores = cv2.connectedComponents((tissue & (seams < SEAM_PROBABILITY)).view(np.uint8), connectivity=4)

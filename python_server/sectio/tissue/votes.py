@@ -32,16 +32,16 @@ def four_steps(tissue: Mask, distances: NDArray[np.float32], um_per_px: float, p
     """A label image in which 0 is glass, from distances on the tissue's own pixels."""
     sections = np.zeros(tissue.shape, np.int32)
     if tissue.any():
-        _, votes = centroid_votes(tissue, distances)
+        votes = centroid_votes(tissue, distances)
         sections[tissue] = 1 + nearest_centroid(votes, find_centroids(votes, tissue.shape, um_per_px, peaks))
     return sections
 
 
-def centroid_votes(tissue: Mask, distances: NDArray[np.float32]) -> tuple[Points, Points]:
-    """Each tissue pixel's position, and where it puts its section's centroid."""
+def centroid_votes(tissue: Mask, distances: NDArray[np.float32]) -> Points:
+    """Where each tissue pixel puts its section's centroid."""
     rows, columns = np.nonzero(tissue)
     positions = np.column_stack([columns, rows]).astype(np.float32) + 0.5
-    return positions, positions - distances[:, rows, columns].T
+    return positions - distances[:, rows, columns].T
 
 
 def find_centroids(votes: Points, shape: tuple[int, ...], um_per_px: float, peaks: Peaks) -> Points:

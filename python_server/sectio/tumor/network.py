@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from sectio.models.folding import fold_normalization
 
 STEM_STRIP_PX = 128
 
@@ -37,13 +38,7 @@ class TumorNetwork(nn.Module, ABC):
 
     def fold(self) -> None:
         """Fold each normalization into the convolution before it. The network cannot be trained afterwards."""
-        for module in self.eval().modules():
-            if isinstance(module, nn.Sequential):
-                for index in range(len(module) - 1):
-                    convolution, normalization = module[index], module[index + 1]
-                    if isinstance(convolution, nn.Conv2d) and isinstance(normalization, nn.BatchNorm2d):
-                        module[index] = fuse_conv_bn_eval(convolution, normalization)
-                        module[index + 1] = nn.Identity()
+        fold_normalization(self)
 
 
 class ResidualUNet(TumorNetwork):

@@ -3,7 +3,7 @@
 import numpy as np
 from shapely import MultiPolygon
 
-from sectio.exports.outlines import unite
+from sectio.geometry.polygons import unite
 from sectio.geometry.raster import rasterize
 from sectio.progress import Progress, ignore_progress
 from sectio.slides.mosaic import read_whole

@@ -8,8 +8,7 @@ import numpy as np
 import shapely
 from shapely import MultiPolygon
 
-from sectio.exports.outlines import unite
-from sectio.geometry.polygons import polygons_of
+from sectio.geometry.polygons import polygons_of, unite
 from sectio.geometry.raster import rasterize
 from sectio.options import Options
 from sectio.pipeline import segment_slide
