@@ -6,7 +6,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from sectio.errors import ModelError
 from sectio.models.folder import find_model
 from sectio.tumor.model import TumorModel, build_network
-from sectio.tumor.network import ResidualUNet
+from sectio.tumor.residual import ResidualUNet
 from support.painted import model_of
 
 

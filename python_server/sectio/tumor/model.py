@@ -15,9 +15,11 @@ from sectio.models.devices import fastest_dtype
 from sectio.models.folder import find_model
 from sectio.slides.slide import RGB
 from sectio.tumor.classes import TUMOR
-from sectio.tumor.network import ResidualUNet, TumorNetwork
+from sectio.tumor.compact import CompactUNet
+from sectio.tumor.network import TumorNetwork
+from sectio.tumor.residual import ResidualUNet
 
-ARCHITECTURES: dict[str, Callable[..., TumorNetwork]] = {"residual-unet": ResidualUNet}
+ARCHITECTURES: dict[str, Callable[..., TumorNetwork]] = {"compact-unet": CompactUNet, "residual-unet": ResidualUNet}
 """Each is called with the number of classes, and then the card's settings."""
 CELL_UM = 8.0
 MAX_CLASSES = 254

@@ -11,7 +11,7 @@ from sectio.training.tumor.pool import CropPool
 from sectio.training.tumor.recipe import BUNDLED, Augmentation
 from sectio.training.tumor.samples import ClassSet, Sample
 from sectio.training.tumor.train import train_tumor
-from sectio.tumor.network import ResidualUNet
+from sectio.tumor.residual import ResidualUNet
 from support.painted import COLORS, model_of, paint
 
 CPU = torch.device("cpu")

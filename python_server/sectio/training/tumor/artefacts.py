@@ -1,6 +1,6 @@
-"""Crushed, cauterized and folded benign tissue, real and generated.
+"""What a polypectomy does to benign tissue, real and generated.
 
-Nearly every polypectomy has some. It is dark and disordered, so a network that has seen little calls it carcinoma.
+Crushed, cauterized and folded tissue is dark and disordered, so a network that has seen little calls it carcinoma.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sectio.training.tumor.labels import CODES, SETS
 from sectio.training.tumor.samples import Sample
 
-GENERATED = 4000
+GENERATED = 8000
 SIDE_PX = 128
 _CRUSHABLE = [CODES[name] for name in ("mucosa", "lymphoid", "inflamed", "muscle", "submucosa", "fibrous", "damaged")]
 
@@ -34,6 +34,27 @@ def artefact_samples(samples: Sequence[Sample]) -> Iterator[Sample]:
     for index in random.integers(len(places), size=GENERATED if places else 0):
         sample, labels, centre = places[index]
         yield _crushed(sample, labels, centre, random)
+
+
+def oedema_samples(samples: Sequence[Sample]) -> Iterator[Sample]:
+    """Submucosa drawn apart and faded, as the fluid that lifts a polyp leaves it. It would pass for fat."""
+    random = np.random.default_rng(1)
+    places = [
+        (sample, place)
+        for sample in samples
+        if sample.labels is not None and sample.sets == SETS
+        for place in np.argwhere(sample.labels[16::32, 16::32] == CODES["submucosa"]) * 32 + 16
+    ]
+    for index in random.integers(len(places), size=GENERATED // 8 if places else 0):
+        sample, centre = places[index]
+        x, y = _kneaded(centre, random, spread=random.uniform(1.2, 2))
+        density = -np.log((cv2.remap(sample.rgb, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT) + 1.0) / 256)
+        glass = min(float(density.min()), 0.06)
+        thickness = random.uniform(0.08, 0.4) * np.exp(0.6 * _noise(12, 12, random))
+        rgb = (255 * np.exp(-glass - (density - glass) * thickness[..., None])).astype(np.uint8)
+        assert sample.labels is not None
+        inside = cv2.remap(sample.labels, x, y, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT) == CODES["submucosa"]
+        yield Sample(rgb, inside * np.uint8(CODES["submucosa"]), SETS, None, "generated oedema", sample.scanner)
 
 
 def _crushed(
@@ -64,13 +85,13 @@ def _crushed(
     return Sample(rgb, np.asarray(moved, np.uint8), SETS, None, "generated artefacts", sample.scanner)
 
 
-def _kneaded(centre: NDArray[np.intp], random: np.random.Generator) -> NDArray[np.float32]:
+def _kneaded(centre: NDArray[np.intp], random: np.random.Generator, spread: float = 1) -> NDArray[np.float32]:
     """The x and y that each pixel comes from: squeezed one way, drawn out the other, and bent at two scales."""
     rows, columns = np.indices((SIDE_PX, SIDE_PX)) - SIDE_PX / 2
     points = columns * random.uniform(0.6, 1.1) + 1j * rows * random.uniform(1, 1.9)
     for cells, reach in ((5, 7), (13, 2)):
         points += random.uniform(0, reach) * (_noise(cells, cells, random) + 1j * _noise(cells, cells, random))
-    points *= np.exp(2j * np.pi * random.random())
+    points *= np.exp(2j * np.pi * random.random()) / spread
     return np.stack([centre[1] + points.real, centre[0] + points.imag]).astype(np.float32)
 
 

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 TINY = 1e-20
+TEMPERATURE = 2.0
 
 
 def set_cross_entropy(logits: Tensor, fit: Tensor) -> Tensor:
@@ -15,6 +16,12 @@ def set_cross_entropy(logits: Tensor, fit: Tensor) -> Tensor:
     labelled = fit.amax(1) > 0
     losses = -((logits.softmax(1) * fit).sum(1) + TINY).log()
     return (losses * labelled).sum() / labelled.sum().clamp(min=1)
+
+
+def distillation_loss(logits: Tensor, taught: Tensor) -> Tensor:
+    """The divergence from a teacher's logits. Both are softened, so that the order of the unlikely classes counts."""
+    student, teacher = ((each.float() / TEMPERATURE).log_softmax(1) for each in (logits, taught))
+    return TEMPERATURE**2 * functional.kl_div(student, teacher, reduction="none", log_target=True).sum(1).mean()
 
 
 def detection_targets(weak: Tensor, tumor_fit: Tensor, surely_tumor: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from sectio.errors import ModelError, SectioError
+from sectio.errors import SectioError
 from sectio.loading import Weights, find_weights, load_tumor_network
 from sectio.models.card import ModelCard
 from sectio.models.folder import find_model
@@ -18,15 +18,17 @@ from sectio.published.semicol import paper_thresholds
 from sectio.training.loop import warm_cosine
 from sectio.training.plan import BUNDLED_MODELS, Plan, RecipeName
 from sectio.training.teaching import Trained
-from sectio.training.tumor import imagenet
 from sectio.training.tumor.paper import BATCH, CROP_PX, paper_recipe
-from sectio.training.tumor.recipe import ABLATIONS, BUNDLED, FINE_TUNE, Recipe
+from sectio.training.tumor.recipe import ABLATIONS, BUNDLED, FINE_TUNE, TEACHER, Recipe
 from sectio.training.tumor.samples import Sample
+from sectio.training.tumor.teachers import TEACHERS
 from sectio.training.tumor.train import train_tumor
 from sectio.tumor.model import build_network
-from sectio.tumor.network import ResidualUNet, TumorNetwork
+from sectio.tumor.network import TumorNetwork
 
 LAST_LAYER_SHARE, LAST_LAYER_RATE = 0.125, 0.03
+TEACHERS_SHARE = 0.3
+"""Of the time, where that is limited."""
 PAPER_BYTES_PER_PIXEL = 2500
 """Of a batch, while the paper's network is trained."""
 
@@ -61,9 +63,15 @@ def train_planned(
         require_memory(needed, device, f"A batch of {recipe.batch} crops", "Give a smaller --batch, or use a GPU.")
 
     losses: list[float] = []
+    teachers: list[TumorNetwork] = []
 
     def run(recipe: Recipe, name: str, report: Progress) -> None:
-        losses.extend(train_tumor(network, card.classes, samples, recipe, device, checkpoints / name, report).losses)
+        history = train_tumor(network, card.classes, samples, recipe, device, checkpoints / name, report, teachers)
+        losses.extend(history.losses)
+
+    if plan.recipe == RecipeName.BUNDLED and plan.ablation is None:
+        teachers += _trained_teachers(card.classes, samples, recipe, device, checkpoints, progress)
+        recipe = recipe.lasting(minutes=recipe.schedule.minutes * (1 - TEACHERS_SHARE))
 
     if plan.recipe == RecipeName.FINE_TUNE and not set(card.classes) <= set(base_card(plan).classes):
         # At the rate that the rest can bear, new classes would take most of the time just to tell themselves apart.
@@ -74,6 +82,26 @@ def train_planned(
         recipe = _share(recipe, 1 - LAST_LAYER_SHARE)
     run(recipe, "tumor.pt", progress)
     return Trained(card, network, losses)
+
+
+def _trained_teachers(
+    classes: Sequence[str],
+    samples: Sequence[Sample],
+    student: Recipe,
+    device: torch.device,
+    checkpoints: Path,
+    progress: Progress,
+) -> list[TumorNetwork]:
+    """Where the student's run is cut short, so are theirs."""
+    teachers = {name: kind(len(classes)) for name, kind in TEACHERS.items()}
+    recipe = replace(TEACHER, batch=min(TEACHER.batch, student.batch), crop_px=student.crop_px).lasting(
+        steps=min(TEACHER.schedule.steps, student.schedule.steps),
+        minutes=student.schedule.minutes * TEACHERS_SHARE / len(teachers),
+    )
+    for name, teacher in teachers.items():
+        own, checkpoint = recipe.lasting(rate=warm_cosine(teacher.rate)), checkpoints / f"{name}.pt"
+        train_tumor(teacher, classes, samples, own, device, checkpoint, lambda _, done: progress("Teachers", done))
+    return list(teachers.values())
 
 
 def _share(recipe: Recipe, share: float) -> Recipe:
@@ -95,10 +123,7 @@ def _first_network(card: ModelCard, plan: Plan) -> TumorNetwork:
         return _with_classes(find_weights(plan.start, "tumor"), card.classes)
     if plan.recipe == RecipeName.PAPER:
         return tumor_network.PaperTumorNetwork(len(card.classes))
-    network = build_network(card)
-    assert isinstance(network, ResidualUNet)
-    imagenet.load_encoder(network, _imagenet_weights())
-    return network
+    return build_network(card)
 
 
 @torch.no_grad()
@@ -111,15 +136,3 @@ def _with_classes(start: Weights, classes: Sequence[str]) -> TumorNetwork:
     for source, target in zip(old.parameters(), new.parameters(), strict=True):
         target.copy_(torch.stack([source[known.index(name)] if name in known else source.mean(0) for name in classes]))
     return network
-
-
-def _imagenet_weights() -> Path:
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(imagenet.REPOSITORY, "model.safetensors"))
-    except OSError as error:
-        raise ModelError(
-            f"This recipe starts from model.safetensors of https://huggingface.co/{imagenet.REPOSITORY}, "
-            "which cannot be downloaded. Connect to the internet, or copy the hub's cache here."
-        ) from error

@@ -42,6 +42,8 @@ class Recipe:
     """Of each batch, where there are both weakly and densely labelled samples."""
     segmentation_weight: float = 0.8
     """The loss is this times segmentation, plus the rest times detection. 1 turns the weak head off."""
+    teacher_weight: float = 0.6
+    """Where there are teachers, their share of the segmentation loss. The labels have the rest."""
     class_balance: float = 0.5
     """Within a source, 0 draws crops by area, and 1 draws every label and scanner equally often."""
     source_shares: Mapping[str, float] = field(default_factory=dict)
@@ -57,11 +59,11 @@ class Recipe:
 _ADAMW = partial(torch.optim.AdamW, weight_decay=0.05)
 
 BUNDLED = Recipe(
-    Schedule(_ADAMW, warm_cosine(2e-3), steps=7500, max_gradient_norm=2.0),
-    batch=24,
-    crop_px=112,
+    Schedule(_ADAMW, warm_cosine(5e-3), steps=12000, max_gradient_norm=2.0),
+    batch=256,
     source_shares={
-        "ebhi": 5,
+        "ebhi": 4.6,
+        "ebhi serrated": 0.4,
         "tcga": 3,
         "other slides": 3.5,
         "kather2016": 3.3,
@@ -70,8 +72,11 @@ BUNDLED = Recipe(
         "tcga exceptions": 1.3,
         "real artefacts": 0.6,
         "generated artefacts": 1.6,
+        "generated oedema": 0.3,
     },
 )
+TEACHER = replace(BUNDLED.lasting(steps=2000), batch=128)
+"""Each teacher sets its own rate."""
 FINE_TUNE = Recipe(
     Schedule(_ADAMW, warm_cosine(3e-4), steps=6000, max_gradient_norm=2.0), batch=16, freeze_normalization=True
 )
@@ -80,7 +85,7 @@ FINE_TUNE = Recipe(
 
 def _ablation(segmentation_weight: float = BUNDLED.segmentation_weight, **augmentation: Any) -> Recipe:
     changed = replace(BUNDLED.augmentation, **augmentation)
-    return replace(BUNDLED.lasting(steps=500), segmentation_weight=segmentation_weight, augmentation=changed)
+    return replace(TEACHER.lasting(steps=3000), segmentation_weight=segmentation_weight, augmentation=changed)
 
 
 ABLATIONS = {
@@ -90,4 +95,4 @@ ABLATIONS = {
     "statistics": _ablation(stain=0, optics=0),
     "stain": _ablation(),
 }
-"""Short runs, each of which adds one part to the one before it."""
+"""Short runs without teachers, each of which adds one part to the one before it."""

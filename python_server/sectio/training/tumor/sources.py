@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from sectio.slides.slide import RGB, Mask
-from sectio.training.tumor.artefacts import artefact_samples
+from sectio.training.tumor.artefacts import artefact_samples, oedema_samples
 from sectio.training.tumor.files import MODEL_LABELLED, read_ebhi, read_rows, read_tiles
 from sectio.training.tumor.labels import CODES, LABELS, SETS
 from sectio.training.tumor.samples import Sample
@@ -54,7 +54,7 @@ STITCHED_TILES = 4
 def training_samples(data: Path) -> list[Sample]:
     """`data` holds the folders colorectal and slides."""
     samples = [*_ebhi(data), *_kather_2016(data), *_kather_2018(data), *_tcga(data), *slide_samples(data)]
-    return [*samples, *artefact_samples(samples)]
+    return [*samples, *artefact_samples(samples), *oedema_samples(samples)]
 
 
 def _ebhi(data: Path) -> Iterator[Sample]:
@@ -62,7 +62,9 @@ def _ebhi(data: Path) -> Iterator[Sample]:
         inside, outside = (CODES[name] for name in _EBHI[row["label"]])
         labels = np.where(glands, inside, outside).astype(np.uint8)
         labels[~glands & _flat(rgb)] = CODES["empty"]
-        yield Sample(rgb, labels, SETS, row["label"] == "adenocarcinoma", "ebhi", f"ebhi {row['case']}")
+        # One adenoma in twenty is serrated, and those look the most like mucosa.
+        source = "ebhi serrated" if row["label"] == "serrated_adenoma" else "ebhi"
+        yield Sample(rgb, labels, SETS, row["label"] == "adenocarcinoma", source, f"ebhi {row['case']}")
 
 
 def _flat(rgb: RGB) -> Mask:

@@ -1,6 +1,7 @@
 """Trains any tumor network on any samples, by a recipe."""
 
 from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -28,8 +29,12 @@ def train_tumor(
     device: torch.device,
     checkpoint: Path,
     progress: Progress = ignore_progress,
+    teachers: Sequence[TumorNetwork] = (),
 ) -> History:
-    """Train `network` in place, on `device`, resuming from `checkpoint` if that exists."""
+    """Train `network` in place, on `device`, resuming from `checkpoint` if that exists.
+
+    `teachers` are on that device, and have its classes and stride. They take turns, one to a batch.
+    """
     pool = CropPool(samples, classes, recipe, device)
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     for module in network.modules():
@@ -39,8 +44,12 @@ def train_tumor(
     def batches(step: int) -> Iterator[Batch]:
         random = np.random.default_rng([recipe.seed, step])
         torch.manual_seed(random.integers(2**31))
-        while True:
-            yield _augmented(pool.draw(network.input_side(recipe.crop_px), random), pool)
+        for turn in count(step):
+            batch = _augmented(pool.draw(network.input_side(recipe.crop_px), random), pool)
+            if teachers:
+                with torch.no_grad():
+                    batch["taught"] = _predict(teachers[turn % len(teachers)].eval(), batch["rgb"])[0]
+            yield batch
 
     return fit(
         network, batches, lambda batch: _loss(network, batch, pool, classes), recipe.schedule, checkpoint, progress
@@ -63,8 +72,10 @@ def _loss(network: TumorNetwork, batch: Batch, pool: CropPool, classes: Sequence
     start, side = network.trim, logits.shape[2] * network.stride
     labels = batch["labels"][:, start : start + side : step, start : start + side : step].long()
     class_fit = functional.embedding(labels, pool.class_weights).permute(0, 3, 1, 2).contiguous()
-    logits = functional.interpolate(logits.float().contiguous(), labels.shape[1:], mode="bilinear")
-    loss = losses.set_cross_entropy(logits, class_fit)
+    enlarged = functional.interpolate(logits.float().contiguous(), labels.shape[1:], mode="bilinear")
+    loss = losses.set_cross_entropy(enlarged, class_fit)
+    if "taught" in batch:
+        loss = torch.lerp(loss, losses.distillation_loss(logits, batch["taught"]), recipe.teacher_weight)
     if recipe.segmentation_weight == 1 or TUMOR not in classes:
         return loss
     tumor_fit = class_fit[:, classes.index(TUMOR)]

@@ -1,0 +1,70 @@
+"""The bundled tumor network."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sectio.tumor.network import TumorNetwork, Up, convolution
+
+HEAD_WIDTH = 32
+MOST_WIDTH = 512
+
+
+class CompactUNet(TumorNetwork):
+    """A U-Net with levels at a quarter, an eighth and a sixteenth of the input's size, of the given `widths`.
+
+    Nearly all its work is done on the two coarse grids, whose many channels keep a processor's vector units full.
+    """
+
+    stride = 4
+    context = 48
+
+    def __init__(self, classes: int, widths: Sequence[int] = (64, 64, 128)) -> None:
+        super().__init__()
+        if len(widths) != 3 or not all(0 < width <= MOST_WIDTH for width in widths):
+            raise ValueError(f"widths must be three numbers from 1 to {MOST_WIDTH}")
+        fine, middle, coarse = widths
+        self.levels = nn.ModuleList(
+            [
+                nn.Sequential(convolution(3, fine, 6, stride=4), nn.ReLU(inplace=True)),
+                _level(fine, middle, depth=1),
+                _level(middle, coarse, depth=2),
+            ]
+        )
+        self.up = Up(coarse, middle, middle)
+        self.spread = convolution(middle, 4 * HEAD_WIDTH, 1)
+        self.detail = convolution(fine, HEAD_WIDTH, 1)
+        self.classifier = nn.Conv2d(HEAD_WIDTH, classes, 1)
+        self.detector = nn.Sequential(nn.Linear(coarse, 64), nn.ReLU(), nn.Linear(64, 1))
+
+    def segment(self, rgb: Tensor) -> Tensor:
+        return self._decode(*self._encode(rgb))
+
+    def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
+        features = self._encode(rgb)
+        return self._decode(*features), self.detector(features[-1].mean((2, 3)))[:, 0]
+
+    def _encode(self, rgb: Tensor) -> list[Tensor]:
+        features = [rgb - 0.5]
+        for level in self.levels:
+            features.append(level(features[-1]))
+        return features[1:]
+
+    def _decode(self, fine: Tensor, middle: Tensor, coarse: Tensor) -> Tensor:
+        spread = functional.pixel_shuffle(self.spread(self.up(coarse, middle)), 2)
+        return self.classifier(self.detail(fine).add_(spread).relu_())
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.change = convolution(width, width, 3)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.change(features).add_(features).relu_()
+
+
+def _level(inputs: int, width: int, depth: int) -> nn.Sequential:
+    halving = convolution(inputs, width, 3, stride=2)
+    return nn.Sequential(halving, nn.ReLU(inplace=True), *(_Residual(width) for _ in range(depth)))
