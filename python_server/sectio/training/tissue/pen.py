@@ -74,7 +74,8 @@ def _path(scene: Scene, width: float, rng: Generator) -> Array:
         knots = origin + rng.normal(0, 2.5 * width, (rng.integers(3, 7), 2))
     else:
         stride = rng.normal(0, max(scene.shape) / 4, 2)
-        knots = origin + np.outer(np.arange(-2, 3), stride) + rng.normal(0, np.hypot(*stride) / 6 + 1, (5, 2))
+        wobble = np.hypot(*stride) * log_uniform(rng, 0.01, 0.25) + 1
+        knots = origin + np.outer(np.arange(-2, 3), stride) + rng.normal(0, wobble, (5, 2))
     if rng.random() < 0.25:
         return knots
     return CubicSpline(np.arange(len(knots)), knots)(np.linspace(0, len(knots) - 1, 40))

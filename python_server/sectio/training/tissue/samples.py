@@ -13,7 +13,9 @@ from sectio.training.tissue.overviews import Overview
 from sectio.training.tissue.pen import draw_pen
 from sectio.training.tissue.scene import PEN, Array, Scene, log_uniform, random_pose
 from sectio.training.tissue.sources import Source
-from sectio.training.tissue.stains import fold, ink_margins, restain
+from sectio.training.tissue.stains import fold, ink_margins, restain, wash_out
+
+_CHANGES = ((0.08, wash_out), (0.1, ink_margins), (0.08, fold), (0.35, draw_pen), (0.08, draw_pen), (1, soil))
 
 
 class Sampler:
@@ -40,7 +42,7 @@ class Sampler:
         if rng.random() < 0.15:
             return scene.render(), scene
         restain(scene, rng)
-        for chance, change in ((0.1, ink_margins), (0.08, fold), (0.35, draw_pen), (0.08, draw_pen), (1, soil)):
+        for chance, change in _CHANGES:
             if rng.random() < chance:
                 change(scene, rng)
         return scan(scene, rng), scene

@@ -63,6 +63,13 @@ def ink_margins(scene: Scene, rng: Generator) -> None:
     scene.absorb(blur(rim * np.clip(patchy, 0, 1), 0.7), rng.choice(MARGIN_INKS) * rng.uniform(1, 3))
 
 
+def wash_out(scene: Scene, rng: Generator) -> None:
+    """Part of the tissue nearly as clear as glass, as swollen submucosa is."""
+    part = smooth_noise(rng, scene.shape, scene.px(log_uniform(rng, 1000, 5000))) - rng.uniform(0, 1)
+    fading = np.clip(part * 10, 0, 1) * ((scene.sections > 0) & ~scene.marked(PEN))
+    scene.density *= 1 - fading[..., None] * np.float32(rng.uniform(0.7, 0.92))
+
+
 def fold(scene: Scene, rng: Generator) -> None:
     """A dark crease where the section lies on itself."""
     crease = np.zeros(scene.shape, np.uint8)
