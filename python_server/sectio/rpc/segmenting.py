@@ -12,6 +12,7 @@ from sectio.models.devices import choose_device
 from sectio.options import Options
 from sectio.pipeline import segment_slide
 from sectio.rpc.catalog import resolve_model
+from sectio.rpc.levels import BlockCache
 from sectio.rpc.link import Link
 from sectio.rpc.outlines import checked_outline, receive_outlines
 from sectio.rpc.results import result_messages
@@ -27,7 +28,7 @@ async def segment_call(link: Link, turns: Turns, models: Path | None) -> None:
     async with link.patience():
         start: wire.Start = await link.receive("start")
         check_protocol(start.protocol)
-        slide = StreamedSlide(link, start.image)
+        slide = StreamedSlide(link, BlockCache(), start.image)
         options = await asyncio.to_thread(_options, start.options, models)
         shapes = await receive_outlines(link, "shape", start.shape_count)
 

@@ -10,6 +10,7 @@ from shapely import MultiPolygon
 from sectio.errors import SectioError
 from sectio.models.folder import BUNDLED, CARD, ModelFolder
 from sectio.rpc.catalog import describe_model
+from sectio.rpc.levels import BlockCache
 from sectio.rpc.link import Link
 from sectio.rpc.outlines import checked_outline, receive_outlines
 from sectio.rpc.results import TASKS
@@ -31,7 +32,8 @@ async def train_call(link: Link, turns: Turns, models: Path) -> None:
         check_protocol(start.protocol)
         _check_request(start)
         _new_folder(start.name, models)
-        slides = [_slide(link, image, index) for index, image in enumerate(start.images)]
+        cache = BlockCache()
+        slides = [_slide(link, cache, image, index) for index, image in enumerate(start.images)]
         labels = await receive_outlines(link, "label", start.label_count)
 
     def job() -> wire.TrainSummary:
@@ -70,9 +72,9 @@ def _new_folder(name: str, models: Path) -> Path:
     return out
 
 
-def _slide(link: Link, image: wire.TrainImage, index: int) -> StreamedSlide:
+def _slide(link: Link, cache: BlockCache, image: wire.TrainImage, index: int) -> StreamedSlide:
     try:
-        return StreamedSlide(link, image.image, index)
+        return StreamedSlide(link, cache, image.image, index)
     except SectioError as error:
         raise SectioError(f"{image.name}: {error}") from None
 

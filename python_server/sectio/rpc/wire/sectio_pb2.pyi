@@ -54,20 +54,24 @@ class Model(_message.Message):
     def __init__(self, task: _Optional[_Union[Task, str]] = ..., name: _Optional[str] = ..., sha256: _Optional[str] = ..., description: _Optional[str] = ...) -> None: ...
 
 class Image(_message.Message):
-    __slots__ = ("width", "height", "um_per_px_x", "um_per_px_y", "downsamples", "reads_regions")
+    __slots__ = ("width", "height", "um_per_px_x", "um_per_px_y", "downsamples", "reads_regions", "tile_width", "tile_height")
     WIDTH_FIELD_NUMBER: _ClassVar[int]
     HEIGHT_FIELD_NUMBER: _ClassVar[int]
     UM_PER_PX_X_FIELD_NUMBER: _ClassVar[int]
     UM_PER_PX_Y_FIELD_NUMBER: _ClassVar[int]
     DOWNSAMPLES_FIELD_NUMBER: _ClassVar[int]
     READS_REGIONS_FIELD_NUMBER: _ClassVar[int]
+    TILE_WIDTH_FIELD_NUMBER: _ClassVar[int]
+    TILE_HEIGHT_FIELD_NUMBER: _ClassVar[int]
     width: int
     height: int
     um_per_px_x: float
     um_per_px_y: float
     downsamples: _containers.RepeatedScalarFieldContainer[float]
     reads_regions: bool
-    def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., um_per_px_x: _Optional[float] = ..., um_per_px_y: _Optional[float] = ..., downsamples: _Optional[_Iterable[float]] = ..., reads_regions: _Optional[bool] = ...) -> None: ...
+    tile_width: int
+    tile_height: int
+    def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., um_per_px_x: _Optional[float] = ..., um_per_px_y: _Optional[float] = ..., downsamples: _Optional[_Iterable[float]] = ..., reads_regions: _Optional[bool] = ..., tile_width: _Optional[int] = ..., tile_height: _Optional[int] = ...) -> None: ...
 
 class Options(_message.Message):
     __slots__ = ("model", "tumor_model", "device", "keep_pen", "min_section_mm2", "tta")

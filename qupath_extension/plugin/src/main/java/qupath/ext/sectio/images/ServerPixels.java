@@ -4,6 +4,8 @@ import java.awt.image.BufferedImage;
 import java.awt.image.Raster;
 import java.io.IOException;
 import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import qupath.ext.sectio.client.ImageInfo;
 import qupath.ext.sectio.client.PixelSource;
@@ -15,7 +17,9 @@ import qupath.ext.sectio.objects.Measuring;
 import qupath.lib.common.ThreadTools;
 import qupath.lib.images.ImageData;
 import qupath.lib.images.servers.ImageServer;
+import qupath.lib.images.servers.ImageServerProvider;
 import qupath.lib.images.servers.PixelType;
+import qupath.lib.images.servers.TileRequest;
 import qupath.lib.regions.ImagePlane;
 import qupath.lib.regions.RegionRequest;
 
@@ -52,19 +56,35 @@ public final class ServerPixels implements PixelSource {
     @Override
     public ImageInfo info() {
         return new ImageInfo(server.getWidth(), server.getHeight(), pixel.umX(), pixel.umY(),
-                Arrays.stream(server.getPreferredDownsamples()).boxed().toList());
+                Arrays.stream(server.getPreferredDownsamples()).boxed().toList(),
+                server.getMetadata().getPreferredTileWidth(), server.getMetadata().getPreferredTileHeight());
     }
 
     @Override
     public BufferedImage read(Region region) throws IOException {
-        BufferedImage image = server.readRegion(RegionRequest.createInstance(server.getPath(), region.downsample(),
-                region.x(), region.y(), region.width(), region.height(), plane));
+        RegionRequest request = RegionRequest.createInstance(server.getPath(), region.downsample(),
+                region.x(), region.y(), region.width(), region.height(), plane);
+        List<RegionRequest> usedOnce = uncachedTilesInside(request);
+        BufferedImage image = server.readRegion(request);
+        // Left in QuPath's cache, a slide's tiles would push out the viewer's, and make the heap grow by gigabytes.
+        Optional.ofNullable(ImageServerProvider.getCache(BufferedImage.class))
+                .ifPresent(cache -> usedOnce.forEach(cache::remove));
         return image == null || server.isRGB() ? image : fromChannels(image.getRaster());
     }
 
+    /** QuPath's default spares one core, which on two would idle while the engine waits for the overview. */
     @Override
     public int parallelism() {
-        return ThreadTools.getParallelism();
+        return Math.max(2, ThreadTools.getParallelism());
+    }
+
+    /** A tile that reaches beyond the request will be needed for its neighbour too. */
+    private List<RegionRequest> uncachedTilesInside(RegionRequest request) {
+        return server.getTileRequestManager().getTileRequests(request).stream()
+                .filter(tile -> server.getCachedTile(tile) == null).map(TileRequest::getRegionRequest)
+                .filter(tile -> tile.getMinX() >= request.getMinX() && tile.getMaxX() <= request.getMaxX()
+                        && tile.getMinY() >= request.getMinY() && tile.getMaxY() <= request.getMaxY())
+                .toList();
     }
 
     private static ImageServer<BufferedImage> open(ImageData<BufferedImage> imageData) {

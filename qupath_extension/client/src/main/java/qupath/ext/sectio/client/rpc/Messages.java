@@ -111,7 +111,8 @@ final class Messages {
     private static Image write(ImageInfo image) {
         return Image.newBuilder().setWidth(image.width()).setHeight(image.height())
                 .setUmPerPxX(image.umPerPxX()).setUmPerPxY(image.umPerPxY())
-                .addAllDownsamples(image.downsamples()).build();
+                .addAllDownsamples(image.downsamples())
+                .setTileWidth(image.tileWidth()).setTileHeight(image.tileHeight()).build();
     }
 
     private static List<SegmentRequest> shape(Shape.Role role, String id, Geometry geometry) {

@@ -5,9 +5,8 @@ import java.awt.Color;
 import java.awt.Graphics2D;
 import java.awt.RenderingHints;
 import java.awt.image.BufferedImage;
-import java.awt.image.DataBufferInt;
+import java.awt.image.Raster;
 import java.io.IOException;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 import qupath.ext.sectio.client.ImageInfo;
@@ -67,21 +66,36 @@ final class PixelAnswers {
     }
 
     private static byte[] rgbOnWhite(BufferedImage picture, int width, int height) {
-        var canvas = new BufferedImage(width, height, BufferedImage.TYPE_INT_RGB);
-        int[] packed = ((DataBufferInt) canvas.getRaster().getDataBuffer()).getData();
-        Arrays.fill(packed, Color.WHITE.getRGB());
-        if (picture != null) {
-            Graphics2D graphics = canvas.createGraphics();
-            graphics.setRenderingHint(RenderingHints.KEY_INTERPOLATION, RenderingHints.VALUE_INTERPOLATION_BILINEAR);
-            graphics.drawImage(picture, 0, 0, width, height, null);
-            graphics.dispose();
-        }
-        byte[] rgb = new byte[3 * packed.length];
-        for (int i = 0; i < packed.length; i++) {
-            rgb[3 * i] = (byte) (packed[i] >> 16);
-            rgb[3 * i + 1] = (byte) (packed[i] >> 8);
-            rgb[3 * i + 2] = (byte) packed[i];
+        boolean isPlain = picture != null && picture.getType() == BufferedImage.TYPE_INT_RGB
+                && picture.getWidth() == width && picture.getHeight() == height;
+        Raster raster = (isPlain ? picture : drawnOnWhite(picture, width, height)).getRaster();
+        byte[] rgb = new byte[3 * width * height];
+        int[] row = new int[width];
+        for (int y = 0; y < height; y++) {
+            raster.getDataElements(0, y, width, 1, row);
+            unpack(row, rgb, 3 * width * y);
         }
         return rgb;
+    }
+
+    private static void unpack(int[] packed, byte[] rgb, int start) {
+        for (int x = 0; x < packed.length; x++) {
+            rgb[start + 3 * x] = (byte) (packed[x] >> 16);
+            rgb[start + 3 * x + 1] = (byte) (packed[x] >> 8);
+            rgb[start + 3 * x + 2] = (byte) packed[x];
+        }
+    }
+
+    private static BufferedImage drawnOnWhite(BufferedImage picture, int width, int height) {
+        var canvas = new BufferedImage(width, height, BufferedImage.TYPE_INT_RGB);
+        Graphics2D graphics = canvas.createGraphics();
+        graphics.setColor(Color.WHITE);
+        graphics.fillRect(0, 0, width, height);
+        if (picture != null) {
+            graphics.setRenderingHint(RenderingHints.KEY_INTERPOLATION, RenderingHints.VALUE_INTERPOLATION_BILINEAR);
+            graphics.drawImage(picture, 0, 0, width, height, null);
+        }
+        graphics.dispose();
+        return canvas;
     }
 }
