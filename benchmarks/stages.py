@@ -21,7 +21,6 @@ from sectio.slides.slide import Region
 from sectio.tissue import sections
 from sectio.tissue.model import TissueModel
 from sectio.tumor import analysis
-from sectio.tumor.model import TumorModel
 
 TIMED = {
     "read": (pipeline, "read_whole"),
@@ -29,8 +28,8 @@ TIMED = {
     "separation": (sections, "separate"),
     "sections": (pipeline, "find_sections"),
     "analysis": (pipeline, "analyse"),
-    "classes": (TumorModel, "classify"),
-    "regions": (analysis, "class_regions"),
+    "classes": (analysis, "classify_tissue"),
+    "stain": (analysis, "reason_not_to_score"),
 }
 Decode = tuple[int, tuple[int, ...]]
 """A level's index, and the rectangle that was read from it."""
@@ -50,7 +49,7 @@ def measure_slide(path: Path, warm_up: Path) -> Figures:
                 result = pipeline.segment_slide(slide, options)
             seconds["total"] = time.perf_counter() - start
         seconds["polygons"] = seconds["sections"] - seconds["separation"]
-        seconds["waiting"] = seconds["analysis"] - seconds["classes"] - seconds["regions"]
+        seconds["regions"] = seconds["analysis"] - seconds["classes"] - seconds["stain"]
         figures |= {f"{job} {stage}": value for stage, value in seconds.items()} | {f"{job} GB": _peak_gb()}
     if result.tumor and not result.tumor.class_areas_mm2:
         raise SystemExit(f"The tumor network did not run on {path.name}. {result.tumor.not_scored}")

@@ -23,9 +23,9 @@ TISSUE_ROWS = {
 }
 TUMOR_ROWS = {
     "Tissue, mm²": "mm²",
-    "Tumor network, s": "tumor classes",
-    "Class polygons, s": "tumor regions",
-    "Waiting for tiles, and measuring, s": "tumor waiting",
+    "Checking the stain, s": "tumor stain",
+    "Reading, and the tumor network, s": "tumor classes",
+    "Measuring, and class polygons, s": "tumor regions",
     "**File to polygons, tissue included, s**": "tumor total",
     "Floor: decoding alone, s": "tumor floor",
     "The paper's bare network, s": "tumor paper",

@@ -19,7 +19,7 @@ def test_every_stage_is_timed_and_tabled(tmp_path, monkeypatch):
     figures = stages.measure_slide(slide, warm_up=slide)
 
     tissue = [figures[f"tissue {stage}"] for stage in ("read", "network", "separation", "polygons")]
-    tumor = [figures[f"tumor {stage}"] for stage in ("classes", "regions", "waiting")]
+    tumor = [figures[f"tumor {stage}"] for stage in ("stain", "classes", "regions")]
     assert min(*tissue, *tumor, figures["tissue floor"], figures["tumor floor"]) > 0
     assert sum(tissue) < figures["tissue total"]
     assert sum(tumor) < figures["tumor total"]

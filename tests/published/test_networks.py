@@ -39,6 +39,6 @@ def test_the_tumor_networks_tiles_leave_no_seams():
         network.classifier.weight -= network.classifier.weight.mean(1, keepdim=True)
     model = model_of(network, um_per_px=1.0)
     outline = [MultiPolygon([shapely.box(0, 0, 400, 300)])]
-    (whole,), (tiled,) = (classify_tissue(slide, outline, model, tile_px=side) for side in (512, 128))
+    whole, tiled = (classify_tissue(slide, outline, model, strip_px=side) for side in (512, 128))
     assert len(set(whole.labels.ravel())) > 2
     assert (whole.labels != tiled.labels).mean() < 0.01

@@ -17,7 +17,7 @@ def test_tile_size_changes_hardly_a_cell():
     slide = ArraySlide(noise.repeat(8, 0).repeat(8, 1)[:701, :797], 2.0)
     outlines = [MultiPolygon([Point(430, 370).buffer(400) & box(0, 0, 797, 701)])]
     model = TumorModel.load("colorectal", torch.device("cpu"))
-    whole, tiled = (next(classify_tissue(slide, outlines, model, tile_px=side)).labels for side in (896, 208))
+    whole, tiled = (classify_tissue(slide, outlines, model, strip_px=side).labels for side in (896, 208))
     assert len(np.unique(whole)) > 2
     assert np.mean(whole[whole > 0] != tiled[whole > 0]) < 0.001
 
@@ -25,18 +25,20 @@ def test_tile_size_changes_hardly_a_cell():
 def test_only_tiles_with_tissue_are_read_and_none_grows_with_the_slide():
     slide = RecordingSlide(ArraySlide(paint(6000, 6000), 2.0))
     outline = MultiPolygon([box(0, 0, 3000, 100), box(5900, 5900, 6000, 6000)])
-    [class_map] = classify_tissue(slide, [outline], model_of())
+    class_map = classify_tissue(slide, [outline], model_of())
     assert np.count_nonzero(class_map.labels) * 16 == outline.area
     assert sum(region.width * region.height for region in slide.regions) < 2 * outline.area
-    assert max(max(region.width, region.height) for region in slide.regions) <= 1024
+    assert max(region.width * region.height for region in slide.regions) <= 1024**2
 
 
 def test_the_slides_border_is_mirrored():
     rgb, tiles = np.random.default_rng(0).integers(0, 255, (128, 128, 3), np.uint8), []
     model = model_of()
-    model.classify = lambda tile, tta: tiles.append(tile) or np.zeros((32, 32), np.uint8)
-    list(classify_tissue(ArraySlide(rgb, 2.0), [MultiPolygon([box(0, 0, 128, 128)])], model))
-    np.testing.assert_array_equal(tiles, [np.pad(rgb, [(16, 16), (16, 16), (0, 0)], "symmetric")])
+    classify = model.classify
+    model.classify = lambda tile, tta: tiles.append(tile) or classify(tile, tta)
+    classify_tissue(ArraySlide(rgb, 2.0), [MultiPolygon([box(0, 0, 128, 128)])], model)
+    [sheet] = tiles
+    np.testing.assert_array_equal(sheet[:160, :160], np.pad(rgb, [(16, 16), (16, 16), (0, 0)], "symmetric"))
 
 
 def test_a_frame_far_from_the_files_origin_is_scored_in_its_own_corner():
@@ -60,7 +62,7 @@ def test_raising_from_progress_stops_the_reading():
         if fraction > 0:
             raise InterruptedError
 
-    slide = RecordingSlide(ArraySlide(paint(4000, 100), 2.0))
+    slide = RecordingSlide(ArraySlide(paint(6000, 6000), 2.0))
     with pytest.raises(InterruptedError):
-        analyse(slide, [MultiPolygon([box(0, 0, 4000, 100)])], MultiPolygon(), model_of(), progress=cancel)
-    assert len(slide.regions) == 1
+        analyse(slide, [MultiPolygon([box(0, 0, 6000, 6000)])], MultiPolygon(), model_of(), progress=cancel)
+    assert 0 < sum(region.width * region.height for region in slide.regions) < 6000**2 / 2

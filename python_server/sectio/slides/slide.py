@@ -56,6 +56,18 @@ class Region:
             for x in range(self.x, right, side):
                 yield Region(x, y, min(side, right - x), min(side, bottom - y), self.um_per_px)
 
+    def within(self, other: "Region") -> "Region":
+        """The part that lies in `other`, which may have no pixels."""
+        x, y = max(self.x, other.x), max(self.y, other.y)
+        right = min(self.x + self.width, other.x + other.width)
+        bottom = min(self.y + self.height, other.y + other.height)
+        return Region(x, y, max(right - x, 0), max(bottom - y, 0), self.um_per_px)
+
+    def slices_in(self, other: "Region") -> tuple[slice, slice]:
+        """This region's rows and columns in an image of `other`, which holds it."""
+        top, left = self.y - other.y, self.x - other.x
+        return slice(top, top + self.height), slice(left, left + self.width)
+
     def downsample(self, frame: Frame) -> tuple[float, float]:
         """How many of the frame's pixels one of this region's spans, along x and y."""
         return self.um_per_px / frame.um_per_px_x, self.um_per_px / frame.um_per_px_y

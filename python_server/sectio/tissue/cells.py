@@ -18,13 +18,3 @@ def coarsening(tissue: NDArray[Any], um_per_px: float) -> int:
     contours, _ = cv2.findContours((tissue > 0).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     size_um = math.sqrt(max(map(cv2.contourArea, contours), default=0)) * um_per_px
     return min(int(size_um / SIZE_PER_COARSENING_UM) + 1, MOST_COARSENING)
-
-
-def nearest_label(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """For each pixel, the nearest label other than 0, and the distance to it."""
-    if not labels.any():
-        return labels, np.full(labels.shape, np.inf, np.float32)
-    gaps, nearest = cv2.distanceTransformWithLabels(
-        (labels == 0).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
-    )
-    return labels[labels > 0][nearest - 1], gaps

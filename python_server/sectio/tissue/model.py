@@ -2,7 +2,10 @@
 
 import copy
 import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import pairwise, product
+from operator import call
 from typing import Any
 
 import cv2
@@ -15,8 +18,9 @@ from sectio.errors import ModelError
 from sectio.models.card import ModelCard, ModelIdentity
 from sectio.models.devices import fastest_dtype
 from sectio.models.folder import ModelFolder, find_model
+from sectio.models.workers import in_parallel
 from sectio.progress import Progress, ignore_progress
-from sectio.slides.slide import RGB
+from sectio.slides.slide import RGB, Mask
 from sectio.tissue.cells import coarsening
 from sectio.tissue.glass import GLASS_LEVEL, white_balance
 from sectio.tissue.logits import (
@@ -29,12 +33,16 @@ from sectio.tissue.logits import (
     uncertain_fraction,
 )
 from sectio.tissue.maps import Predictor, TissueMaps, tidy_pen, tidy_tissue
-from sectio.tissue.network import ARCHITECTURE, CELL, COARSE_STRIDE, MASK_STRIDE, TissueNetwork, darkness
+from sectio.tissue.network import ARCHITECTURE, CELL, MASK_STRIDE, TissueNetwork, darkness
 
-LARGEST_TILE = 2560
+LARGEST_TILE = 1792
+LARGEST_SINGLE_TILE = 1024
+"""A longer overview is cut in two, for two cores. Tiles never depend on the machine, since results would."""
+TILES_AT_ONCE = 4
 TILE_CONTEXT = 192
 EMPTY_GLASS = GLASS_LEVEL - 5
 """A tile with no darker pixel is skipped."""
+Span = tuple[int, int]
 
 
 def load_network(folder: ModelFolder) -> TissueNetwork:
@@ -63,7 +71,6 @@ class TissueModel:
         folder = find_model(name_or_path, "tissue")
         return cls(load_network(folder), folder.card, folder.identity(), device)
 
-    @torch.inference_mode()
     def predict(self, overview: RGB, progress: Progress = ignore_progress) -> TissueMaps:
         balance = white_balance(overview)
         tissue_logits, pen_logits = self._logits(overview, balance, progress)
@@ -74,44 +81,58 @@ class TissueModel:
         follow_black_ink(pen_logits, tissue_logits, overview, pen_threshold)
         erase_doubts(tissue_logits, tissue_threshold, hidden=pen_logits[::2, ::2] >= level(pen_threshold))
         size = overview.shape[0], overview.shape[1]
-        tissue = tidy_tissue(mask_of(tissue_logits, tissue_threshold, size), self.um_per_px)
-        pen = tidy_pen(mask_of(pen_logits, pen_threshold, size), self.um_per_px)
 
-        factor = coarsening(tissue[::CELL, ::CELL], self.um_per_px * CELL)
-        coarse = _shrink(cv2.LUT(tissue_logits, PROBABILITY), factor * COARSE_STRIDE // MASK_STRIDE, beyond=0)
-        maps = self._centroids(overview, balance, coarse, CELL * factor)
-        return TissueMaps(tissue, pen, CELL * factor, maps[:2], maps[2], uncertain)
+        def masks() -> tuple[Mask, Mask]:
+            tissue = tidy_tissue(mask_of(tissue_logits, tissue_threshold, size), self.um_per_px)
+            return tissue, tidy_pen(mask_of(pen_logits, pen_threshold, size), self.um_per_px)
 
-    @torch.inference_mode()
+        step = CELL // MASK_STRIDE
+        cell = CELL * coarsening(tissue_logits[::step, ::step] >= level(tissue_threshold), self.um_per_px * CELL)
+        centroids = partial(self._centroids, overview, balance, tissue_logits, cell)
+        maps, (tissue, pen) = self._each(call, (centroids, masks))
+        return TissueMaps(tissue, pen, cell, maps[:2], maps[2], uncertain)
+
     def logits(self, overview: RGB) -> NDArray[np.uint8]:
         """Tissue and pen at half the resolution, as bytes. See LOGIT_STEPS."""
         return self._logits(overview, white_balance(overview), ignore_progress)
+
+    def _each(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        return in_parallel(function, items, TILES_AT_ONCE) if self._device.type == "cpu" else map(function, items)
 
     def _logits(self, overview: RGB, balance: NDArray[np.uint8], progress: Progress) -> NDArray[np.uint8]:
         multiple = self._network.masks.multiple
         height, width = overview.shape[:2]
         logits = np.zeros((2, math.ceil(height / MASK_STRIDE), math.ceil(width / MASK_STRIDE)), np.uint8)
-        tiles = list(product(_spans(height, multiple), _spans(width, multiple)))
-        for done, ((top, bottom), (left, right)) in enumerate(tiles):
-            progress("Finding tissue", done / len(tiles))
+
+        @torch.inference_mode()
+        def fill(spans: tuple[Span, Span]) -> None:
+            (top, bottom), (left, right) = spans
             y, x = max(top - TILE_CONTEXT, 0), max(left - TILE_CONTEXT, 0)
             tile = cv2.LUT(overview[y : bottom + TILE_CONTEXT, x : right + TILE_CONTEXT], balance)
             if tile.min() >= EMPTY_GLASS:
-                continue
-            output = self._network.masks(self._darkness(tile, multiple))[0]
+                return
+            output = self._network.masks(self._darkness(tile, multiple))
+            levels = output.float().mul_(LOGIT_STEPS).add_(128.5).clamp_(0, 255).byte().cpu().numpy()[0]
+            levels = levels[:, (top - y) // MASK_STRIDE :, (left - x) // MASK_STRIDE :]
             kept = logits[:, top // MASK_STRIDE : bottom // MASK_STRIDE, left // MASK_STRIDE : right // MASK_STRIDE]
-            output = output[:, (top - y) // MASK_STRIDE :, (left - x) // MASK_STRIDE :]
-            output = output[:, : kept.shape[1], : kept.shape[2]].float().mul_(LOGIT_STEPS).add_(128.5).clamp_(0, 255)
-            kept[:] = output.byte().cpu().numpy()
+            kept[:] = levels[:, : kept.shape[1], : kept.shape[2]]
+
+        tiles = _tiles(height, width, multiple)
+        progress("Finding tissue", 0)
+        for done, _ in enumerate(self._each(fill, tiles), start=1):
+            progress("Finding tissue", done / (len(tiles) + 1))
         return logits
 
+    @torch.inference_mode()
     def _centroids(
-        self, overview: RGB, balance: NDArray[np.uint8], tissue: NDArray[np.uint8], cell: int
+        self, overview: RGB, balance: NDArray[np.uint8], tissue_logits: NDArray[np.uint8], cell: int
     ) -> NDArray[np.float32]:
-        """Both distances and the seams. `tissue` is a probability, with two pixels to a cell's side.
+        """Both distances and the seams.
 
         Only the tissue's bounding box is looked at, so that empty glass neither costs time nor moves a centroid.
         """
+        # The network takes two pixels to a cell's side.
+        tissue = _shrink(cv2.LUT(tissue_logits, PROBABILITY), cell // 2 // MASK_STRIDE, beyond=0)
         maps = np.zeros((3, *(math.ceil(side / cell) for side in overview.shape[:2])), np.float32)
         x, y, width, height = cv2.boundingRect((tissue > 100).view(np.uint8))
         if width:
@@ -137,9 +158,15 @@ class TissueModel:
         return darkness(padded[None].to(self._device), self._dtype)
 
 
-def _spans(length: int, multiple: int) -> list[tuple[int, int]]:
+def _tiles(height: int, width: int, multiple: int) -> list[tuple[Span, Span]]:
+    rows, columns = math.ceil(height / LARGEST_TILE), math.ceil(width / LARGEST_TILE)
+    if rows == columns == 1 and max(height, width) > LARGEST_SINGLE_TILE:
+        rows, columns = (2, 1) if height >= width else (1, 2)
+    return list(product(_spans(height, rows, multiple), _spans(width, columns, multiple)))
+
+
+def _spans(length: int, count: int, multiple: int) -> list[Span]:
     """Equal tiles that start on the network's coarsest grid."""
-    count = math.ceil(length / LARGEST_TILE)
     step = math.ceil(length / count / multiple) * multiple
     return list(pairwise(range(0, length + step, step)))
 

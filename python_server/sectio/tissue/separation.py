@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from sectio.tissue.cells import nearest_label
+from sectio.geometry.nearest import nearest_label
 from sectio.tissue.maps import TissueMaps
 from sectio.tissue.merging import merge_pieces
 from sectio.tissue.votes import FINE_PEAKS, centroid_votes, find_centroids, four_steps, nearest_centroid

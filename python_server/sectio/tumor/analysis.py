@@ -1,22 +1,20 @@
 """Tissue classes and tumor scores for the sections of one slide."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import shapely
 from shapely import MultiPolygon
 
 from sectio.geometry.polygons import clean
-from sectio.geometry.raster import rasterize
+from sectio.models.workers import in_parallel
 from sectio.progress import Progress, ignore_progress
-from sectio.slides.slide import Frame, Slide
-from sectio.tumor.measuring import class_areas, largest_focus, score
+from sectio.slides.slide import Slide
+from sectio.tumor.measuring import Focus, class_areas, largest_focus, score
 from sectio.tumor.model import TumorModel
 from sectio.tumor.regions import class_regions
 from sectio.tumor.scores import ClassRegion, TumorScores
 from sectio.tumor.suitability import reason_not_to_score
-from sectio.tumor.tiling import ClassMap, classify_tissue
+from sectio.tumor.tiling import classify_tissue
 
 PEN_MARGIN_UM = 24.0
 """A stroke fades out past its outline, and its dark rim can pass for tumor."""
@@ -46,21 +44,13 @@ def analyse(
         refusal = TumorScores(not_scored=reason)
         return TumorAnalysis(refusal, (refusal,) * len(sections), ((),) * len(sections))
 
-    neighbours = shapely.STRtree(outlines)
-    slide_areas: dict[str, float] = defaultdict(float)
-    scores, foci, regions = [], [], []
-    for index, class_map in enumerate(classify_tissue(slide, outlines, model, tta, progress)):
-        foci.append(largest_focus(class_map, frame))
-        scores.append(score(class_areas(class_map), foci[-1:]))
-        regions.append(class_regions(class_map, outlines[index], frame))
-        earlier = [outlines[other] for other in neighbours.query(outlines[index], "intersects") if other < index]
-        for name, area in class_areas(_without(class_map, earlier, frame)).items():
-            slide_areas[name] += area
+    class_map = classify_tissue(slide, outlines, model, tta, progress)
+
+    def describe(outline: MultiPolygon) -> tuple[TumorScores, Focus, tuple[ClassRegion, ...]]:
+        section = class_map.within(outline, frame)
+        focus = largest_focus(section, frame)
+        return score(class_areas(section), [focus]), focus, class_regions(section, outline, frame)
+
+    scores, foci, regions = zip(*in_parallel(describe, outlines), strict=True)
     progress("Scoring tumor", 1.0)
-    return TumorAnalysis(score(dict(slide_areas), foci), tuple(scores), tuple(regions))
-
-
-def _without(class_map: ClassMap, outlines: Sequence[MultiPolygon], frame: Frame) -> ClassMap:
-    for outline in outlines:
-        class_map = replace(class_map, labels=class_map.labels * ~rasterize(outline, class_map.region, frame))
-    return class_map
+    return TumorAnalysis(score(class_areas(class_map), foci), scores, regions)

@@ -8,9 +8,9 @@ import numpy as np
 import shapely
 
 from sectio.slides.slide import Frame
+from sectio.tumor.class_map import ClassMap
 from sectio.tumor.classes import ADENOMA, BACKGROUND, EPITHELIUM, MUCOSA, STROMA, TUMOR
 from sectio.tumor.scores import TumorScores
-from sectio.tumor.tiling import ClassMap
 
 MIN_EPITHELIUM_MM2 = 0.01
 """About one crypt. A ratio over less is noise."""
@@ -30,12 +30,15 @@ def class_areas(class_map: ClassMap) -> dict[str, float]:
 
 
 def largest_focus(class_map: ClassMap, frame: Frame) -> Focus:
-    count, _, statistics, _ = cv2.connectedComponentsWithStats(class_map.mask_of(TUMOR).view(np.uint8))
-    if count == 1:
+    tumor = class_map.mask_of(TUMOR)
+    if not tumor.any():
         return Focus()
-    left, top, width, height, cells = statistics[1 + statistics[1:, cv2.CC_STAT_AREA].argmax()].tolist()
+    _, foci = cv2.connectedComponents(tumor.view(np.uint8))
+    sizes = np.bincount(foci[tumor])
+    left, top, width, height = cv2.boundingRect((foci == int(sizes.argmax())).view(np.uint8))
     box = class_map.region.to_frame(shapely.box(left, top, left + width, top + height), frame)
-    return Focus(cells * class_map.cell_mm2, shapely.clip_by_rect(box, 0, 0, frame.width, frame.height).bounds)
+    inside = shapely.clip_by_rect(box, 0, 0, frame.width, frame.height)
+    return Focus(int(sizes.max()) * class_map.cell_mm2, inside.bounds)
 
 
 def score(areas: dict[str, float], foci: Sequence[Focus]) -> TumorScores:

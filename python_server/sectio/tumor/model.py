@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.special import softmax
 from torch import Tensor
 from torch.nn import functional
 
@@ -49,6 +50,8 @@ class TumorModel:
         self.network = network.to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.cell_px = max(network.stride, 1 << max(round(math.log2(CELL_UM / card.um_per_px)), 0))
         """Slides are classified in square cells of this many of the model's pixels, about `CELL_UM` wide."""
+        self.is_light = device.type == "cpu" and network.stride > 1
+        """Whether each core can take a tile of its own. Features at full resolution are too large for that."""
 
     @classmethod
     def load(cls, name_or_path: str, device: torch.device) -> "TumorModel":
@@ -63,7 +66,13 @@ class TumorModel:
         scores = self._scores(tile[np.newaxis], tta)
         if self.cell_px > self.network.stride:
             scores = functional.avg_pool2d(scores, self.cell_px // self.network.stride)
-        return self.decide(scores[0].softmax(0).cpu().numpy())
+        logits = scores[0].permute(1, 2, 0).contiguous().cpu().numpy()
+        classes = logits.argmax(2).astype(np.uint8)
+        if TUMOR in self.card.classes:
+            # Only where Tumor leads can its threshold change the class.
+            leads = classes == self.card.classes.index(TUMOR)
+            classes[leads] = self.decide(softmax(logits[leads], axis=1).T)
+        return classes
 
     def decide(self, probabilities: NDArray[np.float32]) -> NDArray[np.uint8]:
         """The likeliest class along the first axis, except that Tumor must also reach the card's threshold.
@@ -90,8 +99,9 @@ class TumorModel:
         network = self.network
         height, width = images.shape[1:3]
         extra = [(0, network.input_side(side) - side) for side in (height, width)]
-        pixels = torch.from_numpy(np.pad(images, [(0, 0), *extra, (0, 0)], "symmetric")).to(self.device)
-        rgb = pixels.permute(0, 3, 1, 2).to(self.dtype).div_(255)
+        if np.any(extra):
+            images = np.pad(images, [(0, 0), *extra, (0, 0)], "symmetric")
+        rgb = torch.from_numpy(images).to(self.device).permute(0, 3, 1, 2).to(self.dtype).div_(255)
         logits = sum(self._views(rgb), torch.tensor(0.0)) / 8 if tta else network.segment(rgb)
         start = (network.context - network.trim) // network.stride
         rows, columns = ((side - 2 * network.context) // network.stride for side in (height, width))

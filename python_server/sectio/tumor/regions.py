@@ -6,12 +6,13 @@ import shapely
 from numpy.typing import NDArray
 from shapely import MultiPolygon
 
+from sectio.geometry.nearest import nearest_label
 from sectio.geometry.outlines import outline_labels
 from sectio.geometry.polygons import clean
-from sectio.slides.slide import Frame
+from sectio.slides.slide import Frame, Mask
+from sectio.tumor.class_map import ClassMap
 from sectio.tumor.classes import BACKGROUND, TUMOR
 from sectio.tumor.scores import ClassRegion
-from sectio.tumor.tiling import ClassMap
 
 MIN_FOCUS_MM2 = 0.01
 MIN_PATCH_MM2 = 0.03
@@ -23,6 +24,8 @@ INSET_PX = 0.05
 
 def class_regions(class_map: ClassMap, outline: MultiPolygon, frame: Frame) -> tuple[ClassRegion, ...]:
     """One region for each class that is left after small patches are absorbed, inside `outline`."""
+    if not class_map.labels.any():
+        return ()
     shapes = outline_labels(_drawn_labels(class_map), class_map.region, frame)
     inside = outline.buffer(-INSET_PX, join_style="mitre")
     shapely.prepare(inside)
@@ -41,26 +44,7 @@ def class_regions(class_map: ClassMap, outline: MultiPolygon, frame: Frame) -> t
 def _drawn_labels(class_map: ClassMap) -> NDArray[np.uint8]:
     """Small patches take the nearest large one's class, and classes reach a little past the tissue's edge."""
     labels = class_map.labels
-    kept = np.zeros_like(labels)
-    tenth_of_section = np.count_nonzero(labels) / 10
-    for label, name in enumerate(class_map.classes, 1):
-        mask = (labels == label).view(np.uint8)
-        if not mask.any():
-            continue
-        if name != TUMOR:
-            mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-        _, patches, statistics, _ = cv2.connectedComponentsWithStats(mask, connectivity=8 if name == TUMOR else 4)
-        smallest = (MIN_FOCUS_MM2 if name == TUMOR else MIN_PATCH_MM2) / class_map.cell_mm2
-        large = statistics[:, cv2.CC_STAT_AREA] >= min(smallest, tenth_of_section)
-        large[0] = False
-        kept |= (large * label).astype(np.uint8).take(patches)
-    if not kept.any():
-        return kept
-
-    distance, nearest = cv2.distanceTransformWithLabels(
-        (kept == 0).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
-    )
-    drawn = np.concatenate([np.zeros(1, np.uint8), kept[kept > 0]]).take(nearest)
+    drawn, distance = nearest_label(labels * _large_patches(class_map))
     drawn[cv2.dilate(labels, np.ones((5, 5), np.uint8)) == 0] = 0
     # Tumor fills only its own pinholes, and no class leaps to a far fragment.
     reach = (MIN_PATCH_MM2 / class_map.cell_mm2) ** 0.5
@@ -70,3 +54,24 @@ def _drawn_labels(class_map: ClassMap) -> NDArray[np.uint8]:
     if BACKGROUND in class_map.classes:
         drawn[drawn == class_map.classes.index(BACKGROUND) + 1] = 0
     return drawn
+
+
+def _large_patches(class_map: ClassMap) -> Mask:
+    """Tumor's foci, and of the other classes what is at least three cells wide."""
+    labels, square = class_map.labels, np.ones((3, 3), np.uint8)
+    tenth_of_section = np.count_nonzero(labels) / 10
+    focus, patch = (min(mm2 / class_map.cell_mm2, tenth_of_section) for mm2 in (MIN_FOCUS_MM2, MIN_PATCH_MM2))
+    tumor = class_map.mask_of(TUMOR)
+    # A core is a patch less its outermost cells. Those of two classes never touch, so one pass finds them all.
+    cores = (cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, square) == 0) & (labels > 0) & ~tumor
+    large_cores = _at_least(cores, max(patch**0.5 - 2, 0) ** 2)
+    return cv2.dilate(large_cores.view(np.uint8), square).view(bool) | _at_least(tumor, focus)
+
+
+def _at_least(mask: Mask, cells: float) -> Mask:
+    """The mask's pieces of that size."""
+    large = np.zeros_like(mask)
+    if mask.any():
+        pieces = cv2.connectedComponents(mask.view(np.uint8))[1][mask].astype(np.intp)
+        large[mask] = (np.bincount(pieces) >= cells)[pieces]
+    return large

@@ -1,39 +1,24 @@
-"""Runs a tumor model over the tissue, tile by tile and without seams."""
+"""Runs a tumor model over the tissue, piece by piece and without seams."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 from shapely import MultiPolygon
 
 from sectio.geometry.raster import rasterize
+from sectio.models.workers import in_parallel
 from sectio.progress import Progress, ignore_progress
-from sectio.slides.slide import RGB, Frame, Mask, Region, Slide
+from sectio.slides.slide import RGB, Mask, Region, Slide
+from sectio.tumor.class_map import ClassMap, cells_around
 from sectio.tumor.model import TumorModel
+from sectio.tumor.sheets import Sheet, Strip, plan_sheets
 
-TILE_PX = 896
-# Tiles shrink to their tissue in these steps. Each new shape costs the CPU a compilation of its kernels.
-SIZE_STEP_PX = 128
-
-
-@dataclass(frozen=True)
-class ClassMap:
-    labels: NDArray[np.uint8]
-    """For each cell, 0 outside the tissue, else one more than the index into `classes`."""
-    region: Region
-    """Where the cells lie."""
-    classes: tuple[str, ...]
-
-    @property
-    def cell_mm2(self) -> float:
-        return (self.region.um_per_px / 1000) ** 2
-
-    def mask_of(self, name: str) -> Mask:
-        if name not in self.classes:
-            return np.zeros(self.labels.shape, bool)
-        return self.labels == self.classes.index(name) + 1
+STRIP_CONTEXTS = 8
+"""A strip is this many times as wide as the network's context. Wider ones repeat less of it, but hold more glass."""
+SHEET_PIXELS = 750_000
 
 
 def classify_tissue(
@@ -42,75 +27,67 @@ def classify_tissue(
     model: TumorModel,
     tta: bool = False,
     progress: Progress = ignore_progress,
-    tile_px: int = TILE_PX,
-) -> Iterator[ClassMap]:
-    """One map for each outline. Tiles without tissue are never read, and the slide reads ahead of the network."""
-    frame, cell_px, context = slide.frame, model.cell_px, model.network.context
-    whole = Region.covering(frame, model.card.um_per_px)
-    # Every tile starts on one lattice, so that strided layers treat a pixel alike in any tile.
-    lattice = max(model.network.alignment // cell_px, 1)
-    grids = [_cells_around(outline, frame, whole.um_per_px * cell_px, lattice) for outline in outlines]
-    side = max(tile_px // cell_px // lattice, 1) * lattice
-    plans = [
-        list(_tiles(rasterize(outline, grid, frame), grid, side, lattice, max(SIZE_STEP_PX // cell_px, 1)))
-        for outline, grid in zip(outlines, grids, strict=True)
-    ]
-    windows = [_window(tile, cell_px, context, whole.um_per_px) for plan in plans for tile in plan]
-    pixels = zip(windows, slide.read(_clip(window, whole) for window in windows), strict=True)
+    strip_px: int | None = None,
+) -> ClassMap:
+    """One map for all the outlines. Glass far from them is never read, and the slide reads ahead of the network."""
+    cell_px, context = model.cell_px, model.network.context
+    whole = Region.covering(slide.frame, model.card.um_per_px)
+    # Strips are planned on one lattice, so that strided layers treat a pixel alike in any of them.
+    step_px = max(model.network.alignment, cell_px)
+    step = step_px // cell_px
+    tissue, grid = _tissue_cells(slide, outlines, whole.um_per_px * cell_px, step)
+    width = math.ceil((strip_px or STRIP_CONTEXTS * context) / step_px)
+    height = max(SHEET_PIXELS // (width * step_px + 2 * context) // step_px, width)
+    sheets = plan_sheets(_any_in_blocks(tissue, step), width, height, gap=math.ceil(2 * context / step_px))
 
-    done = 0
-    for outline, grid, plan in zip(outlines, grids, plans, strict=True):
-        labels = rasterize(outline, grid, frame).astype(np.uint8)
-        for tile in plan:
-            progress("Scoring tumor", done / len(windows))
-            window, rgb = next(pixels)
-            classes = model.classify(_reflect(rgb, window, whole), tta)
-            top, left = tile.y - grid.y, tile.x - grid.x
-            cells = labels[top : top + tile.height, left : left + tile.width]
-            cells *= classes[: cells.shape[0], : cells.shape[1]] + 1
-            done += 1
-        yield ClassMap(labels, grid, model.card.classes)
+    def window(strip: Strip) -> Region:
+        top, left, rows, columns = (length * step_px for length in strip)
+        x, y = grid.x * cell_px + left - context, grid.y * cell_px + top - context
+        return Region(x, y, columns + 2 * context, rows + 2 * context, whole.um_per_px)
 
+    def classify(work: tuple[Sheet, list[RGB]]) -> NDArray[np.uint8]:
+        pixels = np.zeros((height * step_px + 2 * context, width * step_px + 2 * context, 3), np.uint8)
+        for (row, strip), rgb in zip(*work, strict=True):
+            rgb = _reflect(rgb, window(strip), whole)
+            pixels[row * step_px :][: len(rgb), : rgb.shape[1]] = rgb
+        return model.classify(pixels, tta)
 
-def _cells_around(outline: MultiPolygon, frame: Frame, cell_um: float, lattice: int) -> Region:
-    whole = Region.covering(frame, cell_um)
-    bounds = (0, 0, 0, 0) if outline.is_empty else whole.from_frame(outline.envelope, frame).bounds
-    left = int(np.clip(bounds[0], 0, whole.width - 1)) // lattice * lattice
-    top = int(np.clip(bounds[1], 0, whole.height - 1)) // lattice * lattice
-    right, bottom = min(math.ceil(bounds[2]), whole.width), min(math.ceil(bounds[3]), whole.height)
-    return Region(left, top, max(right - left, 1), max(bottom - top, 1), cell_um)
-
-
-def _tiles(tissue: Mask, grid: Region, side: int, lattice: int, step: int) -> Iterator[Region]:
-    """Disjoint rectangles of cells that cover the tissue. In each band they start where tissue does."""
-    for band_top in range(0, grid.height, side):
-        band = tissue[band_top : band_top + side]
-        columns = np.flatnonzero(band.any(0))
-        while columns.size:
-            left = int(columns[0]) // lattice * lattice
-            within, columns = np.split(columns, [np.searchsorted(columns, left + side)])
-            rows = np.flatnonzero(band[:, left : left + side].any(1))
-            top = int(rows[0]) // lattice * lattice
-            width = min(math.ceil((within[-1] + 1 - left) / step) * step, side)
-            height = min(math.ceil((rows[-1] + 1 - top) / step) * step, side)
-            yield Region(grid.x + left, grid.y + band_top + min(top, side - height), width, height, grid.um_per_px)
+    reads = slide.read(window(strip).within(whole) for sheet in sheets for _, strip in sheet)
+    work = ((sheet, list(islice(reads, len(sheet)))) for sheet in sheets)
+    labels = np.zeros(tissue.shape, np.uint8)
+    progress("Scoring tumor", 0)
+    for done, classes in enumerate(in_parallel(classify, work) if model.is_light else map(classify, work)):
+        for row, strip in sheets[done]:
+            top, left, rows, columns = (length * step for length in strip)
+            labels[top : top + rows, left : left + columns] = classes[row * step :][:rows, :columns] + 1
+        progress("Scoring tumor", (done + 1) / (len(sheets) + 1))
+    labels *= tissue
+    return ClassMap(labels, grid, model.card.classes)
 
 
-def _window(tile: Region, cell_px: int, context: int, um_per_px: float) -> Region:
-    """The pixels that the network needs for a tile of cells."""
-    x, y, width, height = (cells * cell_px for cells in (tile.x, tile.y, tile.width, tile.height))
-    return Region(x - context, y - context, width + 2 * context, height + 2 * context, um_per_px)
+def _tissue_cells(slide: Slide, outlines: Sequence[MultiPolygon], cell_um: float, step: int) -> tuple[Mask, Region]:
+    """Which cells lie in an outline, on a grid whose edges are multiples of `step`."""
+    box = cells_around(outlines, slide.frame, cell_um)
+    left, top = box.x - box.x % step, box.y - box.y % step
+    width, height = box.x + box.width - left, box.y + box.height - top
+    grid = Region(left, top, width + -width % step, height + -height % step, cell_um)
+    tissue = np.zeros((grid.height, grid.width), bool)
+    for outline in outlines:
+        around = cells_around([outline], slide.frame, cell_um)
+        tissue[around.slices_in(grid)] |= rasterize(outline, around, slide.frame)
+    return tissue, grid
 
 
-def _clip(window: Region, whole: Region) -> Region:
-    x, y = max(window.x, 0), max(window.y, 0)
-    right, bottom = min(window.x + window.width, whole.width), min(window.y + window.height, whole.height)
-    return Region(x, y, right - x, bottom - y, window.um_per_px)
+def _any_in_blocks(mask: Mask, side: int) -> Mask:
+    rows = np.logical_or.reduce([mask[first::side] for first in range(side)])
+    return np.logical_or.reduce([rows[:, first::side] for first in range(side)])
 
 
 def _reflect(rgb: RGB, window: Region, whole: Region) -> RGB:
     """Fill the part of the window that overhangs the slide."""
-    inside = _clip(window, whole)
-    top, left = inside.y - window.y, inside.x - window.x
-    bottom, right = window.height - inside.height - top, window.width - inside.width - left
-    return np.pad(rgb, [(top, bottom), (left, right), (0, 0)], "symmetric")
+    inside = window.within(whole)
+    if inside == window:
+        return rgb
+    rows, columns = inside.slices_in(window)
+    padding = (rows.start, window.height - rows.stop), (columns.start, window.width - columns.stop), (0, 0)
+    return np.pad(rgb, padding, "symmetric")

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from sectio.tissue.cells import nearest_label
+from sectio.geometry.nearest import nearest_label
 from sectio.tissue.glass import white_balance
 from sectio.training.tissue.overviews import PEN_LABEL, UNSURE_LABEL, Overview
 from sectio.training.tissue.scene import PEN, PEN_UNKNOWN, TISSUE_UNKNOWN, Array, Bytes, Scene, to_density

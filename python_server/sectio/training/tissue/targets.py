@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from sectio.tissue.cells import SEAM_REACH_CELLS, nearest_label
+from sectio.geometry.nearest import nearest_label
+from sectio.tissue.cells import SEAM_REACH_CELLS
 from sectio.training.tissue.scene import Array, Bytes, Floats, blur, smooth_noise
 
 
