@@ -8,7 +8,6 @@ from rpc.peers import TOKEN
 from sectio.demo import demo_image
 from sectio.rpc.server import listening
 from sectio.rpc.settings import Settings
-from sectio.rpc.threads import JobThreads
 from sectio.slides.memory import ArraySlide
 
 
@@ -26,11 +25,7 @@ def serve(in_loop, monkeypatch):
     """Starts a real server on loopback with these settings, and returns its address."""
     monkeypatch.delenv("SECTIO_CA_FILE", raising=False)
     servers = AsyncExitStack()
-
-    def start(**settings):
-        return in_loop(servers.enter_async_context(listening(Settings(TOKEN, port=0, **settings), JobThreads())))
-
-    yield start
+    yield lambda **settings: in_loop(servers.enter_async_context(listening(Settings(TOKEN, port=0, **settings))))
     in_loop(servers.aclose())
 
 

@@ -19,11 +19,10 @@ HEADER = [("authorization", f"Bearer {TOKEN}")]
 class Pyramid:
     """Answers rectangles from the coarsest level that is sharp enough, with bilinear scaling and black beyond it."""
 
-    def __init__(self, rgb, um_per_px=(8.0, 8.0), downsamples=(1,)):
+    def __init__(self, rgb, um_per_px=(8.0, 8.0), downsamples=(1,), tile=0):
         height, width = rgb.shape[:2]
-        self.image = wire.Image(
-            width=width, height=height, um_per_px_x=um_per_px[0], um_per_px_y=um_per_px[1], downsamples=downsamples
-        )
+        sizes = {"width": width, "height": height, "tile_width": tile, "tile_height": tile}
+        self.image = wire.Image(**sizes, um_per_px_x=um_per_px[0], um_per_px_y=um_per_px[1], downsamples=downsamples)
         self.levels = {
             step: cv2.resize(
                 rgb[: height // step * step, : width // step * step],
@@ -93,6 +92,21 @@ class Call:
     def close(self):
         self.close_sending()
         self.channel.close()
+
+
+def train(address, sources, labels=(), **fields):
+    images = [wire.TrainImage(image=source.image, name="same name.svs") for source in sources]
+    start = {"protocol": wire.PROTOCOL_VERSION, "task": wire.TASK_TISSUE, "name": "Ours", "minutes": 0.01}
+    call = Call(address, "Train").send(
+        start=wire.TrainStart(**start | {"images": images, "label_count": len(labels)} | fields)
+    )
+    for image, class_name, geometry in labels:
+        call.send(label=wire.Label(image=image, class_name=class_name, geometry=chunk(geometry)))
+    return call
+
+
+def answering(sources):
+    return lambda request: sources[request.image].answer(request)
 
 
 def chunk(geometry):

@@ -53,6 +53,7 @@ def test_another_protocol_is_told_what_to_update(address, protocol, older):
         ({"height": -5}, "no pixels"),
         ({"downsamples": [1, math.nan]}, "pyramid level"),
         ({"downsamples": [0]}, "pyramid level"),
+        ({"downsamples": range(1, 1000)}, "at most 64 levels"),
     ],
 )
 def test_an_absurd_image_is_refused(address, fields, message):

@@ -3,6 +3,7 @@
 import gc
 import subprocess
 import sys
+import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -32,6 +33,12 @@ def assert_served(call):
     assert call.finish(GLASS.answer)[-1].HasField("summary")
 
 
+def assert_healthy(address):
+    with open_channel(address) as channel:
+        health = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=30)
+    assert health.status == health.SERVING
+
+
 def test_eight_clients_at_once_get_what_each_gets_alone(serve, picture):
     address = serve()
     slides = [ArraySlide(np.rot90(side, turns).copy(), 8.0) for side in (picture, picture[::-1]) for turns in range(4)]
@@ -47,6 +54,44 @@ def test_eight_clients_at_once_get_what_each_gets_alone(serve, picture):
     assert all(np.array_equal(a.thumbnail, b.thumbnail) for a, b in zip(together, alone, strict=True))
 
 
+def test_a_client_in_mid_slide_is_unharmed_by_others_and_none_can_answer_for_it(serve, picture):
+    address = serve(jobs=2)
+    own, other = Pyramid(picture), Pyramid(picture[::-1].copy())
+
+    def result(call, source):
+        return [each for each in call.finish(source.answer) if not each.HasField("progress")]
+
+    alone = result(Call(address).start(own.image, want_thumbnail=True), own)
+    call = Call(address).start(own.image, want_thumbnail=True)
+    request = call.until("pixel_request")
+
+    # The same size, so the same requests under the same ids, but other pixels.
+    assert result(Call(address).start(other.image, want_thumbnail=True), other) != alone
+    assert Call(address).send(pixels=other.answer(request)).failure()[0] == StatusCode.INVALID_ARGUMENT
+    assert Call(address).start(other.image).failure(lambda asked: {"id": asked.id})[0] == StatusCode.INVALID_ARGUMENT
+    holding_a_turn(address)[0].close()
+    assert result(call.send(pixels=own.answer(request)), own) == alone
+
+
+def test_the_health_check_answers_while_every_job_computes(serve, pipeline):
+    computing = threading.Barrier(3)
+
+    def endless(slide, options, scope, progress):
+        computing.wait(30)
+        while True:
+            progress("Working", 0.5)
+
+    pipeline(endless)
+    address = serve(jobs=2)
+    calls = [Call(address).start(GLASS.image) for _ in range(2)]
+    try:
+        computing.wait(30)
+        assert_healthy(address)
+    finally:
+        for call in calls:
+            call.close()
+
+
 def test_clients_wait_in_order_with_their_place_shown_until_the_queue_is_full(serve):
     address = serve(jobs=1, queue=3)
     working, request = holding_a_turn(address)
@@ -58,9 +103,7 @@ def test_clients_wait_in_order_with_their_place_shown_until_the_queue_is_full(se
     assert code == StatusCode.RESOURCE_EXHAUSTED
     assert "busy" in description
 
-    with open_channel(address) as channel:
-        health = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=30)
-    assert health.status == health.SERVING
+    assert_healthy(address)
     assert describe_server(address, TOKEN).models
 
     first, leaving, last = waiting

@@ -17,7 +17,6 @@ from sectio.rpc.channel import open_channel
 from sectio.rpc.client import describe_server, segment_remote
 from sectio.rpc.server import listening
 from sectio.rpc.settings import Settings
-from sectio.rpc.threads import JobThreads
 from sectio.rpc.transport import is_loopback
 from sectio.rpc.wire import sectio_pb2 as wire
 
@@ -121,7 +120,7 @@ def test_unsafe_or_incomplete_settings_are_refused(settings, message):
 def test_a_taken_port_is_not_shared(serve, in_loop):
     port = int(serve().rpartition(":")[2])
     with pytest.raises(SectioError, match="the port is taken"):
-        in_loop(listening(Settings(TOKEN, port=port), JobThreads()).__aenter__())
+        in_loop(listening(Settings(TOKEN, port=port)).__aenter__())
 
 
 def test_a_fault_is_logged_without_the_clients_data(serve, pipeline, picture, caplog):

@@ -127,6 +127,32 @@ def test_several_requests_are_in_flight_and_answers_may_come_in_any_order(readin
     assert np.array_equal(seen[0], rgb)
 
 
+@pytest.mark.parametrize(("tile", "um_per_px"), [(240, 8.0), (512, 8.0), (255, 2.0), (16, 8.0), (5000, 8.0), (0, 8.0)])
+def test_overlapping_regions_pull_each_pixel_once_in_whole_tiles(reading, tile, um_per_px):
+    rgb = waves(2400, 1400, 300)
+    client = Pyramid(rgb, (um_per_px, um_per_px), tile=tile)
+    local = ArraySlide(rgb, um_per_px)
+    blocks = Region.covering(local.frame, 8.0).blocks(200)
+    regions = [Region(block.x - 40, block.y - 40, 280, 280, 8.0) for block in blocks]
+    address, seen = reading(regions=regions)
+    Call(address).start(client.image).finish(client.answer)
+
+    assert all(np.abs(a.astype(int) - b).max() <= 1 for a, b in zip(seen, local.read(regions), strict=True))
+    assert sum(request.width * request.height for request in client.requests) == 2400 * 1400
+    if 0 < tile <= 1024:
+        assert not any(request.x % tile or request.y % tile for request in client.requests)
+
+
+def test_pixels_that_the_cache_has_dropped_are_pulled_again(reading, monkeypatch):
+    monkeypatch.setattr("sectio.rpc.levels.CACHE_BYTES", 1 << 20)
+    rgb = waves(1500, 1100, 300)
+    client = Pyramid(rgb)
+    address, seen = reading(regions=[Region(0, 0, 1500, 1100, 8.0)] * 2)
+    Call(address).start(client.image).finish(client.answer)
+    assert np.array_equal(seen, [rgb, rgb])
+    assert sum(request.width * request.height for request in client.requests) > 1500 * 1100
+
+
 def test_a_fine_slide_is_asked_for_in_pieces_that_are_quick_to_decode(reading):
     asked = []
 

@@ -6,7 +6,7 @@ import pytest
 from grpc import StatusCode
 from shapely import MultiPolygon, Polygon, box
 
-from rpc.peers import TOKEN, Call, Pyramid, chunk
+from rpc.peers import TOKEN, Pyramid, answering, train
 from sectio.models.folder import BUNDLED
 from sectio.options import Options
 from sectio.pipeline import segment_slide
@@ -31,21 +31,6 @@ def address(serve, models):
 @pytest.fixture
 def sources(picture):
     return [Pyramid(picture), Pyramid(picture[::-1, :600].copy())]
-
-
-def train(address, sources, labels=(), **fields):
-    images = [wire.TrainImage(image=source.image, name="same name.svs") for source in sources]
-    start = {"protocol": wire.PROTOCOL_VERSION, "task": wire.TASK_TISSUE, "name": "Ours", "minutes": 0.01}
-    call = Call(address, "Train").send(
-        start=wire.TrainStart(**start | {"images": images, "label_count": len(labels)} | fields)
-    )
-    for image, class_name, geometry in labels:
-        call.send(label=wire.Label(image=image, class_name=class_name, geometry=chunk(geometry)))
-    return call
-
-
-def answering(sources):
-    return lambda request: sources[request.image].answer(request)
 
 
 def test_a_trained_model_is_listed_segments_and_is_never_overwritten(address, models, sources, slide):

@@ -48,7 +48,7 @@ def export(
     from rich.console import Console
     from rich.progress import track
 
-    from sectio.cohort.failures import explain
+    from sectio.cohort.failures import DiskFullError, explain
     from sectio.cohort.inputs import find_slides, is_single_slide
     from sectio.cohort.job import Recipe
     from sectio.cohort.reexport import plan, run_task
@@ -73,8 +73,10 @@ def export(
             try:
                 messages = run_task(task, ignore_progress)
             except (SectioError, OSError) as error:
+                if isinstance(failure := explain(error), DiskFullError):
+                    raise failure from error
                 failed += 1
-                messages = [f"Failed. {explain(error)}"]
+                messages = [f"Failed. {failure}"]
             for message in messages:
                 console.out(f"{task.job.slide.name}: {message}", highlight=False)
         publish_slide_list(out)

@@ -9,6 +9,7 @@ from sectio.models.card import ModelIdentity, Task
 from sectio.options import Options
 from sectio.progress import Progress
 from sectio.result import Result
+from sectio.rpc.transport import TOKEN_VARIABLE
 from sectio.slides.slide import Slide
 
 
@@ -73,7 +74,7 @@ class RemoteSegmenter:
 
 
 def _token() -> str:
-    return os.environ.get("SECTIO_TOKEN", "")
+    return os.environ.get(TOKEN_VARIABLE, "")
 
 
 def _pick(offered: list[ModelIdentity], task: Task, name: str) -> ModelIdentity:

@@ -1,5 +1,6 @@
 """The patches that the `trident` and `clam` exports list."""
 
+import io
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -32,10 +33,13 @@ class Patches:
     patch_magnification: float
 
     def save(self, path: Path, attributes: Mapping[str, object]) -> None:
-        with h5py.File(path, "w") as file:
+        # On a full disk, HDF5's own writer fails inside destructors, where errors are only printed.
+        content = io.BytesIO()
+        with h5py.File(content, "w") as file:
             file.create_dataset("coords", data=self.coords).attrs.update(attributes)
             file["section"] = self.sections
             file["tissue_fraction"] = self.tissue_fractions
+        path.write_bytes(content.getbuffer())
 
 
 def find_patches(job: ExportJob) -> Patches:

@@ -79,7 +79,7 @@ class Link:
         try:
             async with turns.turn(self._show_place):
                 self._check()
-                work = turns.threads.start(job)
+                work = turns.start(job)
                 try:
                     result = await asyncio.shield(work)
                 except asyncio.CancelledError:

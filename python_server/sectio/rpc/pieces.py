@@ -26,7 +26,6 @@ def assemble(link: Link, region: Region, pieces: Iterable[Piece]) -> RGB:
         rgb, place = link.collect(piece.answer), piece.region
         if rgb.shape[:2] != (place.height, place.width):
             rgb = np.asarray(cv2.resize(rgb, (place.width, place.height), interpolation=cv2.INTER_AREA))
-        left, top = place.x - region.x, place.y - region.y
-        inside = rgb[max(-top, 0) : region.height - top, max(-left, 0) : region.width - left]
-        pixels[max(top, 0) :, max(left, 0) :][: inside.shape[0], : inside.shape[1]] = inside
+        shared = place.within(region)
+        pixels[shared.slices_in(region)] = rgb[shared.slices_in(place)]
     return pixels

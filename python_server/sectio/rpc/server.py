@@ -16,7 +16,6 @@ from sectio.options import Options
 from sectio.pipeline import segment_slide
 from sectio.rpc.service import Service, TokenCheck
 from sectio.rpc.settings import Settings
-from sectio.rpc.threads import JobThreads
 from sectio.rpc.transport import KEEPALIVE, join_address
 from sectio.rpc.wire import sectio_pb2 as wire
 from sectio.rpc.wire.sectio_pb2_grpc import add_SectioServicer_to_server
@@ -35,11 +34,10 @@ log = logging.getLogger(__name__)
 
 
 async def serve_forever(settings: Settings) -> None:
-    threads = JobThreads()
     try:
-        async with listening(settings, threads) as address:
+        async with listening(settings) as address:
             print(f"Sectio {__version__} listening on {address}", flush=True)
-            await threads.start(_warm_up)
+            await asyncio.to_thread(_warm_up)
             await asyncio.Event().wait()
     finally:
         # Let the cancelled calls wind down, or closing the loop would cancel them again and gRPC would log tracebacks.
@@ -48,10 +46,10 @@ async def serve_forever(settings: Settings) -> None:
 
 
 @asynccontextmanager
-async def listening(settings: Settings, threads: JobThreads) -> AsyncIterator[str]:
+async def listening(settings: Settings) -> AsyncIterator[str]:
     """A running server's address. Leaving the block cancels its calls."""
     server = grpc.aio.server(interceptors=[TokenCheck(settings.token)], options=OPTIONS)
-    add_SectioServicer_to_server(Service(settings, threads), server)
+    add_SectioServicer_to_server(Service(settings), server)
     checks = health.aio.HealthServicer()
     await checks.set(wire.DESCRIPTOR.services_by_name["Sectio"].full_name, health_pb2.HealthCheckResponse.SERVING)
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)

@@ -20,7 +20,6 @@ from sectio.rpc.link import Link
 from sectio.rpc.segmenting import segment_call
 from sectio.rpc.settings import Settings
 from sectio.rpc.status import CallError, status_of
-from sectio.rpc.threads import JobThreads
 from sectio.rpc.transport import TOKEN_VARIABLE, authorization
 from sectio.rpc.turns import Turns
 from sectio.rpc.wire import sectio_pb2 as wire
@@ -53,11 +52,11 @@ class TokenCheck(grpc.aio.ServerInterceptor):
 
 
 class Service(SectioServicer):
-    def __init__(self, settings: Settings, threads: JobThreads) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._segmenting = Turns(settings.jobs, settings.queue, threads)
+        self._segmenting = Turns(settings.jobs, settings.queue)
         # Training has a line of its own, so that slides never wait for it.
-        self._training = Turns(1, TRAININGS_WAITING, threads)
+        self._training = Turns(1, TRAININGS_WAITING)
 
     async def Describe(self, request: wire.DescribeRequest, context: ServicerContext) -> wire.DescribeResponse:
         async with self._ending("Describe", context):

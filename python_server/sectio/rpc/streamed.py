@@ -14,6 +14,7 @@ from sectio.slides.limits import check_frame
 from sectio.slides.pyramid import LEVEL_SLACK, Level, PyramidSlide
 from sectio.slides.slide import RGB, Frame, Region
 
+MOST_LEVELS = 64
 LONGEST_REGION_SIDE = 16384
 """In full-resolution pixels, all of which a client that has no pyramid must decode within the server's patience."""
 
@@ -24,6 +25,8 @@ class StreamedSlide:
         check_frame(self.frame)
         if not all(1 <= downsample < math.inf for downsample in image.downsamples):
             raise SlideError("The downsample of each pyramid level must be a number of 1 or more.")
+        if len(image.downsamples) > MOST_LEVELS:
+            raise SlideError(f"A pyramid has at most {MOST_LEVELS} levels, not {len(image.downsamples):,}.")
         self._link, self._cache, self._image, self._index = link, cache, image, index
 
     def read(self, regions: Iterable[Region]) -> Iterator[RGB]:

@@ -6,7 +6,6 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
-import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
@@ -138,7 +137,13 @@ public final class Export {
         try {
             Path file = folder.resolve(name);
             Files.createDirectories(file.getParent());
-            Files.write(file, text.getBytes(StandardCharsets.UTF_8), StandardOpenOption.CREATE_NEW);
+            // On a full disk, a table that was cut short would look whole.
+            Path draft = file.resolveSibling("." + file.getFileName());
+            try {
+                Files.move(Files.write(draft, text.getBytes(StandardCharsets.UTF_8)), file);
+            } finally {
+                Files.deleteIfExists(draft);
+            }
         } catch (IOException | InvalidPathException e) {
             throw new SectioException(Kind.INVALID_INPUT, "Cannot write to " + folder + " (" + e + ").", e);
         }
