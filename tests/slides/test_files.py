@@ -7,6 +7,7 @@ import pytest
 import tifffile
 from PIL import Image
 
+from sectio.errors import SlideError
 from sectio.slides.files import open_slide
 from sectio.slides.formats import companions, dicom_series
 from sectio.slides.mosaic import read_whole
@@ -151,6 +152,30 @@ def test_dicom_series_opens_from_any_file_or_its_folder(tmp_path):
     for path in (*paths, tmp_path / "series"):
         assert np.array_equal(read(path), RGB)
         assert np.array_equal(read(path, 2), files.shrink(RGB, 4))
+
+
+@pytest.mark.parametrize("jpeg", [{}, {"has_bot": False}, {"fragments_per_frame": 2}], ids=str)
+def test_dicom_in_jpeg_gives_openslides_pixels_without_its_help(tmp_path, monkeypatch, jpeg):
+    path = files.write_dicom(tmp_path, RGB, jpeg=jpeg)[1]
+    with openslide.OpenSlide(path) as reference:
+        expected = [reference.read_region((0, 0), *level) for level in enumerate(reference.level_dimensions)]
+    with open_slide(path) as slide:
+        monkeypatch.delattr(openslide.OpenSlide, "read_region")
+        for um_per_px, level in zip((0.5, 2), expected, strict=True):
+            assert np.array_equal(read_whole(slide, Region.covering(slide.frame, um_per_px)), level.convert("RGB"))
+
+
+def test_a_truncated_dicom_level_is_an_error(tmp_path):
+    path = files.write_dicom(tmp_path, RGB, jpeg={})[0]
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
+    with pytest.raises(SlideError, match="damaged"):
+        read(path, 0.5)
+
+
+def test_an_aperio_image_in_strips_has_its_descriptions_pixel_size(tmp_path):
+    description = "Aperio Image Library v12.0.0\n640x448|AppMag = 20|MPP = 0,4990|Left = 25.6"
+    with open_slide(files.write_tiff(tmp_path / "a.tif", RGB, 352.8, tile=None, description=description)) as slide:
+        assert slide.frame.um_per_px_x == slide.frame.um_per_px_y == 0.499
 
 
 def test_two_dicom_series_in_a_folder_stay_apart(tmp_path):

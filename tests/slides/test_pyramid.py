@@ -8,10 +8,11 @@ import pytest
 import shapely
 
 from sectio.errors import SlideError
-from sectio.slides.memory import ArraySlide
+from sectio.slides.memory import ArraySlide, array_level
 from sectio.slides.mosaic import read_whole
 from sectio.slides.pyramid import Level, PyramidSlide
 from sectio.slides.slide import Frame, Region
+from support.slide_files import stained
 
 NOISE = np.random.default_rng(0).integers(0, 256, (150, 210, 3), np.uint8)
 
@@ -20,6 +21,20 @@ def test_shrinking_averages_over_each_pixels_area():
     (pixels,) = ArraySlide(NOISE, 2).read([Region(0, 0, 84, 60, 5)])
     expected = NOISE.repeat(2, 0).repeat(2, 1).reshape(60, 5, 84, 5, 3).mean(axis=(1, 3))
     assert np.abs(pixels - expected).max() <= 0.51
+
+
+@pytest.mark.parametrize("twentieths", [(21, 21), (39, 41), (20, 39), (40, 40)])
+def test_a_level_near_the_wanted_scale_or_twice_as_fine_is_averaged_unshifted(twentieths):
+    rgb = stained(210, 150)
+    level = array_level(rgb)
+    (pixels,) = PyramidSlide(Frame(210, 150, 20 / twentieths[0], 20 / twentieths[1]), [level]).read(
+        [Region(3, 2, 90, 60, 1)]
+    )
+    fine = rgb.repeat(20, 0).repeat(20, 1)[
+        2 * twentieths[1] : 62 * twentieths[1], 3 * twentieths[0] : 93 * twentieths[0]
+    ]
+    error = pixels - fine.reshape(60, twentieths[1], 90, twentieths[0], 3).mean(axis=(1, 3))
+    assert np.abs(error).max() <= 1.1 and abs(error.mean()) < 0.1
 
 
 @pytest.mark.parametrize(("um_per_px", "expected"), [(2.004, 1), (4.008, 2), (3.99, 2), (4, 4), (6, 4)])
@@ -38,7 +53,7 @@ def test_enlarging_is_smooth_and_unshifted():
     assert np.abs(pixels[5, :, 0] - (centres_um - 13).clip(0, 182)).max() <= 0.51
 
 
-@pytest.mark.parametrize("um_per_px", [0.499, 2, 7.98, 8, 8.1, 26])
+@pytest.mark.parametrize("um_per_px", [0.499, 2, 4.04, 7.98, 8, 8.1, 26])
 def test_blocks_join_without_seams(um_per_px):
     slide = ArraySlide(NOISE, um_per_px)
     whole = Region.covering(slide.frame, 8)

@@ -91,8 +91,8 @@ def write_philips(path, rgb, um_per_px=0.5, factors=(2, 4)):
     return write_tiff(path, rgb, None, factors, pad=True, **options)
 
 
-def write_dicom(folder, rgb, um_per_px=0.5, factors=(1, 4), illumination="Brightfield illumination"):
-    """One series, with a file for each level. Returns the files."""
+def write_dicom(folder, rgb, um_per_px=0.5, factors=(1, 4), illumination="Brightfield illumination", jpeg=None):
+    """One series, with a file for each level. Returns the files. `jpeg` holds arguments of `encapsulate`."""
     folder.mkdir(parents=True, exist_ok=True)
     series, paths = pydicom.uid.generate_uid(), []
     for factor in factors:
@@ -111,6 +111,11 @@ def write_dicom(folder, rgb, um_per_px=0.5, factors=(1, 4), illumination="Bright
             OpticalPathSequence=[_dataset(IlluminationTypeCodeSequence=[_dataset(CodeMeaning=illumination)])],
         )
         file.set_pixel_data(frames, "RGB", 8)
+        if jpeg is not None:
+            file.file_meta.TransferSyntaxUID = pydicom.uid.JPEGBaseline8Bit
+            file.PhotometricInterpretation = "YBR_FULL_422"
+            file.PixelData = pydicom.encaps.encapsulate([imagecodecs.jpeg_encode(frame) for frame in frames], **jpeg)
+            file["PixelData"].VR, file["PixelData"].is_undefined_length = "OB", True
         paths.append(folder / f"{file.SOPInstanceUID}.dcm")
         file.save_as(paths[-1], enforce_file_format=True)
     return paths

@@ -5,14 +5,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from threading import Lock
 
-import numpy as np
 from tifffile import COMPRESSION, TiffFile, TiffPage
 
-from sectio.slides.chunks import TILE_CACHE_BYTES, ChunkCache, interleave
+from sectio.slides.chunks import TILE_CACHE_BYTES, ChunkCache, if_same_pixels, interleave
 from sectio.slides.pyramid import Level
 from sectio.slides.tiff_plane import TiffPlane
-
-_SAMPLE_PX = 32
 
 
 @contextmanager
@@ -31,10 +28,6 @@ def decoded_directly(path: Path, levels: Sequence[Level]) -> Iterator[list[Level
             # OpenSlide fills a level's missing tiles from the finer level.
             if page is None or page.compression != COMPRESSION.JPEG or not all(page.databytecounts):
                 return [level]
-            decoded = TiffPlane([page], lock).levels(level.downsample, cache)
-            # Where a file's tags and its tiles disagree about the colour space, OpenSlide's reading stands.
-            sample = 0, 0, min(_SAMPLE_PX, level.width), min(_SAMPLE_PX, level.height)
-            agrees = np.allclose(decoded[0].read(*sample), level.read(*sample), atol=2)
-            return decoded if agrees else [level]
+            return if_same_pixels(TiffPlane([page], lock).levels(level.downsample, cache), level)
 
         yield interleave([direct(level) for level in levels])

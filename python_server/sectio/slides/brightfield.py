@@ -20,7 +20,7 @@ def not_brightfield(reason: str) -> SlideError:
 
 def check_brightfield(overview: RGB) -> None:
     """Refuse an overview with a dark background. Pure black is no evidence, as it fills unscanned areas."""
-    brightness = overview.mean(axis=2, dtype=np.float32)
+    brightness = sum(overview[..., channel].astype(np.float32) for channel in range(3)) / 3
     light, not_black = np.count_nonzero(brightness >= _LIGHT), np.count_nonzero(brightness > _BLACK)
     if np.mean(brightness < _DARK) > 0.5 and light <= 0.3 * not_black:
         raise not_brightfield("its background is dark, as in fluorescence")

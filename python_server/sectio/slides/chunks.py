@@ -19,6 +19,7 @@ TILE_CACHE_BYTES = 64 << 20
 STRIP_CACHE_BYTES = 256 << 20
 _BAND_PIXELS = 1 << 23
 _SMALLEST_SIDE = 256
+_SAMPLE_PX = 32
 
 
 class ChunkCache:
@@ -42,6 +43,37 @@ def assemble(read_chunk: ReadChunk, chunk_size: tuple[int, int], x: int, y: int,
             target = pixels[max(top - y, 0) : top + chunk_height - y, max(left - x, 0) : left + chunk_width - x]
             target[:] = chunk[max(y - top, 0) :, max(x - left, 0) :][: target.shape[0], : target.shape[1]]
     return pixels
+
+
+def chunked_levels(
+    read_chunk: Callable[[int, int, int], RGB],
+    size: tuple[int, int],
+    chunk_size: tuple[int, int],
+    downsample: tuple[float, float],
+    cache: ChunkCache,
+    is_jpeg: bool,
+) -> list[Level]:
+    """A stored level, then the halvings that JPEG can decode directly, at a fraction of the cost.
+
+    `read_chunk` takes the factor to shrink by, a row and a column.
+    """
+    can_shrink = is_jpeg and not any(side % 8 for side in chunk_size) and min(size) >= 8
+    return [
+        Level(
+            size[0] // by,
+            size[1] // by,
+            (downsample[0] * by, downsample[1] * by),
+            partial(assemble, cache.wrap(partial(read_chunk, by)), (chunk_size[0] // by, chunk_size[1] // by)),
+            is_halving=by > 1,
+        )
+        for by in ((1, 2, 4, 8) if can_shrink else (1,))
+    ]
+
+
+def if_same_pixels(shortcut: list[Level], level: Level) -> list[Level]:
+    """Where a file's tags and its tiles disagree about the colour space, `level`'s reading stands."""
+    sample = 0, 0, min(_SAMPLE_PX, level.width), min(_SAMPLE_PX, level.height)
+    return shortcut if np.allclose(shortcut[0].read(*sample), level.read(*sample), atol=2) else [level]
 
 
 def interleave(groups: Sequence[Sequence[Level]]) -> list[Level]:
@@ -74,4 +106,6 @@ def _shrink_band(base: Level, factor: int, rows: int, band: int, _column: int) -
     top, bottom = band * rows * factor, min((band + 1) * rows * factor, base.height)
     region = Region(0, band * rows, math.ceil(base.width / factor), rows, factor)
     pixels = base.read(0, top, base.width, bottom - top)
-    return resample(pixels, Box(0, top, base.width, bottom), region, Frame(base.width, base.height, 1, 1))
+    shrunk = np.empty((region.height, region.width, 3), np.uint8)
+    resample(pixels, Box(0, top, base.width, bottom), region, Frame(base.width, base.height, 1, 1), shrunk)
+    return shrunk

@@ -14,6 +14,7 @@ from sectio.slides.picture import JPEG_SIGNATURE, PNG_SIGNATURE, open_picture
 from sectio.slides.pyramid import PyramidSlide
 from sectio.slides.slide import Frame
 from sectio.slides.source import Source, blamed_on_file
+from sectio.slides.tiff import open_tiff
 from sectio.slides.vendor import is_vendor_format, open_vendor
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -66,8 +67,6 @@ def _open_source(path: Path) -> AbstractContextManager[Source]:
     if signature.startswith((PNG_SIGNATURE, JPEG_SIGNATURE)):
         return open_picture(path, signature)
     if signature in _TIFF_SIGNATURES:
-        from sectio.slides.tiff import open_tiff  # tiffslide takes most of a second to import.
-
         return open_tiff(path)
     raise SlideError("The file is damaged, or not in a slide format that Sectio reads.")
 

@@ -14,7 +14,6 @@ def read_whole(slide: Slide, region: Region, progress: Progress = ignore_progres
     blocks = list(region.blocks(BLOCK_SIDE))
     progress(stage, 0.0)
     for done, (block, block_pixels) in enumerate(zip(blocks, slide.read(blocks), strict=True), start=1):
-        top, left = block.y - region.y, block.x - region.x
-        pixels[top : top + block.height, left : left + block.width] = block_pixels
+        pixels[block.slices_in(region)] = block_pixels
         progress(stage, done / len(blocks))
     return pixels

@@ -65,13 +65,10 @@ class PyramidSlide:
         side = max(round(_PIECE_SIDE / max(step_x / level.downsample[0], step_y / level.downsample[1], 1)), 1)
 
         pixels = np.empty((region.height, region.width, 3), np.uint8)
-        return pixels, [
-            pool.submit(self._fill, pixels[piece.y - region.y :, piece.x - region.x :], piece, level)
-            for piece in region.blocks(side)
-        ]
+        pieces = region.blocks(side)
+        return pixels, [pool.submit(self._fill, pixels[piece.slices_in(region)], piece, level) for piece in pieces]
 
-    def _fill(self, pixels: RGB, piece: Region, level: Level) -> None:
-        target = pixels[: piece.height, : piece.width]
+    def _fill(self, target: RGB, piece: Region, level: Level) -> None:
         box = needed_box(piece, self.frame, level.downsample)
         if box is None:
             target[:] = WHITE
@@ -82,7 +79,7 @@ class PyramidSlide:
         covers = Box(
             left * step_x - origin_x, top * step_y - origin_y, right * step_x - origin_x, bottom * step_y - origin_y
         )
-        target[:] = resample(level.read(left, top, right - left, bottom - top), covers, piece, self.frame)
+        resample(level.read(left, top, right - left, bottom - top), covers, piece, self.frame, target)
 
 
 def _whole_pixels(start: float, end: float, count: int) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """Puts pixels of any scale and offset on to a region's grid, exact to a fraction of a pixel."""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
@@ -11,6 +12,10 @@ from sectio.slides.slide import RGB, Frame, Region
 
 WHITE = 255
 _BAND_PIXELS = 1 << 17
+_NEARLY_WHOLE = 0.05
+"""Scanners' pixels are seldom exactly 0.25 or 0.5 µm, so their levels miss a model's scale by a few percent."""
+_LONGEST_WARP = 32767
+"""OpenCV's limit."""
 
 
 class Box(NamedTuple):
@@ -37,64 +42,99 @@ def needed_box(region: Region, frame: Frame, source_downsample: tuple[float, flo
     )
 
 
-def resample(pixels: RGB, covers: Box, region: Region, frame: Frame) -> RGB:
-    """The region's pixels, from an image whose outer edges lie at `covers`.
+def resample(pixels: RGB, covers: Box, region: Region, frame: Frame, result: RGB) -> None:
+    """Fill `result` with the region's pixels, from an image whose outer edges lie at `covers`.
 
     Shrinking averages over each pixel's area, and enlarging interpolates linearly. Pixels wholly outside the frame
     are white, and one that overhangs it shows the part inside. Where the image falls short, its edge is repeated.
     """
-    result = np.empty((region.height, region.width, 3), np.uint8)
     inside = _inside(region, frame)
     if inside != region:
         result[:] = WHITE
     if inside is None:
-        return result
+        return
     step_x, step_y = region.downsample(frame)
     height, width = pixels.shape[:2]
-    scale_x, scale_y = width / (covers.right - covers.left), height / (covers.bottom - covers.top)
-    edges_x = (np.arange(inside.x, inside.x + inside.width + 1) * step_x - covers.left) * scale_x
-    edges_y = (np.arange(inside.y, inside.y + inside.height + 1) * step_y - covers.top) * scale_y
-    across = _weights(edges_x, (frame.width - covers.left) * scale_x, width)
-    down = _weights(edges_y, (frame.height - covers.top) * scale_y, height)
-
-    target = result[inside.y - region.y :, inside.x - region.x :][: inside.height, : inside.width]
-    if _is_crop(across) and _is_crop(down):
-        crop = pixels[down.indices[0] : down.indices[-1] + 1, across.indices[0] : across.indices[-1] + 1]
+    across = _Axis.of(inside.x * step_x, step_x, inside.width, frame.width, (covers.left, covers.right), width)
+    down = _Axis.of(inside.y * step_y, step_y, inside.height, frame.height, (covers.top, covers.bottom), height)
+    target = result[inside.slices_in(region)]
+    if across.is_crop and down.is_crop:
+        crop = pixels[round(down.start) :, round(across.start) :][: inside.height, : inside.width]
         rows, columns = crop.shape[:2]
         target[:rows, :columns] = crop
         target[:rows, columns:] = crop[:, -1:]
         target[rows:] = target[rows - 1]
+    elif across.window and down.window:
+        target[:] = _interpolate(pixels, down, across)
     else:
-        _apply(pixels, down, across, target)
-    return result
+        _apply(pixels, _weights(down), _weights(across), target)
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """Where the target's pixels lie along one axis, in the source's pixels."""
+
+    start: float
+    span: float
+    """Of one target pixel."""
+    count: int
+    frame_end: float
+    source_count: int
+
+    @classmethod
+    def of(
+        cls, start: float, step: float, count: int, frame_end: int, covers: tuple[float, float], source_count: int
+    ) -> "_Axis":
+        """From lengths in the frame's pixels."""
+        scale = source_count / (covers[1] - covers[0])
+        return cls((start - covers[0]) * scale, step * scale, count, (frame_end - covers[0]) * scale, source_count)
+
+    @property
+    def is_crop(self) -> bool:
+        first = round(self.start)
+        error = abs(self.start - first) + abs(self.span - 1) * self.count
+        return error < 1e-5 and 0 <= first < self.source_count
+
+    @property
+    def window(self) -> int | None:
+        """1 or 2, if a target pixel is nearly the mean of that many source pixels."""
+        whole = max(round(self.span), 1)
+        is_near = abs(max(self.span, 1) / whole - 1) <= _NEARLY_WHOLE
+        return whole if is_near and whole <= 2 and max(self.source_count, self.count) < _LONGEST_WARP else None
 
 
 def _inside(region: Region, frame: Frame) -> Region | None:
-    whole = Region.covering(frame, region.um_per_px)
-    x, y = max(region.x, 0), max(region.y, 0)
-    width, height = min(region.x + region.width, whole.width) - x, min(region.y + region.height, whole.height) - y
-    return Region(x, y, width, height, region.um_per_px) if width > 0 and height > 0 else None
+    inside = region.within(Region.covering(frame, region.um_per_px))
+    return inside if inside.width and inside.height else None
 
 
-def _weights(edges: np.ndarray, frame_end: float, source_count: int) -> csr_array:
-    """How much each source pixel gives to each target pixel, from their edges and the frame's in source pixels."""
-    # A box one source pixel wide interpolates linearly, so one rule serves for shrinking and enlarging.
-    centres, spans = (edges[:-1] + edges[1:]) / 2, np.maximum(np.diff(edges), 1)
-    low, high = (centres - spans / 2).round(6)[:, None], (centres + spans / 2).round(6)[:, None]
-    high = np.minimum(high, np.maximum(frame_end, low + 1))
-    sources = np.floor(low).astype(np.intp) + np.arange(math.ceil(spans.max()) + 1)
-    shares = (np.minimum(sources + 1, high) - np.maximum(sources, low)) / (high - low)
-    used = shares > 0
-    return csr_array(
-        (shares[used].astype(np.float32), sources[used].clip(0, source_count - 1), np.r_[0, used.sum(axis=1).cumsum()]),
-        shape=(len(centres), source_count),
+def _interpolate(pixels: RGB, down: _Axis, across: _Axis) -> np.ndarray:
+    """Several times as fast as `_apply`. A running mean, interpolated linearly, is the mean over a sliding window."""
+    window = across.window or 1, down.window or 1
+    kernel = np.full(window[::-1], 1 / math.prod(window))
+    means = cv2.filter2D(pixels, -1, kernel, borderType=cv2.BORDER_REPLICATE) if kernel.size > 1 else pixels
+    # The mean of two is centred on a pixel's left or top edge, and a single pixel half a pixel further.
+    x, y = (axis.start + (axis.span - side % 2) / 2 for axis, side in zip((across, down), window, strict=True))
+    return cv2.warpAffine(
+        means,
+        np.array([[across.span, 0, x], [0, down.span, y]]),
+        (across.count, down.count),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
     )
 
 
-def _is_crop(weights: csr_array) -> bool:
-    """Whether it copies consecutive pixels, perhaps repeating the last."""
-    sources = weights.indices
-    return np.array_equal(sources, np.minimum(sources[0] + np.arange(weights.shape[0]), sources[-1]))
+def _weights(axis: _Axis) -> csr_array:
+    """How much each source pixel gives to each target pixel."""
+    # A box one source pixel wide interpolates linearly, so one rule serves for shrinking and enlarging.
+    centres, span = axis.start + (np.arange(axis.count) + 0.5) * axis.span, max(axis.span, 1)
+    low, high = (centres - span / 2).round(6)[:, None], (centres + span / 2).round(6)[:, None]
+    high = np.minimum(high, np.maximum(axis.frame_end, low + 1))
+    sources = np.floor(low).astype(np.intp) + np.arange(math.ceil(span) + 1)
+    shares = (np.minimum(sources + 1, high) - np.maximum(sources, low)) / (high - low)
+    used = shares > 0
+    indices, starts = sources[used].clip(0, axis.source_count - 1), np.r_[0, used.sum(axis=1).cumsum()]
+    return csr_array((shares[used].astype(np.float32), indices, starts), shape=(axis.count, axis.source_count))
 
 
 def _apply(pixels: RGB, down: csr_array, across: csr_array, target: RGB) -> None:

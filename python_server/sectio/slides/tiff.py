@@ -9,7 +9,6 @@ from threading import Lock
 
 import numpy as np
 from tifffile import TiffFile, TiffPageSeries
-from tiffslide import TiffSlide
 
 from sectio.errors import SlideError
 from sectio.slides.brightfield import not_brightfield
@@ -24,16 +23,14 @@ _SIDE_IMAGE = re.compile(r"^(slide )?(label|macro|thumbnail)( image)?( \d+x\d+)?
 
 @contextmanager
 def open_tiff(path: Path) -> Iterator[Source]:
-    # As an open file, since tiffslide would take some file names for URLs.
-    with path.open("rb") as file, TiffSlide(file) as slide:
-        tiff = slide.ts_tifffile
+    with TiffFile(path) as tiff:
         images = [series for series in tiff.series if not _is_side_image(series)]
         if not images:
             raise SlideError("The TIFF holds no slide image. It may be truncated.")
         main = max(images, key=lambda series: math.prod(_size(series)))
         if is_fluorescence(tiff, main):
             raise not_brightfield("it is a fluorescence scan")
-        yield Source(_levels(_pyramid(tiff, main)), pixel_size(slide, main))
+        yield Source(_levels(_pyramid(tiff, main)), pixel_size(tiff, main))
 
 
 def _pyramid(tiff: TiffFile, main: TiffPageSeries) -> list[tuple[TiffPageSeries, tuple[float, float]]]:

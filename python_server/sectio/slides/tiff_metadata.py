@@ -1,25 +1,24 @@
 """A TIFF's pixel size and illumination, from wherever its dialect keeps them."""
 
+import re
 from xml.etree import ElementTree
 
 from tifffile import TiffFile, TiffPageSeries
-from tiffslide import TiffSlide
 
 _UM_PER_UNIT = {"pm": 1e-6, "nm": 1e-3, "µm": 1.0, "μm": 1.0, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
 _IMAGEJ_UM_PER_UNIT = _UM_PER_UNIT | {"micron": 1.0, "microns": 1.0, "\\u00B5m": 1.0}
 _UM_PER_RESOLUTION_UNIT = {2: 25400.0, 3: 1e4, 4: 1e3, 5: 1.0}
+_APERIO_MPP = re.compile(r"\|\s*MPP\s*=([^|;]*)")
 
 
-def pixel_size(slide: TiffSlide, series: TiffPageSeries) -> tuple[float, float] | None:
+def pixel_size(tiff: TiffFile, series: TiffPageSeries) -> tuple[float, float] | None:
     """In µm along x and y. A description outranks the resolution tags, which often hold a default."""
-    tiff = slide.ts_tifffile
     pixels = _ome_pixels(tiff, series)
     if pixels is not None and (x := _physical_size(pixels, "X")):
         return x, _physical_size(pixels, "Y") or x
-    if tiff.is_svs or tiff.is_philips:
-        x, y = (_number(slide.properties[f"tiffslide.mpp-{axis}"]) for axis in "xy")
-        if x and y:
-            return x, y
+    stated = _APERIO_MPP.search(tiff.pages.first.description) if tiff.is_svs else None
+    if stated and (x := _number(stated[1])):
+        return x, x
 
     page = series.keyframe
     imagej_unit = (tiff.imagej_metadata or {}).get("unit", "")

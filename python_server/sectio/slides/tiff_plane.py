@@ -1,13 +1,8 @@
-"""Decodes the tiles or strips of one TIFF level.
-
-tiffslide's own `read_region` turns missing tiles black, drops alpha and loads a long strip whole, so this goes to the
-tifffile pages beneath it.
-"""
+"""Decodes the tiles or strips of one TIFF level, with missing tiles white and long uncompressed strips in pieces."""
 
 import logging
 import math
 from collections.abc import Sequence
-from functools import partial
 from threading import Lock
 from typing import Any
 
@@ -17,7 +12,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFrame, TiffPage
 
 from sectio.errors import SlideError
 from sectio.slides.brightfield import not_brightfield
-from sectio.slides.chunks import ChunkCache, assemble
+from sectio.slides.chunks import ChunkCache, chunked_levels
 from sectio.slides.jpeg import decode_jpeg
 from sectio.slides.pyramid import Level
 from sectio.slides.resample import WHITE
@@ -56,22 +51,7 @@ class TiffPlane:
         self._check_complete()
 
     def levels(self, downsample: tuple[float, float], cache: ChunkCache) -> list[Level]:
-        """The plane itself, then the halvings that JPEG can decode directly, at a fraction of the cost."""
-        can_shrink = self._is_jpeg and not any(side % 8 for side in self.chunk_size) and min(self.size) >= 8
-        return [
-            Level(
-                self.size[0] // by,
-                self.size[1] // by,
-                (downsample[0] * by, downsample[1] * by),
-                partial(
-                    assemble,
-                    cache.wrap(partial(self._read_chunk, by)),
-                    (self.chunk_size[0] // by, self.chunk_size[1] // by),
-                ),
-                is_halving=by > 1,
-            )
-            for by in ((1, 2, 4, 8) if can_shrink else (1,))
-        ]
+        return chunked_levels(self._read_chunk, self.size, self.chunk_size, downsample, cache, self._is_jpeg)
 
     def _read_chunk(self, shrink: int, row: int, column: int) -> RGB:
         samples = self._samples(row, column, shrink)

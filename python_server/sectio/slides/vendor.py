@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import openslide
 
-from sectio.slides.aperio import decoded_directly
+from sectio.slides import aperio
 from sectio.slides.brightfield import not_brightfield
 from sectio.slides.pyramid import Level
 from sectio.slides.slide import RGB
@@ -37,7 +37,11 @@ def open_vendor(path: Path) -> Iterator[Source]:
             downsample = whole_downsample(slide.dimensions, size) or slide.level_downsamples[index]
             levels.append(Level(size[0], size[1], (downsample, downsample), partial(_read, slide, index)))
         if properties.get("openslide.vendor") == "aperio":
-            levels = stack.enter_context(decoded_directly(path, levels))
+            levels = stack.enter_context(aperio.decoded_directly(path, levels))
+        elif properties.get("openslide.vendor") == "dicom":
+            from sectio.slides import dicom  # pydicom is slow to import.
+
+            levels = stack.enter_context(dicom.decoded_directly(path, levels))
         yield Source(levels, _pixel_size(properties), _bounds(properties))
 
 
