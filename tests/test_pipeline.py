@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 import shapely
@@ -99,6 +100,17 @@ def test_a_full_gpu_falls_back_to_the_cpu_and_says_so(slide, result, monkeypatch
     fallback = segment_slide(slide, Options())
     assert len(fallback.sections) == len(result.sections)
     assert "CPU" in fallback.notices[0]
+
+
+@pytest.mark.parametrize(
+    "allocate",
+    [lambda: np.ones(1 << 50), lambda: torch.ones(1 << 50), lambda: cv2.resize(np.ones((2, 2)), (1 << 24, 1 << 24))],
+    ids=["numpy", "torch", "opencv"],
+)
+def test_a_failed_allocation_is_a_plain_error(slide, monkeypatch, allocate):
+    monkeypatch.setattr(pipeline, "find_sections", lambda *arguments: allocate())
+    with pytest.raises(ResourceError, match="not enough memory"):
+        segment_slide(slide, Options())
 
 
 def test_the_python_api_gives_geometry_in_the_files_own_pixels(tmp_path, result):

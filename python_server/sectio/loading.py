@@ -1,9 +1,10 @@
 """From a model's name or path to a model that is ready to run, loaded once."""
 
-from functools import lru_cache
 from pathlib import Path
+from threading import Condition
 
 import torch
+from cachetools import LRUCache, cached
 
 from sectio.models.card import ModelIdentity, Task
 from sectio.models.folder import CARD, ModelFolder, find_model
@@ -15,7 +16,7 @@ from sectio.published.slidesegmenter import find_slidesegmenter
 from sectio.published.tissue_model import PaperTissueModel
 from sectio.published.weights import PublishedWeights
 from sectio.tissue.maps import Predictor
-from sectio.tissue.model import TissueModel
+from sectio.tissue.model import TissueModel, load_network
 from sectio.tumor.model import ARCHITECTURES, TumorModel, build_network
 from sectio.tumor.network import TumorNetwork
 
@@ -31,11 +32,11 @@ def find_weights(name_or_path: str, task: Task) -> Weights:
 
 
 def load_tissue_model(name_or_path: str, device: torch.device) -> Predictor:
-    return _tissue_model(name_or_path, find_weights(name_or_path, "tissue").identity(), device)
+    return _tissue_model(find_weights(name_or_path, "tissue"), device)
 
 
 def load_tumor_model(name_or_path: str, device: torch.device) -> TumorModel:
-    return _tumor_model(name_or_path, find_weights(name_or_path, "tumor").identity(), device)
+    return _tumor_model(find_weights(name_or_path, "tumor"), device)
 
 
 def load_tumor_network(weights: Weights) -> TumorNetwork:
@@ -45,21 +46,23 @@ def load_tumor_network(weights: Weights) -> TumorNetwork:
     return network
 
 
-# The identity is part of the key, so that a folder whose model was replaced is read again.
-@lru_cache(maxsize=4)
-def _tissue_model(name_or_path: str, identity: ModelIdentity, device: torch.device) -> Predictor:
-    weights = find_weights(name_or_path, "tissue")
-    if weights.card.architecture != tissue_network.ARCHITECTURE:
-        return TissueModel.load(name_or_path, device)
-    model = PaperTissueModel(weights.card, identity, device)
+def _by_identity(weights: Weights, device: torch.device) -> tuple[ModelIdentity, torch.device]:
+    """Not by name, so that a folder whose model was replaced is read again."""
+    return weights.identity(), device
+
+
+@cached(LRUCache(4), _by_identity, condition=Condition())
+def _tissue_model(weights: Weights, device: torch.device) -> Predictor:
+    if isinstance(weights, ModelFolder) and weights.card.architecture != tissue_network.ARCHITECTURE:
+        return TissueModel(load_network(weights), weights.card, weights.identity(), device)
+    model = PaperTissueModel(weights.card, weights.identity(), device)
     weights.load_weights(model.network)
     return model
 
 
-@lru_cache(maxsize=4)
-def _tumor_model(name_or_path: str, identity: ModelIdentity, device: torch.device) -> TumorModel:
-    weights = find_weights(name_or_path, "tumor")
-    if weights.card.architecture != tumor_network.ARCHITECTURE:
-        return TumorModel.load(name_or_path, device)
-    require_memory(tumor_network.BYTES_PER_TILE, device, f"The model '{identity.name}'", "Use the bundled model.")
-    return TumorModel(load_tumor_network(weights), weights.card, identity, device)
+@cached(LRUCache(4), _by_identity, condition=Condition())
+def _tumor_model(weights: Weights, device: torch.device) -> TumorModel:
+    if weights.card.architecture == tumor_network.ARCHITECTURE:
+        subject = f"The model '{weights.card.name}'"
+        require_memory(tumor_network.BYTES_PER_TILE, device, subject, "Use the bundled model.")
+    return TumorModel(load_tumor_network(weights), weights.card, weights.identity(), device)

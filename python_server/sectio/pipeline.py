@@ -7,7 +7,7 @@ import torch
 
 from sectio.errors import ResourceError
 from sectio.loading import load_tissue_model, load_tumor_model
-from sectio.models.devices import choose_device
+from sectio.models.devices import choose_device, is_out_of_memory
 from sectio.options import Options
 from sectio.progress import Progress, ignore_progress
 from sectio.result import Result
@@ -28,16 +28,16 @@ def segment_slide(
     """Safe to call from several threads. If the GPU runs out of memory, the CPU takes over and the result says so."""
     check_frame(slide.frame)
     device = choose_device(options.device)
-    try:
+    for attempt in dict.fromkeys([device, torch.device("cpu")]):
         try:
-            return _segment(slide, options, scope, device, progress)
-        except torch.OutOfMemoryError:
-            if device.type == "cpu":
+            result = _segment(slide, options, scope, attempt, progress)
+        except Exception as error:
+            if not is_out_of_memory(error):
                 raise
-        result = _segment(slide, options, scope, torch.device("cpu"), progress)
-    except (MemoryError, torch.OutOfMemoryError) as error:
-        raise ResourceError("There is not enough memory for this slide. Close other programs and try again.") from error
-    return replace(result, notices=(*result.notices, "The GPU ran out of memory, so the CPU was used."))
+        else:
+            notices = () if attempt == device else ("The GPU ran out of memory, so the CPU was used.",)
+            return replace(result, notices=(*result.notices, *notices))
+    raise ResourceError("There is not enough memory for this slide. Close other programs and try again.")
 
 
 def _segment(slide: Slide, options: Options, scope: Scope, device: torch.device, progress: Progress) -> Result:

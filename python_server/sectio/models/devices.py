@@ -3,6 +3,7 @@
 import os
 import re
 
+import cv2
 import torch
 
 from sectio.errors import ResourceError
@@ -26,6 +27,15 @@ def choose_device(name: str) -> torch.device:
     if name in available or (numbered and int(numbered[1]) < torch.cuda.device_count()):
         return torch.device(name)
     raise ResourceError(f"There is no device '{name}' here. Choose from: auto, {', '.join(available)}.")
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Each library says so in its own way, and torch has a class of error only for CUDA."""
+    if isinstance(error, cv2.error):
+        return error.code == cv2.Error.StsNoMem
+    if isinstance(error, RuntimeError) and re.search("DefaultCPUAllocator|MPS backend out of memory", str(error)):
+        return True
+    return isinstance(error, MemoryError | torch.OutOfMemoryError)
 
 
 def fastest_dtype(device: torch.device) -> torch.dtype:
