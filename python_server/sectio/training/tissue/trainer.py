@@ -15,6 +15,7 @@ from sectio.progress import Progress, ignore_progress
 from sectio.tissue.model import TissueModel
 from sectio.tissue.network import ARCHITECTURE, TissueNetwork
 from sectio.training.loop import Batch, History, Schedule, fit, warm_cosine
+from sectio.training.muon import Muon
 from sectio.training.tissue.batches import Batches, BatchShape
 from sectio.training.tissue.losses import network_loss
 from sectio.training.tissue.overviews import Overview
@@ -65,7 +66,7 @@ def train(
         with torch.autocast(device.type, torch.bfloat16, enabled=fastest_dtype(device) == torch.bfloat16):
             return network_loss(network, batch)
 
-    optimizer = partial(torch.optim.AdamW, betas=(0.9, 0.99), weight_decay=0.05, fused=device.type != "mps")
+    optimizer = partial(Muon, weight_decay=0.05)
     schedule = Schedule(optimizer, warm_cosine(recipe.rate), minutes=recipe.minutes, max_gradient_norm=20)
     workers = min(16, (os.cpu_count() or 1) - 1) if on_gpu else 0
     with torch.backends.cudnn.flags(enabled=True, benchmark=True):

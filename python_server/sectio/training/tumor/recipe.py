@@ -8,6 +8,7 @@ from typing import Any, Literal
 import torch
 
 from sectio.training.loop import Schedule, warm_cosine
+from sectio.training.muon import Muon
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Recipe:
 _ADAMW = partial(torch.optim.AdamW, weight_decay=0.05)
 
 BUNDLED = Recipe(
-    Schedule(_ADAMW, warm_cosine(5e-3), steps=12000, max_gradient_norm=2.0),
+    Schedule(partial(Muon, weight_decay=0.05), warm_cosine(4e-3), steps=12000, max_gradient_norm=2.0),
     batch=256,
     source_shares={
         "ebhi": 4.6,
@@ -75,7 +76,7 @@ BUNDLED = Recipe(
         "generated oedema": 0.3,
     },
 )
-TEACHER = replace(BUNDLED.lasting(steps=2000), batch=128)
+TEACHER = replace(BUNDLED.lasting(steps=2000, optimizer=_ADAMW), batch=128)
 """Each teacher sets its own rate."""
 FINE_TUNE = Recipe(
     Schedule(_ADAMW, warm_cosine(3e-4), steps=6000, max_gradient_norm=2.0), batch=16, freeze_normalization=True
@@ -85,7 +86,9 @@ FINE_TUNE = Recipe(
 
 def _ablation(segmentation_weight: float = BUNDLED.segmentation_weight, **augmentation: Any) -> Recipe:
     changed = replace(BUNDLED.augmentation, **augmentation)
-    return replace(TEACHER.lasting(steps=3000), segmentation_weight=segmentation_weight, augmentation=changed)
+    return replace(
+        BUNDLED.lasting(steps=3000), batch=128, segmentation_weight=segmentation_weight, augmentation=changed
+    )
 
 
 ABLATIONS = {
