@@ -17,6 +17,7 @@ import torch
 import typer
 
 from benchmarks import Figures, tables
+from benchmarks.command_line import measure_command_line
 from benchmarks.papers import measure_papers
 from benchmarks.scaling import write_scaling_slides
 from benchmarks.served import measure_python_client, measure_qupath
@@ -45,7 +46,7 @@ def benchmark(
         # A warm-up must differ in size from what is timed, or the kernels for that size would be ready.
         warm_up = repeated["once"]
         papers = median(measure_papers)
-        local = [median(measure_slide, path, warm_up) for path in slides]
+        local = [median(measure_slide, path, warm_up) | median(measure_command_line, path, warm_up) for path in slides]
         served = median(measure_python_client, slides, warm_up)
         if qupath_home:
             served |= median(measure_qupath, slides, warm_up, qupath_home)

@@ -51,7 +51,7 @@ def measure_qupath(slides: Sequence[Path], warm_up: Path, home: Path) -> Figures
         settings = {"SECTIO_SERVER": address, "SECTIO_SLIDES": "\n".join(map(str, [warm_up, *slides]))}
         run = subprocess.run(command, env=_environment() | settings, capture_output=True, text=True)
     lines = [line.split("\t") for line in run.stdout.splitlines() if "FIGURE\t" in line]
-    if len(lines) != 2 * len(JOBS) * len(slides):
+    if len(lines) != 3 * len(JOBS) * len(slides):
         raise SystemExit(f"QuPath failed:\n{run.stdout}{run.stderr}")
     return {name: float(seconds) for _, name, seconds in lines}
 

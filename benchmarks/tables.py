@@ -17,9 +17,12 @@ TISSUE_ROWS = {
     "Peak memory, GB": "tissue GB",
     "Transfer of the overview, s": "tissue transfer",
     "Through the server, from Python, s": "tissue served",
+    "The command line, which also writes the files, s": "tissue command",
     "Through the server, from QuPath, s": "tissue qupath",
+    "Floor: QuPath's own decoding alone, s": "tissue qupath floor",
     "Of which objects in QuPath, s": "tissue objects",
     "**QuPath over file to polygons**": "tissue overhead",
+    "**QuPath over the command line**": "tissue command overhead",
 }
 TUMOR_ROWS = {
     "Tissue, mm²": "mm²",
@@ -31,9 +34,12 @@ TUMOR_ROWS = {
     "The paper's bare network, s": "tumor paper",
     "**Times as fast as that**": "tumor gain",
     "Peak memory, GB": "tumor GB",
+    "The command line, which also writes the files, s": "tumor command",
     "Through the server, from QuPath, s": "tumor qupath",
+    "Floor: QuPath's own decoding alone, s": "tumor qupath floor",
     "Of which objects in QuPath, s": "tumor objects",
     "**QuPath over file to polygons**": "tumor overhead",
+    "**QuPath over the command line**": "tumor command overhead",
 }
 SCALING_ROWS = {
     "Tissue, mm²": "mm²",
@@ -55,6 +61,7 @@ def with_comparisons(figures: Figures, papers: Figures) -> Figures:
         compared[f"{job} gain"] = compared[f"{job} paper"] / figures[f"{job} total"]
         if f"{job} qupath" in figures:
             compared[f"{job} overhead"] = figures[f"{job} qupath"] / figures[f"{job} total"]
+            compared[f"{job} command overhead"] = figures[f"{job} qupath"] / figures[f"{job} command"]
     return compared
 
 
