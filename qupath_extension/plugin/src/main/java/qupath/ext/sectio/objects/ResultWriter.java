@@ -89,7 +89,7 @@ public final class ResultWriter {
         List<PathObject> keptRegions = inventory.regionsOf(object).stream()
                 .filter(region -> !obsolete.contains(region)).toList();
         Geometry taken = Annotations.union(keptRegions);
-        List<PathObject> regions = section.regions().stream()
+        List<PathObject> regions = section.regions().parallelStream()
                 .flatMap(region -> besides(taken, Annotations.REGION, region).stream()).toList();
         changes.add(() -> {
             object.addChildObjects(regions);
