@@ -80,7 +80,7 @@ public final class Engine implements Server {
     }
 
     /** Returns the file with the output of the set-up and of the server. It holds no token. */
-    public Path logFile() {
+    Path logFile() {
         return log.file();
     }
 

@@ -18,17 +18,4 @@ public record EngineSettings(Path home, Optional<Path> environment, Optional<Pat
         environment = environment.map(Path::toAbsolutePath);
         wheels = wheels.map(Path::toAbsolutePath);
     }
-
-    /** Returns the default: a private environment in this folder. */
-    public static EngineSettings in(Path home) {
-        return new EngineSettings(home, Optional.empty(), Optional.empty());
-    }
-
-    public EngineSettings withEnvironment(Path value) {
-        return new EngineSettings(home, Optional.of(value), wheels);
-    }
-
-    public EngineSettings withWheels(Path value) {
-        return new EngineSettings(home, environment, Optional.of(value));
-    }
 }

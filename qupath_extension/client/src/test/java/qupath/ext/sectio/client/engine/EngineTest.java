@@ -36,7 +36,7 @@ class EngineTest {
     @BeforeEach
     void makeEngine() {
         home = temporary.resolve("Zoë Müller");
-        engine = Engine.shared(EngineSettings.in(home).withEnvironment(Python.VENV));
+        engine = Engine.shared(Homes.withEnvironment(home, Python.VENV));
     }
 
     @AfterEach
@@ -124,7 +124,7 @@ class EngineTest {
     @Test
     void anEnvironmentThatCannotServeSaysWhy() {
         Path bare = temporary.resolve("bare");
-        Engine elsewhere = Engine.shared(EngineSettings.in(home).withEnvironment(bare));
+        Engine elsewhere = Engine.shared(Homes.withEnvironment(home, bare));
         assertFails(Kind.ENGINE_FAILED, () -> elsewhere.describe(Monitor.SILENT)).hasMessageContaining("no Python in");
 
         Python.run("import sys, venv; venv.create(sys.argv[1])", bare);
@@ -141,7 +141,7 @@ class EngineTest {
     static final class DoomedQupath {
 
         public static void main(String[] arguments) throws IOException {
-            var engine = Engine.shared(EngineSettings.in(Path.of(arguments[0])).withEnvironment(Path.of(arguments[1])));
+            var engine = Engine.shared(Homes.withEnvironment(Path.of(arguments[0]), Path.of(arguments[1])));
             engine.describe(Monitor.SILENT);
             System.out.println(engine.processHandle().orElseThrow().pid());
             System.in.read();

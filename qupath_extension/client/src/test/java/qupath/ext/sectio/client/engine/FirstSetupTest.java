@@ -90,7 +90,7 @@ class FirstSetupTest extends SetupFixture {
 
     @Test
     void aFolderOfWheelsNeedsNeitherConsentNorNetwork() throws IOException {
-        var settings = EngineSettings.in(home).withWheels(depot.copyTo(temporary.resolve("wheels, für 100% #1")));
+        var settings = Homes.withWheels(home, depot.copyTo(temporary.resolve("wheels, für 100% #1")));
         assertThat(engine(FIRST_JAR, settings).pendingSetup()).isEmpty();
 
         Installation installation = installWithoutConsent(FIRST_JAR, settings);
@@ -103,7 +103,7 @@ class FirstSetupTest extends SetupFixture {
     @Test
     void anIncompleteFolderOfWheelsNamesWhatItLacks() throws IOException {
         Path wheels = depot.copyTo(temporary.resolve("wheels"));
-        Engine engine = engine(Depot.payload("absent==1", ""), EngineSettings.in(home).withWheels(wheels));
+        Engine engine = engine(Depot.payload("absent==1", ""), Homes.withWheels(home, wheels));
 
         assertFails(Kind.ENGINE_FAILED, () -> engine.describe(Monitor.SILENT))
                 .hasMessageContainingAll("absent", wheels.toString());

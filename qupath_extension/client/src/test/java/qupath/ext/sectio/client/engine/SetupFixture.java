@@ -34,7 +34,7 @@ abstract class SetupFixture {
     }
 
     Engine engine(Payload jar) {
-        return engine(jar, EngineSettings.in(home));
+        return engine(jar, Homes.plain(home));
     }
 
     Engine engine(Payload jar, EngineSettings settings) {

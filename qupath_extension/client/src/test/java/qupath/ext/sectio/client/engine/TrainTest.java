@@ -35,7 +35,7 @@ class TrainTest {
     void aTrainedModelIsListedSegmentsAndIsNeverReplaced(@TempDir Path home) {
         Set<Integer> read = ConcurrentHashMap.newKeySet();
         List<TrainingImage> images = IntStream.range(0, 3).mapToObj(index -> image(index, read)).toList();
-        try (Engine engine = Engine.shared(EngineSettings.in(home).withEnvironment(Python.VENV))) {
+        try (Engine engine = Engine.shared(Homes.withEnvironment(home, Python.VENV))) {
             var stages = new ArrayList<Progress>();
 
             TrainResult trained = engine.train(Task.TISSUE, "Our lab", 0.01, images, stages::add);

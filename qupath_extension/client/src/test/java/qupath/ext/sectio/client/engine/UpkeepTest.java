@@ -80,7 +80,7 @@ class UpkeepTest extends SetupFixture {
         depot.requests.clear();
         assertThat(engine(NEW_CODE).pendingSetup()).isEmpty();
 
-        Installation updated = installWithoutConsent(NEW_CODE, EngineSettings.in(home));
+        Installation updated = installWithoutConsent(NEW_CODE, Homes.plain(home));
         updated.release();
 
         assertThat(updated.directory().resolve("sectio/cli.py")).content().contains("newer");
@@ -92,14 +92,14 @@ class UpkeepTest extends SetupFixture {
     void newLibrariesNeedConsentAndSpareARunningEngineAndTrainedModels() throws IOException {
         engine(FIRST_JAR).setUp(Monitor.SILENT);
         Path model = Files.createDirectories(home.resolve("models/mine"));
-        Installation running = installWithoutConsent(FIRST_JAR, EngineSettings.in(home));
+        Installation running = installWithoutConsent(FIRST_JAR, Homes.plain(home));
         assertThat(engine(NEW_LIBRARIES).pendingSetup().orElseThrow().update()).isTrue();
 
         engine(NEW_LIBRARIES).setUp(Monitor.SILENT);
         assertThat(libraryVersion(running)).isEqualTo("1");
 
         running.release();
-        Installation updated = installWithoutConsent(NEW_LIBRARIES, EngineSettings.in(home));
+        Installation updated = installWithoutConsent(NEW_LIBRARIES, Homes.plain(home));
         updated.release();
         assertThat(libraryVersion(updated)).isEqualTo("2");
         assertThat(parts("libraries")).hasSize(1);
@@ -135,7 +135,7 @@ class UpkeepTest extends SetupFixture {
 
         assertFails(Kind.ENGINE_FAILED, () -> engine.describe(Monitor.SILENT)).hasMessageContaining("damaged");
 
-        Installation mended = installWithoutConsent(FIRST_JAR, EngineSettings.in(home));
+        Installation mended = installWithoutConsent(FIRST_JAR, Homes.plain(home));
         mended.release();
         assertThat(mended.directory().resolve("sectio/cli.py")).exists();
     }
