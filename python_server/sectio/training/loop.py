@@ -1,5 +1,6 @@
 """The training loop of every network and recipe. It resumes from its checkpoint after an interruption."""
 
+import io
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -81,13 +82,16 @@ def fit(
             optimizer.zero_grad()
         history.seconds = time.monotonic() - started
         if history.seconds - saved_at > CHECKPOINT_SECONDS or history.fraction(schedule) >= 1:
-            _save(checkpoint, {"network": network.state_dict(), "optimizer": optimizer.state_dict(), **vars(history)})
+            save_whole(checkpoint, {"network": network.state_dict(), "optimizer": optimizer.state_dict(), **vars(history)})
             saved_at = history.seconds
     return history
 
 
-def _save(checkpoint: Path, state: dict[str, object]) -> None:
+def save_whole(checkpoint: Path, state: dict[str, object]) -> None:
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
     partial = checkpoint.with_suffix(".partial")
-    torch.save(state, partial)
+    # Through memory, since torch reports a full disk as a RuntimeError.
+    buffer = io.BytesIO()
+    torch.save(state, buffer)
+    partial.write_bytes(buffer.getbuffer())
     partial.replace(checkpoint)

@@ -7,7 +7,6 @@ from torch.nn import functional
 
 from sectio.tumor.network import TumorNetwork, Up, convolution
 
-HEAD_WIDTH = 32
 MOST_WIDTH = 512
 
 
@@ -33,9 +32,7 @@ class CompactUNet(TumorNetwork):
             ]
         )
         self.up = Up(coarse, middle, middle)
-        self.spread = convolution(middle, 4 * HEAD_WIDTH, 1)
-        self.detail = convolution(fine, HEAD_WIDTH, 1)
-        self.classifier = nn.Conv2d(HEAD_WIDTH, classes, 1)
+        self.classifier = nn.Conv2d(middle, classes, 1)
         self.detector = nn.Sequential(nn.Linear(coarse, 64), nn.ReLU(), nn.Linear(64, 1))
 
     def segment(self, rgb: Tensor) -> Tensor:
@@ -49,11 +46,10 @@ class CompactUNet(TumorNetwork):
         features = [rgb - 0.5]
         for level in self.levels:
             features.append(level(features[-1]))
-        return features[1:]
+        return features[2:]
 
-    def _decode(self, fine: Tensor, middle: Tensor, coarse: Tensor) -> Tensor:
-        spread = functional.pixel_shuffle(self.spread(self.up(coarse, middle)), 2)
-        return self.classifier(self.detail(fine).add_(spread).relu_())
+    def _decode(self, middle: Tensor, coarse: Tensor) -> Tensor:
+        return functional.interpolate(self.classifier(self.up(coarse, middle)), scale_factor=2, mode="bilinear")
 
 
 class _Residual(nn.Module):

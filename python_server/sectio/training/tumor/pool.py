@@ -1,7 +1,7 @@
 """Keeps all samples on the training device, and chooses where to crop them."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +18,7 @@ from sectio.training.tumor.samples import Sample
 
 Strata = list[tuple[float, NDArray[np.int32]]]
 ANCHOR_PX = 8
+MOST_FALSE_ALARMS = 3000
 GLASS_LEVEL = 215
 """Pixels that are lighter in every channel are glass."""
 
@@ -56,6 +57,8 @@ class CropPool:
         if not (self.dense or self.weak):
             raise SectioError("There is nothing to learn from: no pixel is labelled, and no slide is.")
         self.weak_count = 0 if not self.weak else round(recipe.batch * (recipe.weak_share if self.dense else 1))
+        self.false_alarms: deque[list[int]] = deque(maxlen=MOST_FALSE_ALARMS)
+        """Anchors that the trainer wants to see again."""
 
     def draw(self, side: int, random: np.random.Generator) -> Batch:
         """The densely labelled crops come first. `rgb` is in 0..1, and `weak` is 1, 0 or -1 for none."""
@@ -65,6 +68,9 @@ class CropPool:
                 shares = np.array([share for share, _ in strata])
                 for stratum in random.choice(len(strata), count, p=shares / shares.sum()):
                     chosen.append(strata[stratum][1][random.integers(len(strata[stratum][1]))])
+        if self.false_alarms:
+            again = random.integers(len(self.false_alarms), size=round(self.recipe.batch * self.recipe.replayed))
+            chosen += [np.array(self.false_alarms[index]) for index in again]
         anchors = np.array(chosen)
         index = anchors[:, 0]
         centres = anchors[:, 1:3] + random.integers(-ANCHOR_PX // 2, ANCHOR_PX // 2, (len(anchors), 2))
@@ -76,6 +82,7 @@ class CropPool:
             "labels": labels,
             "weak": self._tensor(self.weak_labels[index]),
             "look": self._tensor(self.looks[index]),
+            "anchors": torch.from_numpy(anchors),
         }
 
     def _tensor(self, values: object) -> Tensor:

@@ -6,13 +6,17 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from sectio.slides.slide import RGB, Mask
-from sectio.training.tumor.artefacts import artefact_samples, oedema_samples
+from sectio.training.tumor.artefacts import artefact_samples
+from sectio.training.tumor.augment import UNMIXING
 from sectio.training.tumor.files import MODEL_LABELLED, read_ebhi, read_rows, read_tiles
+from sectio.training.tumor.kneading import density_of
 from sectio.training.tumor.labels import CODES, LABELS, SETS
 from sectio.training.tumor.samples import Sample
 from sectio.training.tumor.slide_samples import clear_areas, slide_samples
+from sectio.training.tumor.variants import variant_samples
 
 # The labels inside and outside a field's glands.
 _EBHI = {
@@ -46,6 +50,7 @@ _KATHER_2018 = {
     "DEB": "necrosis",
     "MUC": "mucin",
 }
+_TCGA_USUAL = "carcinoma and stroma"
 # A whole tile is rarely pure.
 _TCGA_LOOSER = {"stroma": "complex stroma"}
 STITCHED_TILES = 4
@@ -54,7 +59,7 @@ STITCHED_TILES = 4
 def training_samples(data: Path) -> list[Sample]:
     """`data` holds the folders colorectal and slides."""
     samples = [*_ebhi(data), *_kather_2016(data), *_kather_2018(data), *_tcga(data), *slide_samples(data)]
-    return [*samples, *artefact_samples(samples), *oedema_samples(samples)]
+    return [*samples, *artefact_samples(samples), *variant_samples(samples)]
 
 
 def _ebhi(data: Path) -> Iterator[Sample]:
@@ -112,10 +117,11 @@ def _tcga(data: Path) -> Iterator[Sample]:
         (row["sheet"], row["row"], row["col"]): row["label"] for row in read_rows(MODEL_LABELLED / "tcga_tiles.csv")
     }
     for row, tile in read_tiles(data, "tcga_tumor", split="train"):
-        label = exceptions.get((row["sheet"], row["row"], row["col"]), "carcinoma and stroma")
+        label = exceptions.get((row["sheet"], row["row"], row["col"]), _TCGA_USUAL)
         if label != "unusable":
-            labels = np.where(clear_areas(tile, 240), CODES["empty"], CODES[_TCGA_LOOSER.get(label, label)])
-            positive = True if label in ("carcinoma and stroma", "solid carcinoma") else None
+            stained = _glands_and_stroma(tile) if label == _TCGA_USUAL else CODES[_TCGA_LOOSER.get(label, label)]
+            labels = np.where(clear_areas(tile, 240), CODES["empty"], stained)
+            positive = True if label in (_TCGA_USUAL, "solid carcinoma") else None
             yield Sample(
                 tile,
                 labels.astype(np.uint8),
@@ -124,3 +130,21 @@ def _tcga(data: Path) -> Iterator[Sample]:
                 "tcga" if positive else "tcga exceptions",
                 f"tcga {row['site']}",
             )
+
+
+def _glands_and_stroma(tile: RGB) -> NDArray[np.uint8]:
+    """Glands hold more hematoxylin than the stroma between them. Left open, all of it would be learned as Tumor."""
+    hematoxylin = density_of(tile) @ UNMIXING[:, 0].numpy()
+    stained = (tile[..., 1] < 200).astype(np.float32)
+    smooth = cv2.GaussianBlur(cv2.medianBlur(hematoxylin, 5) * stained, (0, 0), 3)
+    smooth /= cv2.GaussianBlur(stained, (0, 0), 3) + 1e-3
+    low, high = np.percentile(smooth, (15, 85))
+    pale = (smooth < min(low + 0.4 * (high - low), 0.72 * high)) & (cv2.medianBlur(stained, 5) > 0)
+    dark = smooth > max(low + 0.6 * (high - low), 1.35 * low)
+    labels = np.full(pale.shape, CODES[_TCGA_USUAL], np.uint8)
+    # A narrow pale band may be a gland's cytoplasm, and a dark speck a few lymphocytes.
+    rules = (dark, 9, "solid carcinoma"), (pale, 9, "complex stroma"), (pale, 17, "around carcinoma")
+    for where, width, label in rules:
+        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (width, width))
+        labels[cv2.morphologyEx(where.view(np.uint8), cv2.MORPH_OPEN, disc) > 0] = CODES[label]
+    return labels
