@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from benchmarks import Figures
+from sectio.models.devices import use_huge_pages
 from sectio.published.tissue_network import PaperTissueNetwork
 from sectio.published.tumor_network import PaperTumorNetwork
 from sectio.training.tumor.metrics import SEMICOL_CLASSES
@@ -16,6 +17,7 @@ SIDE_PX = 1024
 
 def measure_papers() -> Figures:
     """Seconds for a million pixels of output."""
+    use_huge_pages()
     tissue, tumor = PaperTissueNetwork().eval(), PaperTumorNetwork(len(SEMICOL_CLASSES)).eval()
     return {
         "tissue": _per_megapixel(lambda rgb: tissue(rgb)[0], SIDE_PX),

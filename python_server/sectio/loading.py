@@ -7,6 +7,7 @@ import torch
 from cachetools import LRUCache, cached
 
 from sectio.models.card import ModelIdentity, Task
+from sectio.models.devices import use_huge_pages
 from sectio.models.folder import CARD, ModelFolder, find_model
 from sectio.models.memory import require_memory
 from sectio.options import Options
@@ -55,6 +56,7 @@ def _by_identity(weights: Weights, device: torch.device) -> tuple[ModelIdentity,
 def _tissue_model(weights: Weights, device: torch.device) -> Predictor:
     if isinstance(weights, ModelFolder) and weights.card.architecture != tissue_network.ARCHITECTURE:
         return TissueModel(load_network(weights), weights.card, weights.identity(), device)
+    use_huge_pages()
     model = PaperTissueModel(weights.card, weights.identity(), device)
     weights.load_weights(model.network)
     return model

@@ -18,8 +18,8 @@ print(*in_workers, torch.get_num_threads(), ThreadPoolExecutor().submit(torch.ge
 
 def test_outcomes_keep_their_order_and_few_items_are_taken_ahead():
     items = count()
-    assert list(islice(in_parallel(str, items, at_once=3), 20)) == [str(number) for number in range(20)]
-    assert next(items) <= 23
+    assert list(islice(in_parallel(str, items, most_workers=2), 20)) == [str(number) for number in range(20)]
+    assert next(items) <= 24
 
 
 def test_an_error_reaches_the_caller():

@@ -3,9 +3,10 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from sectio.demo import demo_image
+from sectio.loading import load_tissue_model
 from sectio.models.folder import find_model
-from sectio.tissue import model as model_module
-from sectio.tissue.model import TissueModel, load_network
+from sectio.tissue import tiles
+from sectio.tissue.model import load_network
 from sectio.tissue.network import COARSE_STRIDE
 
 
@@ -38,9 +39,11 @@ def test_folding_the_normalization_keeps_the_output():
 
 
 def test_tiles_leave_no_seams(monkeypatch):
-    model, image = TissueModel.load("tissue", torch.device("cpu")), demo_image()[:-3, :-5]
+    model, image = load_tissue_model("tissue", torch.device("cpu")), demo_image()[:-3, :-5]
+    monkeypatch.setattr(tiles, "LARGEST_SINGLE_TILE", 10_000)
+    monkeypatch.setattr(tiles, "LARGEST_TILE", 10_000)
     whole = model.predict(image)
-    monkeypatch.setattr(model_module, "LARGEST_TILE", 500)
+    monkeypatch.setattr(tiles, "LARGEST_TILE", 500)
     tiled = model.predict(image)
     assert whole.tissue.any() and whole.pen.any()
     assert np.mean(whole.tissue != tiled.tissue) < 0.001

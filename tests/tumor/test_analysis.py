@@ -1,10 +1,13 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
+import shapely
 from shapely import MultiPolygon, Point, box
 from shapely.affinity import scale
 
+from sectio.geometry.polygons import clean
 from sectio.slides.memory import ArraySlide
 from sectio.tumor.analysis import analyse
 from support.painted import COLORS, ColorNetwork, RecordingSlide, model_of, paint
@@ -65,6 +68,27 @@ def test_a_corrected_outline_is_scored_as_it_is():
     shapes = drawn(analysis.regions[0]).values()
     assert all(shape.is_valid and corrected.covers(shape) for shape in shapes)
     assert sum(shape.area for shape in shapes) == pytest.approx(corrected.area, rel=0.002)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_regions_lie_inside_their_section_and_apart(seed):
+    random = np.random.default_rng(seed)
+    patches = np.uint8(list(COLORS.values()))[random.integers(0, 5, random.integers(3, 30, 2))]
+    slide = ArraySlide(cv2.resize(patches, (701, 603), interpolation=cv2.INTER_NEAREST), random.uniform(1.5, 2.5))
+    discs = shapely.buffer(shapely.points(random.uniform(0, 650, (9, 2))), random.uniform(2, 200, 9))
+    sections = [clean(part) for part in (shapely.union_all(discs[:6]) - discs[6] - discs[7], discs[7] - discs[8])]
+    analysis = analyse(slide, sections, NO_PEN, model_of())
+    assert any(analysis.regions)
+    for section, regions in zip(sections, analysis.regions, strict=True):
+        shapes = list(drawn(regions).values())
+        assert all(shape.is_valid and section.covers(shape) for shape in shapes)
+        assert shapely.union_all(shapes).area == pytest.approx(sum(shape.area for shape in shapes), rel=1e-4)
+
+
+def test_a_section_outside_the_slide_has_no_classes():
+    analysis = analyse(ArraySlide(MIXED, 2.0), boxes((-90, 700, -10, 900), (0, 0, 100, 100)), NO_PEN, model_of())
+    assert [sum(scores.class_areas_mm2.values()) for scores in analysis.sections] == pytest.approx([0, 0.04])
+    assert analysis.regions[0] == ()
 
 
 def test_the_slide_counts_overlapping_sections_once():

@@ -57,12 +57,13 @@ def train(
 ) -> None:
     """Teach a model your own slides. After an interruption, the same command resumes."""
     from sectio.cli.display import ProgressDisplay
-    from sectio.models.devices import choose_device
+    from sectio.models.devices import choose_device, use_huge_pages
     from sectio.training.findings import Findings, printable
     from sectio.training.lessons import find_public_data, lesson_of_folder
     from sectio.training.teaching import teach
     from sectio.training.workspace import check_free
 
+    use_huge_pages()
     check_free(out)
     is_public = find_public_data(data, task.value) is not None
     recipe = recipe or (RecipeName.BUNDLED if is_public else RecipeName.FINE_TUNE)

@@ -9,7 +9,7 @@ from shapely import MultiPolygon
 
 from sectio.geometry.borders import Labels, trace_borders
 from sectio.geometry.polygons import clean
-from sectio.geometry.simplify import Lines, simplify_borders
+from sectio.geometry.simplify import Lines, as_points, simplify_borders
 from sectio.slides.slide import Frame, Mask, Region
 
 
@@ -52,7 +52,7 @@ def _faces(lines: Lines) -> tuple[NDArray[np.object_], Labels]:
     # A face takes the label on the inner side of its first edge.
     shells = shapely.get_exterior_ring(faces)
     starts = np.cumsum(counts := shapely.get_num_coordinates(shells)) - counts
-    edges = shapely.get_coordinates(shells)[np.column_stack([starts, starts + 1])] @ [1, 1j]
+    edges = as_points(shapely.get_coordinates(shells))[np.column_stack([starts, starts + 1])]
     vertices, ids = np.unique(lines.points, return_inverse=True)
     wanted = np.searchsorted(vertices, edges)
 

@@ -5,6 +5,7 @@ chords. Library simplifiers promise only some of these, and put vertices on the 
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import shapely
@@ -55,9 +56,14 @@ def simplify_borders(borders: Borders, tolerance_px: float, limit: tuple[float, 
     return Lines(points[kept], border[kept], borders.sides[borders.opens_border])
 
 
+def as_points(coordinates: NDArray[Any]) -> Points:
+    """From x and y along the last axis."""
+    return np.ascontiguousarray(coordinates, float).view(complex)[..., 0]
+
+
 def _candidates(borders: Borders, limit: tuple[float, float]) -> tuple[Points, Indices, Flags]:
     """Every run's ends and middle, their border, and which are mere corners of stairs on a slope."""
-    starts, ends = (np.minimum(corners, limit).astype(float) @ [1, 1j] for corners in (borders.starts, borders.ends))
+    starts, ends = (as_points(np.minimum(corners, limit)) for corners in (borders.starts, borders.ends))
     steps = borders.ends - borders.starts
     headings = np.sign(steps) @ [1, 2]
     closes_border = np.roll(borders.opens_border, -1)

@@ -8,8 +8,13 @@ import torch
 
 from sectio.errors import ResourceError
 
-# Huge pages spare Linux the page faults that take up to a third of the time. torch reads this at its first tensor.
-os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+
+def use_huge_pages() -> None:
+    """For work on large tensors, where Linux's page faults take up to a third of the time. Call it before the first.
+
+    Not for a slide with the bundled models: on a virtual machine, fresh huge pages cost more than they save it.
+    """
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
 def available_devices() -> list[str]:

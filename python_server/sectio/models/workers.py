@@ -23,16 +23,17 @@ _starting = Lock()
 
 
 def in_parallel(
-    function: Callable[[Item], Outcome], items: Iterable[Item], at_once: int = 2 * MOST_WORKERS
+    function: Callable[[Item], Outcome], items: Iterable[Item], most_workers: int = MOST_WORKERS
 ) -> Iterator[Outcome]:
     """Like `map`, and only a few items ahead. All jobs share the workers, so `function` must not wait for anything."""
     with _starting:
-        pool, workers = _pool(os.getpid())
+        workers = min(torch.get_num_threads(), most_workers)
+        pool = _pool(workers, os.getpid())
     ahead: deque[Future[Outcome]] = deque()
     try:
         for item in items:
             ahead.append(pool.submit(function, item))
-            if len(ahead) >= min(2 * workers, at_once):
+            if len(ahead) >= 2 * workers:
                 yield ahead.popleft().result()
         while ahead:
             yield ahead.popleft().result()
@@ -42,10 +43,9 @@ def in_parallel(
 
 
 @cache
-def _pool(_process: int) -> tuple[ThreadPoolExecutor, int]:
-    """As many workers as torch has threads. A forked process needs its own."""
+def _pool(workers: int, _process: int) -> ThreadPoolExecutor:
+    """A forked process needs its own."""
     threads = torch.get_num_threads()
-    workers = min(threads, MOST_WORKERS)
     all_started = Barrier(workers)
 
     def keep_to_one_core() -> None:
@@ -57,4 +57,4 @@ def _pool(_process: int) -> tuple[ThreadPoolExecutor, int]:
     wait([pool.submit(keep_to_one_core) for _ in range(workers)])
     # The setting belongs to a thread, but the latest is also the default for new threads.
     torch.set_num_threads(threads)
-    return pool, workers
+    return pool

@@ -78,5 +78,5 @@ class _Frames:
                     raise ValueError(f"it has {count} fragments for {self._count} frames")
                 self._offsets = offsets
             self._file.seek(self._offsets[index])
-            fragments = generate_fragments(self._file)
+            fragments = map(bytes, generate_fragments(self._file))
             return next(fragments) + b"".join(takewhile(lambda fragment: not fragment.startswith(START), fragments))

@@ -45,8 +45,9 @@ def needed_box(region: Region, frame: Frame, source_downsample: tuple[float, flo
 def resample(pixels: RGB, covers: Box, region: Region, frame: Frame, result: RGB) -> None:
     """Fill `result` with the region's pixels, from an image whose outer edges lie at `covers`.
 
-    Shrinking averages over each pixel's area, and enlarging interpolates linearly. Pixels wholly outside the frame
-    are white, and one that overhangs it shows the part inside. Where the image falls short, its edge is repeated.
+    Shrinking averages over each pixel's area, to within `_NEARLY_WHOLE`, and enlarging interpolates linearly. Pixels
+    wholly outside the frame are white, and one that overhangs it shows the part inside. Where the image falls short,
+    its edge is repeated.
     """
     inside = _inside(region, frame)
     if inside != region:

@@ -4,7 +4,6 @@ import copy
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import pairwise, product
 from operator import call
 from typing import Any
 
@@ -34,15 +33,12 @@ from sectio.tissue.logits import (
 )
 from sectio.tissue.maps import Predictor, TissueMaps, tidy_pen, tidy_tissue
 from sectio.tissue.network import ARCHITECTURE, CELL, MASK_STRIDE, TissueNetwork, darkness
+from sectio.tissue.tiles import TILE_CONTEXT, Span, pad, plan_tiles, shrink
 
-LARGEST_TILE = 1792
-LARGEST_SINGLE_TILE = 1024
-"""A longer overview is cut in two, for two cores. Tiles never depend on the machine, since results would."""
-TILES_AT_ONCE = 4
-TILE_CONTEXT = 192
+MOST_WORKERS = {torch.bfloat16: 4, torch.float32: 2}
+"""More would take over 1.5 GB."""
 EMPTY_GLASS = GLASS_LEVEL - 5
 """A tile with no darker pixel is skipped."""
-Span = tuple[int, int]
 
 
 def load_network(folder: ModelFolder) -> TissueNetwork:
@@ -97,7 +93,9 @@ class TissueModel:
         return self._logits(overview, white_balance(overview), ignore_progress)
 
     def _each(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-        return in_parallel(function, items, TILES_AT_ONCE) if self._device.type == "cpu" else map(function, items)
+        if self._device.type != "cpu":
+            return map(function, items)
+        return in_parallel(function, items, MOST_WORKERS[self._dtype])
 
     def _logits(self, overview: RGB, balance: NDArray[np.uint8], progress: Progress) -> NDArray[np.uint8]:
         multiple = self._network.masks.multiple
@@ -117,7 +115,7 @@ class TissueModel:
             kept = logits[:, top // MASK_STRIDE : bottom // MASK_STRIDE, left // MASK_STRIDE : right // MASK_STRIDE]
             kept[:] = levels[:, : kept.shape[1], : kept.shape[2]]
 
-        tiles = _tiles(height, width, multiple)
+        tiles = plan_tiles(height, width, multiple)
         progress("Finding tissue", 0)
         for done, _ in enumerate(self._each(fill, tiles), start=1):
             progress("Finding tissue", done / (len(tiles) + 1))
@@ -132,52 +130,23 @@ class TissueModel:
         Only the tissue's bounding box is looked at, so that empty glass neither costs time nor moves a centroid.
         """
         # The network takes two pixels to a cell's side.
-        tissue = _shrink(cv2.LUT(tissue_logits, PROBABILITY), cell // 2 // MASK_STRIDE, beyond=0)
+        tissue = shrink(cv2.LUT(tissue_logits, PROBABILITY), cell // 2 // MASK_STRIDE, beyond=0)
         maps = np.zeros((3, *(math.ceil(side / cell) for side in overview.shape[:2])), np.float32)
         x, y, width, height = cv2.boundingRect((tissue > 100).view(np.uint8))
-        if width:
-            top, left, bottom, right = (
-                max(y // 2 - 4, 0),
-                max(x // 2 - 4, 0),
-                (y + height) // 2 + 5,
-                (x + width) // 2 + 5,
-            )
-            image = _shrink(overview[top * cell : bottom * cell, left * cell : right * cell], cell // 2, beyond=255)
-            found = 255 - tissue[top * 2 : bottom * 2, left * 2 : right * 2, None]
-            multiple = self._network.centroids.multiple
-            distances, seams = self._network.centroids(
-                self._darkness(cv2.LUT(image, balance), multiple),
-                self._darkness(found, multiple, beyond=255) * (64 / 255),
-            )
-            kept = maps[:, top:bottom, left:right]
-            kept[:] = torch.cat([distances[0], seams[0].sigmoid()])[:, : kept.shape[1], : kept.shape[2]].cpu().numpy()
+        if not width:
+            return maps
+        top, left = max(y // 2 - 4, 0), max(x // 2 - 4, 0)
+        bottom, right = (y + height) // 2 + 5, (x + width) // 2 + 5
+        image = shrink(overview[top * cell : bottom * cell, left * cell : right * cell], cell // 2, beyond=255)
+        found = 255 - tissue[top * 2 : bottom * 2, left * 2 : right * 2, None]
+        multiple = self._network.centroids.multiple
+        distances, seams = self._network.centroids(
+            self._darkness(cv2.LUT(image, balance), multiple), self._darkness(found, multiple, beyond=255) * (64 / 255)
+        )
+        kept = maps[:, top:bottom, left:right]
+        kept[:] = torch.cat([distances[0], seams[0].sigmoid()])[:, : kept.shape[1], : kept.shape[2]].cpu().numpy()
         return maps
 
     def _darkness(self, pixels: NDArray[Any], multiple: int, beyond: int = GLASS_LEVEL) -> Tensor:
-        padded = torch.from_numpy(np.atleast_3d(_pad(pixels, multiple, beyond)))
+        padded = torch.from_numpy(np.atleast_3d(pad(pixels, multiple, beyond)))
         return darkness(padded[None].to(self._device), self._dtype)
-
-
-def _tiles(height: int, width: int, multiple: int) -> list[tuple[Span, Span]]:
-    rows, columns = math.ceil(height / LARGEST_TILE), math.ceil(width / LARGEST_TILE)
-    if rows == columns == 1 and max(height, width) > LARGEST_SINGLE_TILE:
-        rows, columns = (2, 1) if height >= width else (1, 2)
-    return list(product(_spans(height, rows, multiple), _spans(width, columns, multiple)))
-
-
-def _spans(length: int, count: int, multiple: int) -> list[Span]:
-    """Equal tiles that start on the network's coarsest grid."""
-    step = math.ceil(length / count / multiple) * multiple
-    return list(pairwise(range(0, length + step, step)))
-
-
-def _pad(image: NDArray[Any], multiple: int, beyond: int) -> NDArray[Any]:
-    height, width = image.shape[:2]
-    padded = np.empty((height + -height % multiple, width + -width % multiple, *image.shape[2:]), np.uint8)
-    padded[:height, :width], padded[height:], padded[:, width:] = image, beyond, beyond
-    return padded
-
-
-def _shrink(image: NDArray[Any], factor: int, beyond: int) -> NDArray[np.uint8]:
-    padded = _pad(image, factor, beyond)
-    return np.asarray(cv2.resize(padded, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA))
