@@ -16,19 +16,16 @@ from sectio.progress import Progress
 from sectio.published import tumor_network
 from sectio.published.semicol import paper_thresholds
 from sectio.training.loop import warm_cosine
-from sectio.training.plan import BUNDLED_MODELS, Plan, RecipeName
+from sectio.training.plan import BUNDLED_MODELS, Plan, RecipeName, share_of
 from sectio.training.teaching import Trained
 from sectio.training.tumor.paper import BATCH, CROP_PX, paper_recipe
-from sectio.training.tumor.recipe import ABLATIONS, BUNDLED, FINE_TUNE, TEACHER, Recipe
+from sectio.training.tumor.recipe import ABLATIONS, BUNDLED, FINE_TUNE, Recipe
 from sectio.training.tumor.samples import Sample
-from sectio.training.tumor.teachers import TEACHERS
 from sectio.training.tumor.train import train_tumor
 from sectio.tumor.model import build_network
 from sectio.tumor.network import TumorNetwork
 
 LAST_LAYER_SHARE, LAST_LAYER_RATE = 0.125, 0.03
-TEACHERS_SHARE = 0.3
-"""Of the time, where that is limited."""
 PAPER_BYTES_PER_PIXEL = 2500
 """Of a batch, while the paper's network is trained."""
 
@@ -42,6 +39,11 @@ def base_card(plan: Plan) -> ModelCard:
         return card
     paper = {"architecture": tumor_network.ARCHITECTURE, "settings": {}, "um_per_px": tumor_network.UM_PER_PX}
     return card.model_copy(update=paper | {"thresholds": paper_thresholds()})
+
+
+def keeps_classes(classes: tuple[str, ...], plan: Plan) -> bool:
+    """Whether the model is fine-tuned with all its old classes, which it then must not forget."""
+    return plan.recipe == RecipeName.FINE_TUNE and classes == base_card(plan).classes
 
 
 def train_planned(
@@ -69,11 +71,9 @@ def train_planned(
         history = train_tumor(network, card.classes, samples, recipe, device, checkpoints / name, report, teachers)
         losses.extend(history.losses)
 
-    if plan.recipe == RecipeName.BUNDLED and plan.ablation is None:
-        teachers += _trained_teachers(card.classes, samples, recipe, device, checkpoints, progress)
-        recipe = recipe.lasting(minutes=recipe.schedule.minutes * (1 - TEACHERS_SHARE))
-
-    if plan.recipe == RecipeName.FINE_TUNE and not set(card.classes) <= set(base_card(plan).classes):
+    if keeps_classes(card.classes, plan):
+        teachers.append(load_tumor_network(find_weights(plan.start, "tumor")).to(device))
+    elif plan.recipe == RecipeName.FINE_TUNE and not set(card.classes) <= set(base_card(plan).classes):
         # At the rate that the rest can bear, new classes would take most of the time just to tell themselves apart.
         network.requires_grad_(False).get_submodule("classifier").requires_grad_(True)
         last_layer = _share(recipe, LAST_LAYER_SHARE).lasting(rate=warm_cosine(LAST_LAYER_RATE))
@@ -84,28 +84,8 @@ def train_planned(
     return Trained(card, network, losses)
 
 
-def _trained_teachers(
-    classes: Sequence[str],
-    samples: Sequence[Sample],
-    student: Recipe,
-    device: torch.device,
-    checkpoints: Path,
-    progress: Progress,
-) -> list[TumorNetwork]:
-    """Where the student's run is cut short, so are theirs."""
-    teachers = {name: kind(len(classes)) for name, kind in TEACHERS.items()}
-    recipe = replace(TEACHER, batch=min(TEACHER.batch, student.batch), crop_px=student.crop_px).lasting(
-        steps=min(TEACHER.schedule.steps, student.schedule.steps),
-        minutes=student.schedule.minutes * TEACHERS_SHARE / len(teachers),
-    )
-    for name, teacher in teachers.items():
-        own, checkpoint = recipe.lasting(rate=warm_cosine(teacher.rate)), checkpoints / f"{name}.pt"
-        train_tumor(teacher, classes, samples, own, device, checkpoint, lambda _, done: progress("Teachers", done))
-    return list(teachers.values())
-
-
 def _share(recipe: Recipe, share: float) -> Recipe:
-    return recipe.lasting(steps=recipe.schedule.steps * share, minutes=recipe.schedule.minutes * share)
+    return replace(recipe, schedule=share_of(recipe.schedule, share))
 
 
 def _recipe(plan: Plan, samples: Sequence[Sample]) -> Recipe:

@@ -43,8 +43,10 @@ class Recipe:
     """Of each batch, where there are both weakly and densely labelled samples."""
     segmentation_weight: float = 0.8
     """The loss is this times segmentation, plus the rest times detection. 1 turns the weak head off."""
-    teacher_weight: float = 0.6
-    """Where there are teachers, their share of the segmentation loss. The labels have the rest."""
+    teacher_weight: float | None = 0.6
+    """Where there are teachers, their share of the segmentation loss. With None, the labels only correct them."""
+    replayed: float = 0.0
+    """Added to each batch, as a share of it: benign places that the network lately called Tumor."""
     class_balance: float = 0.5
     """Within a source, 0 draws crops by area, and 1 draws every label and scanner equally often."""
     source_shares: Mapping[str, float] = field(default_factory=dict)
@@ -60,35 +62,39 @@ class Recipe:
 _ADAMW = partial(torch.optim.AdamW, weight_decay=0.05)
 
 BUNDLED = Recipe(
-    Schedule(partial(Muon, weight_decay=0.05), warm_cosine(4e-3), steps=12000, max_gradient_norm=2.0),
-    batch=256,
+    Schedule(partial(Muon, weight_decay=0.1), warm_cosine(3e-3), steps=24000, max_gradient_norm=2.0),
+    batch=40,
+    crop_px=112,
+    replayed=0.125,
     source_shares={
-        "ebhi": 4.6,
+        "ebhi": 5.5,
         "ebhi serrated": 0.4,
         "tcga": 3,
         "other slides": 3.5,
-        "kather2016": 3.3,
+        "kather2016": 4,
         "kather2018": 0.8,
-        "carcinoma slides": 2.7,
+        "carcinoma slides": 2.5,
+        "invasive glands": 0.8,
         "tcga exceptions": 1.3,
         "real artefacts": 0.6,
         "generated artefacts": 1.6,
-        "generated oedema": 0.3,
+        "generated oedema": 0.2,
+        "generated fat": 0.2,
+        "generated infiltrates": 0.4,
     },
 )
-TEACHER = replace(BUNDLED.lasting(steps=2000, optimizer=_ADAMW), batch=128)
-"""Each teacher sets its own rate."""
 FINE_TUNE = Recipe(
-    Schedule(_ADAMW, warm_cosine(3e-4), steps=6000, max_gradient_norm=2.0), batch=16, freeze_normalization=True
+    Schedule(_ADAMW, warm_cosine(3e-4), steps=6000, max_gradient_norm=2.0),
+    batch=16,
+    teacher_weight=None,
+    freeze_normalization=True,
 )
 """Small batches, for a CPU. They would make the running statistics noisy, so those stay as they are."""
 
 
 def _ablation(segmentation_weight: float = BUNDLED.segmentation_weight, **augmentation: Any) -> Recipe:
     changed = replace(BUNDLED.augmentation, **augmentation)
-    return replace(
-        BUNDLED.lasting(steps=3000), batch=128, segmentation_weight=segmentation_weight, augmentation=changed
-    )
+    return replace(BUNDLED.lasting(steps=1500), segmentation_weight=segmentation_weight, augmentation=changed)
 
 
 ABLATIONS = {
@@ -98,4 +104,4 @@ ABLATIONS = {
     "statistics": _ablation(stain=0, optics=0),
     "stain": _ablation(),
 }
-"""Short runs without teachers, each of which adds one part to the one before it."""
+"""Short runs, each of which adds one part to the one before it."""

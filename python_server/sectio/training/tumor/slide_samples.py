@@ -30,6 +30,15 @@ def slide_samples(data: Path) -> Iterator[Sample]:
             box = np.s_[block.y : block.y + block.height, block.x : block.x + block.width]
             if np.mean(labels[box] > CODES["glass"]) > 0.01:
                 yield Sample(rgb[box].copy(), labels[box].copy(), SETS, weak, source, row["id"])
+        yield from _invasive_glands(rgb, labels, row["id"])
+
+
+def _invasive_glands(rgb: RGB, labels: NDArray[np.uint8], scanner: str) -> Iterator[Sample]:
+    """A source of its own, since nothing else shows carcinoma as these scanners do."""
+    for block in Region(0, 0, rgb.shape[1], len(rgb), UM_PER_PX).blocks(BLOCK_PX // 4):
+        box = np.s_[block.y : block.y + block.height, block.x : block.x + block.width]
+        if np.isin(labels[box], (CODES["carcinoma"], CODES["solid carcinoma"])).mean() > 0.12:
+            yield Sample(rgb[box].copy(), labels[box].copy(), SETS, None, "invasive glands", scanner)
 
 
 def slide_labels(rgb: RGB, diagnosis: str, regions: list[Row]) -> NDArray[np.uint8]:
