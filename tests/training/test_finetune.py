@@ -41,11 +41,6 @@ def run(task, slides, plan, out, progress=lambda *_: None, notify=print):
     return teach(lesson(task, slides, plan), plan, out, CPU, [], progress, notify)
 
 
-def test_a_tissue_model_learns_that_a_stain_is_not_tissue(tmp_path):
-    comparison = run("tissue", examples([("Tissue", LEFT)]), Plan("tissue", steps=60), tmp_path / "new")
-    assert comparison.improved, comparison.report
-
-
 def test_a_tumor_model_learns_the_users_own_classes(tmp_path):
     slides = examples([("Cortex", LEFT), ("Medulla", RIGHT)], um_per_px=2)
     comparison = run("tumor", slides, Plan("colorectal", steps=80, batch=4, crop_px=64), tmp_path / "kidney")

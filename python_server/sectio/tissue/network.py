@@ -20,6 +20,7 @@ COARSE_STRIDE = 4
 """Overview pixels to one of the coarse part's input."""
 CELL = 8
 """Overview pixels to one of the distance maps."""
+MOST_CORRECTIONS = 8
 
 
 def darkness(pixels: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -81,16 +82,31 @@ def _add_enlarged(fine: Tensor, coarse: Tensor) -> Tensor:
 class MaskNetwork(nn.Module):
     """From darkness to independent tissue and pen logits at half the resolution."""
 
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int], outputs: int = 2) -> None:
         super().__init__()
         self.multiple = 2 ** len(widths)
         self.stem = Conv(3, widths[0], stride=2)
         self.stem[0] = TextureConv2d(3, widths[0], 4, stride=2, padding=1, bias=False)
         self.unet = UNet(widths[0], widths[1:], depths=[1] * (len(widths) - 1))
-        self.head = nn.Conv2d(widths[1], 2 * 4, 3, padding=1)
+        self.head = nn.Conv2d(widths[1], outputs * 4, 3, padding=1)
 
     def forward(self, image: Tensor) -> Tensor:
         return functional.pixel_shuffle(self.head(self.unet(self.stem(image))[-1]), 2)
+
+
+class CorrectedMasks(nn.Module):
+    """What fine-tuning makes of a mask network. A second one overrules it, wherever its third logit is positive."""
+
+    def __init__(self, earlier: "MaskNetwork | CorrectedMasks", widths: Sequence[int]) -> None:
+        super().__init__()
+        self.multiple: int = earlier.multiple
+        self.earlier = earlier
+        self.correction = MaskNetwork(widths, outputs=3)
+        fold_normalization(self.correction)
+
+    def forward(self, image: Tensor) -> Tensor:
+        logits, gate = self.correction(image).split(2, dim=1)
+        return torch.where(gate > 0, logits, self.earlier(image))
 
 
 class CentroidNetwork(nn.Module):
@@ -140,9 +156,15 @@ class TissueNetwork(nn.Module):
         self,
         mask_widths: Sequence[int] = (16, 32, 48, 64, 96, 128),
         centroid_widths: Sequence[int] = (32, 64, 96, 128, 128, 128, 128),
+        corrections: int = 0,
     ) -> None:
         super().__init__()
-        self.masks = MaskNetwork(mask_widths)
+        if corrections > MOST_CORRECTIONS:
+            raise ValueError(f"it takes at most {MOST_CORRECTIONS} corrections")
+        self.mask_widths = mask_widths
+        self.masks: MaskNetwork | CorrectedMasks = MaskNetwork(mask_widths)
+        for _ in range(corrections):
+            self.masks = CorrectedMasks(self.masks, mask_widths)
         self.centroids = CentroidNetwork(centroid_widths)
 
     def fold(self) -> "TissueNetwork":

@@ -46,3 +46,7 @@ class Plan:
             minutes = self.minutes or (math.inf if self.steps else FINE_TUNING_MINUTES)
             return replace(schedule, steps=self.steps or math.inf, minutes=minutes)
         return replace(schedule, steps=self.steps or schedule.steps, minutes=self.minutes or schedule.minutes)
+
+
+def share_of(schedule: Schedule, share: float) -> Schedule:
+    return replace(schedule, steps=schedule.steps * share, minutes=schedule.minutes * share)

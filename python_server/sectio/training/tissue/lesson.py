@@ -15,7 +15,6 @@ from sectio.progress import Progress
 from sectio.published.tissue_model import PAPER_CARD
 from sectio.published.tissue_network import PaperTissueNetwork
 from sectio.slides.slide import Region
-from sectio.tissue.model import load_network
 from sectio.tissue.network import ARCHITECTURE
 from sectio.training.cards import new_card, own_credit
 from sectio.training.comparison import Assessment
@@ -29,7 +28,7 @@ from sectio.training.tissue.corrections import UM_PER_PX, overview_of
 from sectio.training.tissue.overviews import Overview, read_overviews
 from sectio.training.tissue.paper import CROP_PX, train_as_in_paper
 from sectio.training.tissue.trainer import BLANK_CARD, train_from_scratch
-from sectio.training.tissue.tuning import tune
+from sectio.training.tissue.tuning import settings_after_tuning, tune
 from sectio.training.workspace import digest
 from sectio.vocabulary import TISSUE
 
@@ -94,9 +93,9 @@ class TissueLesson:
         start = find_weights(plan.start, "tissue")
         if not (isinstance(start, ModelFolder) and start.card.architecture == ARCHITECTURE):
             raise ModelError(f"'{start.card.name}' has the paper's network, which Sectio does not fine-tune.")
-        network = load_network(start)
-        history = tune(network, self.training, plan, device, checkpoints / "fine-tuning.pt", progress)
-        return Trained(new_card(start.card, plan, self.credit), network, history.losses)
+        network, losses = tune(start, self.training, plan, device, checkpoints, progress)
+        card = new_card(start.card, plan, self.credit)
+        return Trained(card.model_copy(update={"settings": settings_after_tuning(card)}), network, losses)
 
     def assess(self, model: str, device: torch.device, progress: Progress) -> Assessment:
         return assess_tissue(load_tissue_model(model, device), self.held, progress)
