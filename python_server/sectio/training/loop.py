@@ -82,7 +82,9 @@ def fit(
             optimizer.zero_grad()
         history.seconds = time.monotonic() - started
         if history.seconds - saved_at > CHECKPOINT_SECONDS or history.fraction(schedule) >= 1:
-            save_whole(checkpoint, {"network": network.state_dict(), "optimizer": optimizer.state_dict(), **vars(history)})
+            save_whole(
+                checkpoint, {"network": network.state_dict(), "optimizer": optimizer.state_dict(), **vars(history)}
+            )
             saved_at = history.seconds
     return history
 

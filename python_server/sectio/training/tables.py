@@ -18,5 +18,5 @@ def format_table(title: str, columns: Mapping[str, Mapping[str, float]]) -> str:
 def _cell(name: str, value: float | None) -> str:
     if value is None or math.isnan(value):
         return "-"
-    is_count = "slides with" in name
+    is_count = "slides with" in name.lower()
     return f"{value:.0f}" if is_count else f"{value:.4f}"

@@ -14,6 +14,7 @@ from torch import nn
 from sectio.errors import ResourceError
 from sectio.loading import find_weights
 from sectio.models.card import ModelCard, Task
+from sectio.models.devices import is_out_of_memory
 from sectio.models.folder import CARD, WEIGHTS, save_model
 from sectio.progress import Progress
 from sectio.training.comparison import Assessment, Comparison, compare, new_report_folder, write_pictures
@@ -65,8 +66,11 @@ def teach(
             notify("Resuming the interrupted run.")
         try:
             trained = lesson.train(plan, device, checkpoints, progress)
-        except torch.OutOfMemoryError as error:
-            raise ResourceError("The GPU has too little memory for this training. Free it, or use the CPU.") from error
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+            advice = "Close other programs, or use fewer slides" if device.type == "cpu" else "Free it, or use the CPU"
+            raise ResourceError(f"The {device.type.upper()} ran out of memory while training. {advice}.") from error
         # What is judged is the model as it is stored, with rounded weights.
         candidate = checkpoints / "candidate"
         shutil.rmtree(candidate, ignore_errors=True)

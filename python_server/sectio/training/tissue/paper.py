@@ -18,7 +18,7 @@ from sectio.progress import Progress
 from sectio.published.tissue_network import DISTANCE_UNIT_PX, PaperTissueNetwork
 from sectio.slides.slide import RGB
 from sectio.training.holdout import held_out_cases
-from sectio.training.loop import Batch, History, Schedule, fit
+from sectio.training.loop import Batch, History, Schedule, fit, save_whole
 from sectio.training.plan import Plan
 from sectio.training.tissue.losses import distance_loss, mask_loss
 from sectio.training.tissue.overviews import Overview
@@ -68,8 +68,7 @@ def train_as_in_paper(
             progress("Validating", len(losses) / len(validation.sources))
             losses.append(paper_loss(network, _batch(image, scene, device)).item())
         if fmean(losses) < (_read(best)["loss"] if best.exists() else math.inf):
-            torch.save({"loss": fmean(losses), "network": network.state_dict()}, best.with_suffix(".partial"))
-            best.with_suffix(".partial").replace(best)
+            save_whole(best, {"loss": fmean(losses), "network": network.state_dict()})
 
     def batches(first: int) -> Iterator[Batch]:
         rng = np.random.default_rng(first)
