@@ -13,7 +13,7 @@ from sectio.geometry.raster import rasterize
 from sectio.options import Options
 from sectio.pipeline import segment_slide
 from sectio.progress import Progress
-from sectio.slides.slide import Frame, Region
+from sectio.slides.slide import RGB, Frame, Region
 from sectio.training.class_names import IGNORE, classes_of
 from sectio.training.examples import Example
 from sectio.training.tumor.samples import ClassSet, Sample
@@ -23,11 +23,12 @@ from sectio.tumor.classes import BACKGROUND, FAT, MUCIN, SEMICOL_CLASSES, SUBMUC
 from sectio.vocabulary import PEN
 
 BLOCK_PX = 512
-WEAK_TILE_PX, LEAST_TISSUE = 300, 0.5
+TILE_PX, LEAST_TISSUE = 300, 0.5
 GLASS_GREEN = 238
 UNSTAINED = (ClassSet((BACKGROUND, FAT, MUCIN)), ClassSet((BACKGROUND,), (MUCIN,)))
 """What a narrow and a wide clear stretch may be. Few users annotate the background, but the model needs it."""
 WIDER_THAN_FAT_UM = 150
+_NOTHING = MultiPolygon()
 # The challenge's submucosa includes the adventitia's fat.
 _SEMICOL_SETS = tuple(ClassSet((name, FAT) if name == SUBMUCOSA else (name,)) for name in SEMICOL_CLASSES)
 
@@ -66,15 +67,10 @@ def annotated_samples(example: Example, um_per_px: float, most_px: int, progress
 def weak_samples(
     example: Example, um_per_px: float, most_px: int, ruled_out_from: Sequence[str], device: str, progress: Progress
 ) -> Iterator[Sample]:
-    """Tiles that are at least half tissue. Without tumor, their pixels are labelled as the other `ruled_out_from`."""
-    frame = example.slide.frame
-    found = segment_slide(example.slide, Options(device=device), progress=lambda *_: progress("Reading", 0))
-    tiles = _tissue_tiles(unite(section.geometry for section in found.sections), frame, um_per_px)
-    chosen = list(islice(tiles, max(most_px // WEAK_TILE_PX**2, 1)))
+    """Without tumor, their pixels are labelled as any other of `ruled_out_from`."""
     others = ClassSet(tuple(name for name in ruled_out_from if name != TUMOR))
     scanner = example.name.rpartition("/")[0] or example.name
-    for done, rgb in enumerate(example.slide.read(chosen)):
-        progress("Reading", done / len(chosen))
+    for rgb in tissue_tiles(example, um_per_px, most_px, device, progress):
         if others.likely and not example.has_tumor:
             yield Sample.uniform(rgb, others, "listed", scanner, has_tumor=False)
         else:
@@ -85,14 +81,25 @@ def patch_sample(patch: Patch, um_per_px: float) -> Sample:
     return Sample(*patch.read(um_per_px), _SEMICOL_SETS, source="annotated", scanner=patch.scanner)
 
 
-def _tissue_tiles(tissue: MultiPolygon, frame: Frame, um_per_px: float) -> Iterator[Region]:
-    """In random order."""
-    tiles = list(Region.covering(frame, um_per_px).blocks(WEAK_TILE_PX))
-    shapely.prepare(tissue)
-    for index in np.random.default_rng(0).permutation(len(tiles)):
-        box = _box(tiles[index], frame)
-        if tissue.intersects(box) and (tissue & box).area >= LEAST_TISSUE * box.area:
-            yield tiles[index]
+def tissue_tiles(
+    example: Example, um_per_px: float, most_px: int, device: str, progress: Progress, avoided: MultiPolygon = _NOTHING
+) -> Iterator[RGB]:
+    """A random choice of the tiles that are at least half tissue."""
+    frame = example.slide.frame
+    found = segment_slide(example.slide, Options(device=device), progress=lambda *_: progress("Reading", 0))
+    tissue = unite(section.geometry for section in found.sections)
+    shapely.prepare([tissue, avoided])
+
+    def suits(tile: Region) -> bool:
+        box = _box(tile, frame)
+        return tissue.intersects(box) and not avoided.intersects(box) and (tissue & box).area >= LEAST_TISSUE * box.area
+
+    tiles = list(Region.covering(frame, um_per_px).blocks(TILE_PX))
+    np.random.default_rng(0).shuffle(tiles)
+    chosen = list(islice(filter(suits, tiles), max(most_px // TILE_PX**2, 1)))
+    for done, rgb in enumerate(example.slide.read(chosen)):
+        progress("Reading", done / len(chosen))
+        yield rgb
 
 
 def _box(region: Region, frame: Frame) -> shapely.Polygon:

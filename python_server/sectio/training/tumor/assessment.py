@@ -43,7 +43,7 @@ def assess_samples(
     classes = model.card.classes
     for slide, sample in samples:
         assert sample.labels is not None
-        predicted = _classify(model, sample.rgb, um_per_px, tta)
+        predicted = classify(model, sample.rgb, um_per_px, tta)
         for code, label in enumerate(sample.sets, start=1):
             counts = np.bincount(predicted[sample.labels == code], minlength=len(classes))
             if label not in UNSTAINED and counts.any():
@@ -90,7 +90,8 @@ def with_error(figures: dict[str, float], names: Iterable[str]) -> dict[str, flo
     return figures | {ERROR: 1 - float(np.mean(values)) if values else math.nan}
 
 
-def _classify(model: TumorModel, rgb: RGB, um_per_px: float, tta: bool) -> NDArray[np.uint8]:
+def classify(model: TumorModel, rgb: RGB, um_per_px: float, tta: bool = False) -> NDArray[np.uint8]:
+    """Each pixel's index into the model's classes."""
     size = [max(1, round(side * um_per_px / model.card.um_per_px)) for side in rgb.shape[1::-1]]
     scaled = np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
     classes = model.decide(model.probabilities(scaled[np.newaxis], tta)[0])

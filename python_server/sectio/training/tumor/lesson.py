@@ -24,8 +24,8 @@ from sectio.training.plan import BUNDLED_MODELS, Plan, RecipeName
 from sectio.training.teaching import Trained
 from sectio.training.tumor.assessment import assess_samples, assess_slides, with_error
 from sectio.training.tumor.files import UM_PER_PX
-from sectio.training.tumor.material import choose_classes, pixel_budget, read_annotated, read_listed
-from sectio.training.tumor.planned import base_card, train_planned
+from sectio.training.tumor.material import choose_classes, pixel_budget, read_annotated, read_listed, read_remembered
+from sectio.training.tumor.planned import base_card, keeps_classes, train_planned
 from sectio.training.tumor.samples import Sample
 from sectio.training.tumor.semicol import Patch
 from sectio.training.tumor.slide_evaluation import evaluate_tumor
@@ -41,6 +41,8 @@ _WEAK_KINDS = {True: ["slides with tumor"], False: ["slides without tumor"], Non
 class TumorLesson:
     card: ModelCard
     samples: Sequence[Sample]
+    remembered: Sequence[Sample]
+    """Labelled by the starting model, whose answers vary a little with the device."""
     held_samples: Sequence[tuple[str, Sample]]
     held_slides: Sequence[Example]
     title: str
@@ -69,6 +71,9 @@ class TumorLesson:
 
         budget, um_per_px = pixel_budget(plan, device), base.um_per_px
         samples = [each for _, each in read_annotated(learned_patches, learned, um_per_px, budget // 2, progress)]
+        remembered = []
+        if keeps_classes(classes, plan):
+            remembered = read_remembered(load_tumor_model(plan.start, device), learned, samples, budget // 4, progress)
         # The paper's segmentation loss ignores these tiles.
         ruled_out_from = () if plan.recipe == RecipeName.PAPER else classes
         samples += read_listed(learned, um_per_px, budget // 3, ruled_out_from, str(device), progress)
@@ -82,13 +87,13 @@ class TumorLesson:
         changes = {"classes": classes, "thresholds": _thresholds(base, samples)}
         card = new_card(base, plan, (own_credit(slides),)).model_copy(update=changes)
         listed = [each for each in judged if each.has_tumor is not None]
-        return cls(card, samples, held_samples, listed, f"Held-out slides ({len(names)})")
+        return cls(card, samples, remembered, held_samples, listed, f"Held-out slides ({len(names)})")
 
     def fingerprint(self) -> str:
         return digest([self.card.classes, *_contents(self.samples)])
 
     def train(self, plan: Plan, device: torch.device, checkpoints: Path, progress: Progress) -> Trained:
-        return train_planned(self.card, self.samples, plan, device, checkpoints, progress)
+        return train_planned(self.card, [*self.samples, *self.remembered], plan, device, checkpoints, progress)
 
     def assess(self, model: str, device: torch.device, progress: Progress) -> Assessment:
         loaded = load_tumor_model(model, device)

@@ -13,9 +13,11 @@ from sectio.training.examples import Example, reading
 from sectio.training.findings import Findings, some
 from sectio.training.plan import Plan, RecipeName
 from sectio.training.tumor.annotations import annotated_samples, patch_sample, weak_samples
+from sectio.training.tumor.remembering import remembered_samples
 from sectio.training.tumor.samples import Sample
 from sectio.training.tumor.semicol import Patch
 from sectio.tumor.classes import BACKGROUND, MUCOSA, TUMOR
+from sectio.tumor.model import TumorModel
 
 BYTES_PER_PIXEL = 4
 """Of a sample, and again of its copy on the training device."""
@@ -31,7 +33,7 @@ def choose_classes(annotated: Sequence[str], known: Sequence[str], plan: Plan, f
     new = [name for name in annotated if name not in known]
     if plan.recipe == RecipeName.FINE_TUNE and not (new or plan.only_own_classes):
         if absent := [name for name in known if name not in (*annotated, BACKGROUND)]:
-            findings.notices.append(f"Not annotated, so the model may get worse at them: {some(absent, 20)}.")
+            findings.notices.append(f"Not annotated, so taught as the starting model sees them: {some(absent, 20)}.")
         return tuple(known)
     classes = tuple(dict.fromkeys([BACKGROUND, *annotated]))
     if not 3 <= len(classes) <= MOST_CLASSES + 1:
@@ -74,6 +76,18 @@ def read_annotated(
     for example, part in reading(annotated, progress):
         read = annotated_samples(example, um_per_px, budget // len(annotated), part)
         samples += [(example.name, sample) for sample in read]
+    return samples
+
+
+def read_remembered(
+    model: TumorModel, examples: Sequence[Example], annotated: Sequence[Sample], budget: int, progress: Progress
+) -> list[Sample]:
+    """Of the slides that the `annotated` samples come from."""
+    slides = [example for example in examples if classes_of([example])]
+    samples: list[Sample] = []
+    for example, part in reading(slides, progress):
+        own = [sample for sample in annotated if sample.scanner == example.name]
+        samples += remembered_samples(model, example, own, budget // len(slides), part)
     return samples
 
 
