@@ -17,7 +17,7 @@ class CompactUNet(TumorNetwork):
     """
 
     stride = 4
-    context = 48
+    context = 64
 
     def __init__(self, classes: int, widths: Sequence[int] = (64, 64, 128)) -> None:
         super().__init__()

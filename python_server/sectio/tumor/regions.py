@@ -62,16 +62,21 @@ def _large_patches(class_map: ClassMap) -> Mask:
     tenth_of_section = np.count_nonzero(labels) / 10
     focus, patch = (min(mm2 / class_map.cell_mm2, tenth_of_section) for mm2 in (MIN_FOCUS_MM2, MIN_PATCH_MM2))
     tumor = class_map.mask_of(TUMOR)
-    # A core is a patch less its outermost cells. Those of two classes never touch, so one pass finds them all.
+    # A core is a patch less its outermost cells.
     cores = (cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, square) == 0) & (labels > 0) & ~tumor
-    large_cores = _at_least(cores, max(patch**0.5 - 2, 0) ** 2)
-    return cv2.dilate(large_cores.view(np.uint8), square).view(bool) | _at_least(tumor, focus)
+    wide = labels * cv2.dilate(cores.view(np.uint8), square)
+    # With a cut wherever two classes meet, one pass finds the patches of them all.
+    apart = wide > 0
+    for here, there in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
+        apart[here] &= (wide[here] == wide[there]) | (wide[there] == 0)
+    cores &= _at_least(apart, patch, connectivity=4)
+    return cv2.dilate(cores.view(np.uint8), square).view(bool) | _at_least(tumor, focus, connectivity=8)
 
 
-def _at_least(mask: Mask, cells: float) -> Mask:
+def _at_least(mask: Mask, cells: float, connectivity: int) -> Mask:
     """The mask's pieces of that size."""
     large = np.zeros_like(mask)
     if mask.any():
-        pieces = cv2.connectedComponents(mask.view(np.uint8))[1][mask].astype(np.intp)
+        pieces = cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)[1][mask].astype(np.intp)
         large[mask] = (np.bincount(pieces) >= cells)[pieces]
     return large

@@ -16,7 +16,7 @@ from sectio.tumor.class_map import ClassMap, cells_around
 from sectio.tumor.model import TumorModel
 from sectio.tumor.sheets import Sheet, Strip, plan_sheets
 
-STRIP_CONTEXTS = 8
+STRIP_CONTEXTS = 7
 """A strip is this many times as wide as the network's context. Wider ones repeat less of it, but hold more glass."""
 SHEET_PIXELS = 750_000
 
