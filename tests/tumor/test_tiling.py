@@ -36,7 +36,7 @@ def test_the_slides_border_is_mirrored():
     model = model_of()
     classify = model.classify
     model.classify = lambda tile, tta: tiles.append(tile) or classify(tile, tta)
-    classify_tissue(ArraySlide(rgb, 2.0), [MultiPolygon([box(0, 0, 128, 128)])], model)
+    classify_tissue(ArraySlide(rgb, 2.0), [MultiPolygon([box(0, 0, 128, 128)])], model, strip_px=128)
     [sheet] = tiles
     np.testing.assert_array_equal(sheet[:160, :160], np.pad(rgb, [(16, 16), (16, 16), (0, 0)], "symmetric"))
 
