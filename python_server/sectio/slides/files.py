@@ -7,7 +7,6 @@ from pathlib import Path
 
 from sectio.errors import PixelSizeError, SlideError
 from sectio.slides.brightfield import check_slide_brightfield
-from sectio.slides.formats import SLIDE_SUFFIXES as SLIDE_SUFFIXES
 from sectio.slides.formats import main_file
 from sectio.slides.limits import PLAUSIBLE_RANGE, check_frame, is_plausible
 from sectio.slides.picture import JPEG_SIGNATURE, PNG_SIGNATURE, open_picture
