@@ -13,7 +13,10 @@ from sectio.training.tumor.kneading import Place, density_of, kneaded, noise, pl
 from sectio.training.tumor.labels import CODES, SETS
 from sectio.training.tumor.samples import Sample
 
-GENERATED = 8000
+GENERATED = 5000
+"""Of each kind."""
+_CELLULAR = ("inflamed", "complex stroma", "stroma", "lymphoid", "exudate", "damaged", "fibrous")
+"""What looks most like lamina propria that has lost its crypts."""
 _CRUSHABLE = ("mucosa", "lymphoid", "inflamed", "muscle", "submucosa", "fibrous", "damaged")
 
 
@@ -31,6 +34,9 @@ def artefact_samples(samples: Sequence[Sample]) -> Iterator[Sample]:
             places += places_of([sample], _CRUSHABLE, step_px=64)
     for index in random.integers(len(places), size=GENERATED if places else 0):
         yield _crushed(places[index], random)
+    cellular = places_of((sample for sample in samples if not sample.has_tumor), _CELLULAR)
+    for index in random.integers(len(cellular), size=GENERATED if cellular else 0):
+        yield _cauterized(cellular[index], random)
 
 
 def _crushed(place: Place, random: np.random.Generator) -> Sample:
@@ -55,3 +61,31 @@ def _crushed(place: Place, random: np.random.Generator) -> Sample:
         thickness *= np.clip(2.5 * (random.uniform(0.9, 2.5) - tears), 0, 1)
     rgb = rgb_of(glass + density * thickness[..., None])
     return Sample(rgb, labels, SETS, None, "generated artefacts", place.scanner)
+
+
+def _cauterized(place: Place, random: np.random.Generator) -> Sample:
+    """Dark purple, with wiry nuclei and fine clefts, often at the tissue's edge.
+
+    Its texture stays near the original's, or the network would only learn to know this function's work.
+    """
+    rgb, labels = kneaded(place, random, zoom=random.uniform(1.05, 1.45), bending=random.uniform(0, 0.6))
+    density = density_of(rgb)
+    if random.random() < 0.3:
+        streak = np.ones((1, random.integers(2, 4)), np.uint8)
+        density += (cv2.dilate(density, streak) - density) * random.uniform(0.3, 1)
+    stained = density[density[..., 1] > 0.3]
+    colour = np.array([random.uniform(0.5, 0.85), 1, random.uniform(0.5, 0.62)]) * random.uniform(0.85, 1.6)
+    density *= (colour / np.vstack([stained, colour]).mean(0)).astype(np.float32)
+    # The clear spaces between the cells are cooked shut.
+    around = cv2.GaussianBlur(density, (0, 0), 3)
+    density = np.maximum(density + (around - density) * random.uniform(0.2, 0.6), around * random.uniform(0.5, 0.95))
+    clefts = noise(45, 22, random) + 0.5 * noise(6, 6, random)
+    present = np.clip(0.8 * (random.uniform(1.8, 4) - clefts), 0.05, 1)
+    if random.random() < 0.4:
+        edge = noise(3, 3, random) + 0.1 * noise(12, 12, random)
+        edge -= np.percentile(edge, random.uniform(10, 45))
+        present *= np.clip(15 * edge, 0, 1)
+        labels[edge < 0] = CODES["glass"]
+    rgb = rgb_of(np.maximum(density * present[..., None], random.uniform(0.04, 0.1)))
+    damaged = np.where(np.isin(labels, [CODES[name] for name in _CELLULAR]), CODES["damaged"], labels).astype(np.uint8)
+    return Sample(rgb, damaged, SETS, None, "generated cautery", place.scanner)

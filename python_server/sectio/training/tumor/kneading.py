@@ -33,12 +33,14 @@ def places_of(samples: Iterable[Sample], labels: Iterable[str], step_px: int = 3
     ]
 
 
-def kneaded(place: Place, random: np.random.Generator, zoom: float = 1) -> tuple[RGB, NDArray[np.uint8]]:
+def kneaded(
+    place: Place, random: np.random.Generator, zoom: float = 1, bending: float = 1
+) -> tuple[RGB, NDArray[np.uint8]]:
     """Pixels and labels around a place: squeezed one way, drawn out the other, and bent at two scales."""
     rows, columns = np.indices((SIDE_PX, SIDE_PX)) - SIDE_PX / 2
     points = columns * random.uniform(0.6, 1.1) + 1j * rows * random.uniform(1, 1.9)
     for cells, reach in ((5, 7), (13, 2)):
-        points += random.uniform(0, reach) * (noise(cells, cells, random) + 1j * noise(cells, cells, random))
+        points += random.uniform(0, reach * bending) * (noise(cells, cells, random) + 1j * noise(cells, cells, random))
     points *= np.exp(2j * np.pi * random.random()) / zoom
     x, y = np.stack([place.column + points.real, place.row + points.imag]).astype(np.float32)
     rgb = cv2.remap(place.rgb, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)

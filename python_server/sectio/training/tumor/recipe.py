@@ -43,8 +43,6 @@ class Recipe:
     """Of each batch, where there are both weakly and densely labelled samples."""
     segmentation_weight: float = 0.8
     """The loss is this times segmentation, plus the rest times detection. 1 turns the weak head off."""
-    teacher_weight: float | None = 0.6
-    """Where there are teachers, their share of the segmentation loss. With None, the labels only correct them."""
     replayed: float = 0.0
     """Added to each batch, as a share of it: benign places that the network lately called Tumor."""
     class_balance: float = 0.5
@@ -77,17 +75,15 @@ BUNDLED = Recipe(
         "invasive glands": 0.8,
         "tcga exceptions": 1.3,
         "real artefacts": 0.6,
-        "generated artefacts": 1.6,
+        "generated artefacts": 1,
+        "generated cautery": 1,
         "generated oedema": 0.2,
         "generated fat": 0.2,
         "generated infiltrates": 0.4,
     },
 )
 FINE_TUNE = Recipe(
-    Schedule(_ADAMW, warm_cosine(3e-4), steps=6000, max_gradient_norm=2.0),
-    batch=16,
-    teacher_weight=None,
-    freeze_normalization=True,
+    Schedule(_ADAMW, warm_cosine(3e-4), steps=6000, max_gradient_norm=2.0), batch=16, freeze_normalization=True
 )
 """Small batches, for a CPU. They would make the running statistics noisy, so those stay as they are."""
 
