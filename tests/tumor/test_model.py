@@ -1,10 +1,13 @@
+import hashlib
+
 import numpy as np
 import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from sectio.errors import ModelError
-from sectio.models.folder import find_model
+from sectio.loading import load_tumor_model
+from sectio.models.folder import find_model, save_model
 from sectio.tumor.model import TumorModel, build_network
 from sectio.tumor.residual import ResidualUNet
 from support.painted import model_of
@@ -19,6 +22,16 @@ def test_the_bundled_network_is_cheap(card):
     with FlopCounterMode(display=False) as counter:
         build_network(card).eval().segment(torch.zeros(1, 3, 128, 128))
     assert counter.get_total_flops() / 128**2 < 60_000
+
+
+def test_a_folder_tuned_from_the_first_releases_model_still_opens(card, tmp_path):
+    stored = card.model_copy(update={"architecture": "residual-unet", "settings": {"blocks": [1, 1, 1]}})
+    network = build_network(stored)
+    shapes = sorted((name, tuple(tensor.shape)) for name, tensor in network.state_dict().items())
+    assert hashlib.sha256(repr(shapes).encode()).hexdigest().startswith("225612080a0068ed")
+    save_model(tmp_path, stored, network)
+    model = load_tumor_model(str(tmp_path), torch.device("cpu"))
+    assert model.classify(np.zeros((160, 160, 3), np.uint8)).shape == (8, 8)
 
 
 def test_folding_and_strips_leave_the_output_alone():
@@ -63,7 +76,8 @@ def test_probabilities_have_the_images_size(card):
     [
         ({"architecture": "transformer"}, "unknown architecture"),
         ({"settings": {"depth": 3}}, "settings"),
-        ({"settings": {"blocks": [1, 1, 10**9]}}, "settings"),
+        ({"architecture": "residual-unet", "settings": {"blocks": [1, 1, 10**9]}}, "settings"),
+        ({"architecture": "compact-unet", "settings": {"widths": [64, 64, 10**9]}}, "settings"),
         ({"classes": ("Tumor", "Tumor")}, "each once"),
     ],
 )

@@ -1,11 +1,14 @@
+from collections import defaultdict
+
 import cv2
 import numpy as np
 import pytest
 
-from sectio.training.tumor import artefacts
+from sectio.training.tumor import artefacts, sources, variants
 from sectio.training.tumor.files import MODEL_LABELLED, read_rows
-from sectio.training.tumor.labels import CODES
+from sectio.training.tumor.labels import CODES, SETS
 from sectio.training.tumor.recipe import BUNDLED
+from sectio.training.tumor.samples import Sample
 from sectio.training.tumor.slide_samples import slide_labels
 from sectio.training.tumor.sources import training_samples
 from support.painted import paint
@@ -48,6 +51,35 @@ def test_later_regions_cover_earlier_ones_and_glass_is_never_mucosa(diagnosis, e
     labels = slide_labels(paint(200, 100, ("Mucosa", 0, 0, 100, 100)), diagnosis, regions)
     assert labels[20, [10, 60, 150]].tolist() == [CODES["muscle"], CODES["mucosa"], CODES["empty"]]
     assert labels[80, 60] == elsewhere
+
+
+def test_in_a_carcinoma_tile_broad_pale_tissue_is_stroma_and_a_lumen_is_not():
+    tile = np.full((128, 128, 3), (215, 140, 180), np.uint8)
+    tile[:, :50], tile[:, 100:] = (120, 70, 150), 245
+    found = sources._glands_and_stroma(tile)[64, [20, 75, 120]].tolist()
+    assert found == [CODES["solid carcinoma"], CODES["around carcinoma"], CODES["carcinoma and stroma"]]
+
+
+def test_generated_samples_keep_labels_that_fit_and_never_come_from_carcinoma(monkeypatch):
+    monkeypatch.setattr(artefacts, "GENERATED", 20)
+    monkeypatch.setattr(variants, "GENERATED", 5)
+    rgb = np.random.default_rng(0).integers(60, 220, (128, 128, 3), np.uint8)
+
+    def sample(label, has_tumor=None):
+        return Sample(rgb, np.full((128, 128), CODES[label], np.uint8), SETS, has_tumor, scanner=label)
+
+    given = [*map(sample, ("inflamed", "submucosa", "fat", "muscle")), sample("complex stroma", has_tumor=True)]
+    labels = defaultdict(set)
+    for each in (*artefacts.artefact_samples(given), *variants.variant_samples(given)):
+        assert each.scanner != "complex stroma"
+        labels[each.source] |= {name for name, code in CODES.items() if code in each.labels}
+    assert labels == {
+        "generated artefacts": {"inflamed", "submucosa", "muscle"},
+        "generated cautery": {"damaged", "glass"},
+        "generated oedema": {"submucosa"},
+        "generated fat": {"fat"},
+        "generated infiltrates": {"lymphoid"},
+    }
 
 
 def test_the_model_labelled_data_lies_on_train_images(shared_data):

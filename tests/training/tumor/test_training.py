@@ -6,12 +6,13 @@ import torch
 
 from sectio.errors import SectioError
 from sectio.training.loop import warm_cosine
+from sectio.training.tumor import train
 from sectio.training.tumor.augment import collage, recolor
 from sectio.training.tumor.pool import CropPool
 from sectio.training.tumor.recipe import BUNDLED, Augmentation
 from sectio.training.tumor.samples import ClassSet, Sample
 from sectio.training.tumor.train import train_tumor
-from sectio.tumor.residual import ResidualUNet
+from sectio.tumor.compact import CompactUNet
 from support.painted import COLORS, model_of, paint
 
 CPU = torch.device("cpu")
@@ -46,6 +47,20 @@ def test_batches_balance_dense_weak_positive_and_weak_negative():
     weak = draw(samples, replace(RECIPE, batch=400))["weak"]
     assert weak.eq(-1).sum() == 200
     assert weak.eq(1).sum() == pytest.approx(100, abs=25)
+
+
+def test_only_benign_crops_that_are_called_tumor_are_seen_again():
+    kinds = ["Tumor", "Adenoma", "Mucosa", "Stroma"]
+    pool = CropPool([flat(name) for name in kinds], CLASSES, replace(RECIPE, batch=64, replayed=0.25), CPU)
+    random = np.random.default_rng(0)
+    batch = pool.draw(32, random)
+    network = CompactUNet(len(CLASSES))
+    called_tumor = batch["anchors"][:, 0] != kinds.index("Stroma")
+    logits = torch.zeros(64, len(CLASSES), 8, 8)
+    logits[:, CLASSES.index("Tumor")] = torch.where(called_tumor, 9.0, -9.0)[:, None, None]
+    network.forward = lambda _: (logits, torch.zeros(64))
+    train._loss(network, batch, pool, CLASSES)
+    assert pool.draw(32, random)["anchors"][64:, 0].tolist() == [kinds.index("Mucosa")] * 16
 
 
 def test_samples_without_any_label_are_refused():
@@ -83,7 +98,7 @@ def test_a_class_is_learned_from_the_overlap_of_two_sets(tmp_path):
     ]
     schedule = replace(RECIPE.schedule, steps=50, rate=warm_cosine(0.01))
     torch.manual_seed(0)
-    network = ResidualUNet(len(CLASSES))
+    network = CompactUNet(len(CLASSES))
     recipe = replace(RECIPE, schedule=schedule, augmentation=PLAIN, crop_px=64)
     history = train_tumor(network, CLASSES, samples, recipe, CPU, tmp_path / "checkpoint")
     assert np.mean(history.losses[-5:]) < history.losses[0] / 3
