@@ -21,13 +21,6 @@ def set_cross_entropy(logits: Tensor, fit: Tensor) -> Tensor:
     return (losses * labelled).sum() / labelled.sum().clamp(min=1)
 
 
-def distillation_loss(logits: Tensor, taught: Tensor, weights: Tensor | float = 1) -> Tensor:
-    """The divergence from a teacher's logits. Both are softened, so that the order of the unlikely classes counts."""
-    student, teacher = ((each.float() / TEMPERATURE).log_softmax(1) for each in (logits, taught))
-    divergence = functional.kl_div(student, teacher, reduction="none", log_target=True).sum(1)
-    return TEMPERATURE**2 * (divergence * weights).mean()
-
-
 def corrected_loss(logits: Tensor, earlier: Tensor, fit: Tensor) -> Tensor:
     """The divergence from `earlier` logits, in which a label's classes are raised just enough to lead.
 
@@ -35,9 +28,11 @@ def corrected_loss(logits: Tensor, earlier: Tensor, fit: Tensor) -> Tensor:
     """
     allowed = fit > 0
     best, rival = (earlier.masked_fill(others, -1e4).amax(1, keepdim=True) for others in (~allowed, allowed))
-    labelled = allowed.any(1, keepdim=True)
     taught = torch.where(allowed, earlier + (rival + MARGIN - best).relu(), earlier)
-    return distillation_loss(logits, taught, torch.where(labelled, 1, UNLABELLED_WEIGHT)[:, 0])
+    # Both are softened, so that the order of the unlikely classes counts.
+    new, wanted = ((each / TEMPERATURE).log_softmax(1) for each in (logits, taught))
+    divergence = functional.kl_div(new, wanted, reduction="none", log_target=True).sum(1)
+    return TEMPERATURE**2 * (divergence * torch.where(allowed.any(1), 1, UNLABELLED_WEIGHT)).mean()
 
 
 def detection_targets(weak: Tensor, tumor_fit: Tensor, surely_tumor: Tensor) -> Tensor:

@@ -13,6 +13,8 @@ from sectio.training.tumor.recipe import Augmentation, Recipe
 from sectio.training.tumor.samples import Sample
 
 EPOCHS, BATCH, CROP_PX = 100, 128, 260
+RATE = 0.2
+"""For BATCH. A smaller batch gets less in proportion, or its noise would drown what is learned."""
 TILE_PX, LEAST_ANNOTATED = 300, 0.01
 AUGMENTATION = Augmentation(
     probability=0.7,
@@ -33,7 +35,7 @@ def paper_recipe(samples: Sequence[Sample], batch: int = BATCH) -> Recipe:
     epoch = math.ceil(sum(map(_tiles_in, samples)) / (batch // 2))
     schedule = Schedule(
         partial(torch.optim.SGD, momentum=0.9, nesterov=True, weight_decay=5e-6),
-        rate=lambda step, fraction: 0.2 * 0.97 ** ((step - 1) // epoch),
+        rate=lambda step, fraction: RATE * batch / BATCH * 0.97 ** ((step - 1) // epoch),
         steps=EPOCHS * epoch,
     )
     return Recipe(

@@ -1,5 +1,6 @@
 """Trains a tumor model as a plan says: its first weights, its recipe and its card."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -65,15 +66,13 @@ def train_planned(
         require_memory(needed, device, f"A batch of {recipe.batch} crops", "Give a smaller --batch, or use a GPU.")
 
     losses: list[float] = []
-    teachers: list[TumorNetwork] = []
+    earlier = copy.deepcopy(network).to(device) if keeps_classes(card.classes, plan) else None
 
     def run(recipe: Recipe, name: str, report: Progress) -> None:
-        history = train_tumor(network, card.classes, samples, recipe, device, checkpoints / name, report, teachers)
+        history = train_tumor(network, card.classes, samples, recipe, device, checkpoints / name, report, earlier)
         losses.extend(history.losses)
 
-    if keeps_classes(card.classes, plan):
-        teachers.append(load_tumor_network(find_weights(plan.start, "tumor")).to(device))
-    elif plan.recipe == RecipeName.FINE_TUNE and not set(card.classes) <= set(base_card(plan).classes):
+    if plan.recipe == RecipeName.FINE_TUNE and not set(card.classes) <= set(base_card(plan).classes):
         # At the rate that the rest can bear, new classes would take most of the time just to tell themselves apart.
         network.requires_grad_(False).get_submodule("classifier").requires_grad_(True)
         last_layer = _share(recipe, LAST_LAYER_SHARE).lasting(rate=warm_cosine(LAST_LAYER_RATE))

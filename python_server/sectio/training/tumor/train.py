@@ -1,7 +1,6 @@
 """Trains any tumor network on any samples, by a recipe."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +16,10 @@ from sectio.training.tumor.augment import collage, recolor
 from sectio.training.tumor.pool import CropPool
 from sectio.training.tumor.recipe import Recipe
 from sectio.training.tumor.samples import Sample
-from sectio.tumor.classes import TUMOR
+from sectio.tumor.classes import ADENOMA, TUMOR
 from sectio.tumor.network import TumorNetwork
+
+FALSE_ALARM_SHARE = 0.15
 
 
 def train_tumor(
@@ -29,11 +30,11 @@ def train_tumor(
     device: torch.device,
     checkpoint: Path,
     progress: Progress = ignore_progress,
-    teachers: Sequence[TumorNetwork] = (),
+    earlier: TumorNetwork | None = None,
 ) -> History:
     """Train `network` in place, on `device`, resuming from `checkpoint` if that exists.
 
-    `teachers` are on that device, and have its classes and stride. They take turns, one to a batch.
+    With `earlier`, a network of the same shape on that device, it keeps those answers that no label contradicts.
     """
     pool = CropPool(samples, classes, recipe, device)
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
@@ -44,11 +45,11 @@ def train_tumor(
     def batches(step: int) -> Iterator[Batch]:
         random = np.random.default_rng([recipe.seed, step])
         torch.manual_seed(random.integers(2**31))
-        for turn in count(step):
+        while True:
             batch = _augmented(pool.draw(network.input_side(recipe.crop_px), random), pool)
-            if teachers:
+            if earlier is not None:
                 with torch.no_grad():
-                    batch["taught"] = _predict(teachers[turn % len(teachers)].eval(), batch["rgb"])[0]
+                    batch["earlier"] = _predict(earlier.eval(), batch["rgb"])[0]
             yield batch
 
     return fit(
@@ -67,20 +68,30 @@ def _augmented(batch: Batch, pool: CropPool) -> Batch:
 def _loss(network: TumorNetwork, batch: Batch, pool: CropPool, classes: Sequence[str]) -> Tensor:
     recipe = pool.recipe
     logits, detection = _predict(network, batch["rgb"])
-    # Every other pixel is enough to place a coarse output's borders, at a quarter of the cost.
-    step = 2 if network.stride > 2 else 1
-    start, side = network.trim, logits.shape[2] * network.stride
-    labels = batch["labels"][:, start : start + side : step, start : start + side : step].long()
+    logits = logits.float().contiguous()
+    start = network.trim + network.stride // 2
+    centres = slice(start, start + logits.shape[2] * network.stride, network.stride)
+    labels = batch["labels"][:, centres, centres].long()
     class_fit = functional.embedding(labels, pool.class_weights).permute(0, 3, 1, 2).contiguous()
-    enlarged = functional.interpolate(logits.float().contiguous(), labels.shape[1:], mode="bilinear")
-    loss = losses.set_cross_entropy(enlarged, class_fit)
-    if "taught" in batch:
-        loss = torch.lerp(loss, losses.distillation_loss(logits, batch["taught"]), recipe.teacher_weight)
+    if recipe.replayed:
+        pool.false_alarms.extend(batch["anchors"][_false_alarms(logits, class_fit, batch["weak"], classes)].tolist())
+    if "earlier" in batch:
+        loss = losses.corrected_loss(logits, batch["earlier"].float(), class_fit)
+    else:
+        loss = losses.set_cross_entropy(logits, class_fit)
     if recipe.segmentation_weight == 1 or TUMOR not in classes:
         return loss
     tumor_fit = class_fit[:, classes.index(TUMOR)]
     targets = losses.detection_targets(batch["weak"], tumor_fit, (tumor_fit == 1) & ((class_fit == 1).sum(1) == 1))
     return torch.lerp(losses.detection_loss(detection.float(), targets), loss, recipe.segmentation_weight)
+
+
+def _false_alarms(logits: Tensor, class_fit: Tensor, weak: Tensor, classes: Sequence[str]) -> Tensor:
+    """The crops that are surely benign, and were largely called Tumor. Adenoma shades into it, so it is left out."""
+    tumor, adenoma = classes.index(TUMOR), classes.index(ADENOMA)
+    benign = (class_fit[:, [tumor, adenoma]].amax((1, 2, 3)) == 0) & (weak < 1)
+    alarm = (logits.detach().softmax(1)[:, tumor] * class_fit.amax(1)).mean((1, 2))
+    return (benign & (alarm > FALSE_ALARM_SHARE)).cpu()
 
 
 def _predict(network: TumorNetwork, rgb: Tensor) -> tuple[Tensor, Tensor]:
