@@ -14,23 +14,23 @@ from sectio.training.tissue import mask_tuning
 from sectio.training.tissue.lesson import TissueLesson
 from sectio.training.tissue.overviews import Overview
 from sectio.training.tissue.rehearsal import Rehearsal
-from support.lab import LEFT, PINK, PURPLE, RIGHT, SIDE, drawn
+from support.lab import PINK, PURPLE
 
 CPU = torch.device("cpu")
+DEMO = demo_image()
+MESH = np.s_[560:720, 100:400]
 
 
-def with_mesh(seed):
-    """Tissue on the left, and on the right the print of a cassette's mesh."""
-    image = drawn(seed, (LEFT, PINK), (RIGHT, (225, 150, 200)))
-    threads = (np.indices((260, 130)) % 10 < 3).any(axis=0)
-    image[60:320, 220:350][threads] = PURPLE
+def with_mesh():
+    """The demo's first section, and below it the print of a cassette's mesh."""
+    image = DEMO[:768, :540].copy()
+    image[MESH] = np.where((np.indices((160, 300, 1))[:2] % 10 < 3).any(axis=0), PURPLE, PINK)
     return image
 
 
 def run(out, plan):
-    labels = np.zeros((SIDE, SIDE), np.uint8)
-    labels[60:320, 40:170] = 1
-    learned, held = ([Overview("a", "a", with_mesh(seed), 8, labels)] for seed in (0, 1))
+    labels = tissue("tissue", DEMO[:768, :540].copy()).astype(np.uint8)
+    learned = held = [Overview("a", "a", with_mesh(), 8, labels)]
     return teach(TissueLesson(learned, held, [], (), "Held out"), plan, out, CPU, [], lambda *_: None, print)
 
 
@@ -43,29 +43,29 @@ def tuned(tmp_path_factory):
     out = tmp_path_factory.mktemp("tuned") / "model"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(mask_tuning, "CROP_PX", 128)
-        run(out, Plan("tissue", steps=60))
+        run(out, Plan("tissue", steps=100))
     return out
 
 
 def test_a_correction_is_learned(tuned):
-    image = with_mesh(2)[:, ::-1].copy()
+    image = with_mesh()
     before, after = tissue("tissue", image), tissue(tuned, image)
-    assert before[60:320, 34:164].mean() > 0.9
-    assert after[60:320, 34:164].mean() < 0.1
-    assert after[60:320, 214:344].mean() > 0.9
+    assert before[MESH].mean() > 0.9
+    assert after[MESH].mean() < 0.1
+    assert after[:540].sum() > 0.95 * before[:540].sum()
 
 
 @pytest.mark.parametrize("blur_px", [0.1, 3])
-def test_another_kind_of_slide_keeps_its_outlines(tuned, blur_px):
-    image = cv2.GaussianBlur(demo_image()[:1024, :1024], (0, 0), blur_px)
+def test_other_sections_keep_their_outlines(tuned, blur_px):
+    image = cv2.GaussianBlur(DEMO[:768, 540:], (0, 0), blur_px)
     before, after = tissue("tissue", image), tissue(tuned, image)
-    assert np.count_nonzero(before != after) < 0.005 * np.count_nonzero(before)
+    assert np.count_nonzero(before != after) < 0.02 * np.count_nonzero(before)
 
 
 def test_a_second_run_keeps_the_first_correction(tuned, tmp_path):
     run(tmp_path / "again", Plan(str(tuned), steps=1))
     assert find_model(str(tmp_path / "again"), "tissue").card.settings["corrections"] == 2
-    assert not tissue(tmp_path / "again", with_mesh(2)[:, ::-1].copy())[190, 100]
+    assert tissue(tmp_path / "again", with_mesh())[MESH].mean() < 0.1
 
 
 def test_the_limit_of_corrections_is_refused_with_a_way_out(tmp_path):

@@ -30,7 +30,7 @@ def _overview(name: str, rng: Generator) -> Overview:
     limits = [-np.inf, *np.sort(rng.normal(0, 0.7, 2)), np.inf]
     for low, high in pairwise(limits):
         zone = inside * blur(((zones > low) & (zones <= high)).astype(np.float32), rng.uniform(0.6, 4))
-        texture = (_cellular, _fibrous, _fatty)[rng.choice(3, p=(0.3, 0.25, 0.45))](rng)
+        texture = (_cellular, _fibrous, _fatty)[rng.choice(3, p=(0.4, 0.2, 0.4))](rng)
         nuclei = rng.uniform(0.1, 0.9) * np.exp(0.3 * smooth_noise(rng, SHAPE, log_uniform(rng, 1, 20)))
         scene.absorb(zone * texture * nuclei, HEMATOXYLIN)
         scene.absorb(zone * texture, EOSIN * rng.uniform(0.1, 0.7) + rng.uniform(0, 0.2))
@@ -45,8 +45,9 @@ def _rough(rng: Generator, grain_px: float, roughness: float) -> Array:
 def _cellular(rng: Generator) -> Array:
     glands = smooth_noise(rng, SHAPE, log_uniform(rng, 3, 16))
     lumina = np.clip(2.5 * (glands - rng.uniform(0.4, 2)), 0, 1)
-    grain = np.exp(smooth_noise(rng, SHAPE, 1.5) * rng.uniform(0.05, 0.3))
-    return (1 + rng.uniform(0, 1) * np.exp(-4 * glands**2)) * (1 - lumina) * grain * log_uniform(rng, 0.15, 1.1)
+    grain = np.exp(smooth_noise(rng, SHAPE, rng.uniform(1, 3)) * rng.uniform(0.05, 0.45))
+    rims = 1 + rng.uniform(0, 2.5) * np.exp(-log_uniform(rng, 2, 16) * (glands - rng.uniform(0, 0.7)) ** 2)
+    return rims * (1 - lumina) * grain * log_uniform(rng, 0.15, 1)
 
 
 def _fibrous(rng: Generator) -> Array:

@@ -29,7 +29,7 @@ from sectio.training.tissue.layout import Layout
 from sectio.training.tissue.losses import masks_loss
 from sectio.training.tissue.overviews import PEN_LABEL, UNSURE_LABEL, Overview
 from sectio.training.tissue.pen import draw_pen
-from sectio.training.tissue.rehearsal import Rehearsal
+from sectio.training.tissue.rehearsal import Rehearsal, sharpened
 from sectio.training.tissue.samples import Sampler
 from sectio.training.tissue.scene import PEN, PEN_UNKNOWN, TISSUE_UNKNOWN, Array
 from sectio.training.tissue.stains import vary_stain_strength
@@ -66,7 +66,7 @@ class _Corrections(Sampler):
         vary_stain_strength(scene, rng, 0.15)
         if rng.random() < 0.1:
             draw_pen(scene, rng)
-        return {"image": scene.render(), "tissue": scene.sections > 0, "marks": scene.marks}
+        return {"image": sharpened(scene.render(), rng), "tissue": scene.sections > 0, "marks": scene.marks}
 
 
 def tune_masks(

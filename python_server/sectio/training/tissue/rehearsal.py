@@ -59,12 +59,12 @@ class Rehearsal:
             image = scan(scene, rng, blur_chance=0.65)
         else:
             image, scene = self._generated.draw(self._side, rng)
-        return image, scene.sections > 0
+        return sharpened(image, rng), scene.sections > 0
 
     def _patchwork(self, rng: Generator) -> Scene:
         """Several views of one slide's tissue, so that a biopsy can stand for a resection too."""
         source, points = self._own[rng.integers(len(self._own))]
-        scene, zoom = Scene.blank(self._side, self._side, UM_PER_PX), log_uniform(rng, 0.7, 3)
+        scene, zoom = Scene.blank(self._side, self._side, UM_PER_PX), log_uniform(rng, 0.5, 3)
         for _ in range(rng.integers(1, 6)):
             centre = rng.choice(points)[::-1] + rng.uniform(-0.4, 0.4, 2) * self._side / zoom
             view = source.draw(random_pose(rng, zoom), centre, scene.shape, UM_PER_PX)
@@ -74,11 +74,17 @@ class Rehearsal:
         return scene
 
 
+def sharpened(image: RGB, rng: Generator) -> RGB:
+    """Turning and scaling soften every crop. Left so, a real slide's sharpness could pass for an artefact's texture."""
+    amount = max(rng.uniform(-1.5, 2.5), 0)
+    return np.asarray(cv2.addWeighted(image, 1 + amount, blur(image, 0.7), -amount, 0))
+
+
 def _redye(scene: Scene, rng: Generator) -> None:
     """Keeps the tissue's pattern, at any contrast, and gives it any mean colour: mostly one of H&E."""
     mean = np.maximum(cv2.mean(scene.density, scene.sections)[:3], 0.02)
-    nuclei, contrast = rng.uniform(0.1, 1), log_uniform(rng, 0.35, 1.2)
+    nuclei, contrast = rng.uniform(0.1, 1), log_uniform(rng, 0.35, 1.5)
     dye = nuclei * HEMATOXYLIN + (1 - nuclei) * EOSIN + rng.uniform(0, 0.2) + rng.normal(0, 0.06, 3)
     dye = (dye if rng.random() < 0.8 else rng.uniform(0.1, 1, 3)) * log_uniform(rng, 0.15, 1.6)
     dyed = cv2.transform(scene.density, np.column_stack([np.diag(contrast * dye / mean), (1 - contrast) * dye]))
-    scene.density = blur(cv2.copyTo(dyed, scene.sections), 0.5)
+    scene.density = blur(cv2.copyTo(dyed, scene.sections), rng.uniform(0.3, 0.6))
