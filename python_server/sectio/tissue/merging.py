@@ -15,8 +15,8 @@ Pieces = NDArray[np.int32]
 
 # Neighbours are one section while their mean seam probability plus RATIO_WEIGHT times the ratio stays under LIMIT.
 RATIO_WEIGHT = 0.25
-LIMIT = 0.6
-UNEQUAL_BONUS = 0.15
+LIMIT = 0.62
+UNEQUAL_BONUS = 0.25
 """Added to the limit for each tenfold difference in area: a small piece is likelier a fragment of a large one."""
 DISTANT_RATIO = 0.3
 """For pieces beyond the seams' reach, the votes decide alone."""

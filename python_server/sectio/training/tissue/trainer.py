@@ -28,7 +28,7 @@ BLANK_CARD = ModelCard(
     architecture=ARCHITECTURE,
     um_per_px=8,
     classes=(TISSUE, PEN),
-    thresholds={"tissue": 0.45, "pen": 0.35},
+    thresholds={"tissue": 0.45, "pen": 0.3},
 )
 GPU_BATCH = BatchShape(close_ups=16, close_up_side=512, slides=((24, 256), (14, 384)))
 CPU_BATCH = BatchShape(close_ups=8, close_up_side=320, slides=((4, 256), (4, 256), (4, 256), (2, 384)))
