@@ -32,7 +32,7 @@ from sectio.training.tissue.tuning import settings_after_tuning, tune
 from sectio.training.workspace import digest
 from sectio.vocabulary import TISSUE
 
-BUNDLED_MINUTES = 75
+BUNDLED_MINUTES = 115
 """What the bundled weights got, on one CPU core."""
 BYTES_PER_PIXEL = 12
 """An overview, its labels, and the cut-outs made of them."""
