@@ -8,7 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from sectio.errors import ModelError
 from sectio.loading import load_tumor_model
 from sectio.models.folder import find_model, save_model
-from sectio.tumor.model import TumorModel, build_network
+from sectio.tumor.model import build_network
 from sectio.tumor.residual import ResidualUNet
 from support.painted import model_of
 
@@ -65,7 +65,7 @@ def test_tumor_must_reach_the_cards_threshold():
 
 
 def test_probabilities_have_the_images_size(card):
-    model = TumorModel.load("colorectal", torch.device("cpu"))
+    model = load_tumor_model("colorectal", torch.device("cpu"))
     probabilities = model.probabilities(np.full((2, 37, 50, 3), 242, np.uint8))
     assert probabilities.shape == (2, len(card.classes), 37, 50)
     assert np.all(probabilities.argmax(1) == card.classes.index("Background"))

@@ -3,11 +3,11 @@ import pytest
 import torch
 from shapely import MultiPolygon, Point, box
 
+from sectio.loading import load_tumor_model
 from sectio.slides.memory import ArraySlide
 from sectio.slides.pyramid import Level, PyramidSlide
 from sectio.slides.slide import Frame
 from sectio.tumor.analysis import analyse
-from sectio.tumor.model import TumorModel
 from sectio.tumor.tiling import classify_tissue
 from support.painted import COLORS, RecordingSlide, model_of, paint
 
@@ -16,7 +16,7 @@ def test_tile_size_changes_hardly_a_cell():
     noise = np.random.default_rng(0).integers(40, 255, (88, 100, 3), np.uint8)
     slide = ArraySlide(noise.repeat(8, 0).repeat(8, 1)[:701, :797], 2.0)
     outlines = [MultiPolygon([Point(430, 370).buffer(400) & box(0, 0, 797, 701)])]
-    model = TumorModel.load("colorectal", torch.device("cpu"))
+    model = load_tumor_model("colorectal", torch.device("cpu"))
     whole, tiled = (classify_tissue(slide, outlines, model, strip_px=side).labels for side in (896, 208))
     assert len(np.unique(whole)) > 2
     assert np.mean(whole[whole > 0] != tiled[whole > 0]) < 0.001

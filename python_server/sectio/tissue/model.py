@@ -16,7 +16,7 @@ from torch import Tensor
 from sectio.errors import ModelError
 from sectio.models.card import ModelCard, ModelIdentity
 from sectio.models.devices import fastest_dtype
-from sectio.models.folder import ModelFolder, find_model
+from sectio.models.folder import ModelFolder
 from sectio.models.workers import in_parallel
 from sectio.progress import Progress, ignore_progress
 from sectio.slides.slide import RGB, Mask
@@ -31,7 +31,7 @@ from sectio.tissue.logits import (
     mask_of,
     uncertain_fraction,
 )
-from sectio.tissue.maps import Predictor, TissueMaps, tidy_pen, tidy_tissue
+from sectio.tissue.maps import TissueMaps, tidy_pen, tidy_tissue
 from sectio.tissue.network import ARCHITECTURE, CELL, MASK_STRIDE, TissueNetwork, darkness
 from sectio.tissue.tiles import TILE_CONTEXT, Span, pad, plan_tiles, shrink
 
@@ -61,11 +61,6 @@ class TissueModel:
         self._dtype = fastest_dtype(device)
         self._network = copy.deepcopy(network).fold()
         self._network.to(device, self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    @classmethod
-    def load(cls, name_or_path: str, device: torch.device) -> Predictor:
-        folder = find_model(name_or_path, "tissue")
-        return cls(load_network(folder), folder.card, folder.identity(), device)
 
     def predict(self, overview: RGB, progress: Progress = ignore_progress) -> TissueMaps:
         balance = white_balance(overview)

@@ -13,7 +13,6 @@ from torch.nn import functional
 from sectio.errors import ModelError
 from sectio.models.card import ModelCard, ModelIdentity
 from sectio.models.devices import fastest_dtype
-from sectio.models.folder import find_model
 from sectio.slides.slide import RGB
 from sectio.tumor.classes import TUMOR
 from sectio.tumor.compact import CompactUNet
@@ -52,13 +51,6 @@ class TumorModel:
         """Slides are classified in square cells of this many of the model's pixels, about `CELL_UM` wide."""
         self.is_light = device.type == "cpu" and network.stride > 1
         """Whether each core can take a tile of its own. Features at full resolution are too large for that."""
-
-    @classmethod
-    def load(cls, name_or_path: str, device: torch.device) -> "TumorModel":
-        folder = find_model(name_or_path, "tumor")
-        network = build_network(folder.card)
-        folder.load_weights(network)
-        return cls(network, folder.card, folder.identity(), device)
 
     @torch.inference_mode()
     def classify(self, tile: RGB, tta: bool = False) -> NDArray[np.uint8]:
