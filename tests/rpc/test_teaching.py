@@ -66,9 +66,8 @@ def test_training_gets_each_images_pixels_labels_and_case_and_stops_on_cancel(ad
 
     monkeypatch.setattr("sectio.rpc.teaching.fine_tune", endless)
     call = train(address, sources, [(1, "Pen*", SQUARE)])
-    for _ in sources:
-        call.send(pixels=answering(sources)(call.until("pixel_request")))
-    call.until("progress")
+    while not (response := next(call.responses)).HasField("progress"):
+        call.send(pixels=answering(sources)(response.pixel_request))
     assert segment_remote(slide, Options(), address, TOKEN).sections, "slides do not wait for training"
     call.close()
     assert stopped.wait(30)

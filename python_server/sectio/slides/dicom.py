@@ -79,4 +79,5 @@ class _Frames:
                 self._offsets = offsets
             self._file.seek(self._offsets[index])
             fragments = map(bytes, generate_fragments(self._file))
-            return next(fragments) + b"".join(takewhile(lambda fragment: not fragment.startswith(START), fragments))
+            first, rest = next(fragments), takewhile(lambda fragment: not fragment.startswith(START), fragments)
+            return first + b"".join(rest)

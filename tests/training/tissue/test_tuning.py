@@ -43,7 +43,7 @@ def tuned(tmp_path_factory):
     out = tmp_path_factory.mktemp("tuned") / "model"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(mask_tuning, "CROP_PX", 128)
-        run(out, Plan("tissue", steps=100))
+        run(out, Plan("tissue", steps=200))
     return out
 
 

@@ -42,7 +42,7 @@ class Rehearsal:
         self._kept |= {int(place): self._new(rng) for place in new}
         again = rng.choice(KEPT, count - len(new), p=self._losses / self._losses.sum()) if len(new) < count else new[:0]
         self._drawn = np.concatenate([new, again])
-        turns = rng.integers(4)
+        turns = int(rng.integers(4))
         kept = (self._kept[place] for place in self._drawn)
         return [(np.rot90(image, turns).copy(), np.rot90(tissue, turns).copy()) for image, tissue in kept]
 

@@ -44,7 +44,7 @@ def _crushed(place: Place, random: np.random.Generator) -> Sample:
     rgb, labels = kneaded(place, random)
     if random.random() < 0.4:
         streak = np.ones((random.integers(1, 3), random.integers(2, 7)), np.uint8)
-        rgb = cv2.addWeighted(cv2.erode(rgb, streak), 0.5, rgb, 0.5, 0)
+        rgb = np.asarray(cv2.addWeighted(cv2.erode(rgb, streak), 0.5, rgb, 0.5, 0), np.uint8)
     density = density_of(rgb)
     glass = min(float(density.min()), 0.06)
     density -= glass
