@@ -50,6 +50,12 @@ def test_a_tumor_model_learns_the_users_own_classes(tmp_path):
     assert card.accuracy["Mean Dice"] > 0.8
 
 
+@pytest.mark.parametrize(("annotated", "kept"), [("Stroma", True), ("Tumor", False)])
+def test_newly_taught_tumor_need_not_be_sure(annotated, kept):
+    card = lesson("tumor", examples([(annotated, RIGHT)], um_per_px=2), Plan("colorectal")).card
+    assert ("sure_tumor_probability" in card.thresholds) == kept
+
+
 def test_wide_glass_that_nobody_annotated_is_background_and_never_fat():
     (sample, *_) = lesson("tumor", examples([("Fat", RIGHT.buffer(-9))], um_per_px=2), Plan("colorectal")).samples
     glass, tissue, fat = sample.labels[[370, 200, 200], [100, 100, 300]]

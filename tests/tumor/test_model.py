@@ -31,7 +31,7 @@ def test_a_folder_tuned_from_the_first_releases_model_still_opens(card, tmp_path
     assert hashlib.sha256(repr(shapes).encode()).hexdigest().startswith("225612080a0068ed")
     save_model(tmp_path, stored, network)
     model = load_tumor_model(str(tmp_path), torch.device("cpu"))
-    assert model.classify(np.zeros((160, 160, 3), np.uint8)).shape == (8, 8)
+    assert model.classify(np.zeros((160, 160, 3), np.uint8)).shape == (2, 8, 8)
 
 
 def test_folding_and_strips_leave_the_output_alone():
@@ -59,9 +59,16 @@ def test_test_time_augmentation_turns_with_the_image():
 
 
 def test_tumor_must_reach_the_cards_threshold():
-    probabilities = np.float32([[0, 0.4, 0.25, 0.35, 0], [0, 0.6, 0.4, 0, 0]]).T
-    assert model_of().decide(probabilities).tolist() == [1, 1]
-    assert model_of(thresholds={"min_tumor_probability": 0.5}).decide(probabilities).tolist() == [3, 1]
+    probabilities = np.float32([[0, 0.4, 0.25, 0.35, 0], [0, 0.6, 0.4, 0, 0]]).T[:, np.newaxis]
+    assert model_of().decide(probabilities).tolist() == [[1, 1]]
+    assert model_of(thresholds={"min_tumor_probability": 0.5}).decide(probabilities).tolist() == [[3, 1]]
+
+
+def test_a_focus_needs_one_sure_cell():
+    tumor = np.float32([[0.6, 0.99, 0.7, 0.1, 0.8, 0.6]])
+    probabilities = np.stack([0 * tumor, tumor, 0 * tumor, 0 * tumor, 1 - tumor])
+    assert model_of().decide(probabilities).tolist() == [[1, 1, 1, 4, 1, 1]]
+    assert model_of(thresholds={"sure_tumor_probability": 0.9}).decide(probabilities).tolist() == [[1, 1, 1, 4, 4, 4]]
 
 
 def test_probabilities_have_the_images_size(card):

@@ -22,6 +22,16 @@ def test_tile_size_changes_hardly_a_cell():
     assert np.mean(whole[whole > 0] != tiled[whole > 0]) < 0.001
 
 
+def test_a_sure_cell_vouches_for_its_focus_across_strips():
+    rgb = paint(1200, 200, ("Mucosa", 0, 0, 1200, 200))
+    rgb[40:80] = rgb[120:160] = (139, 20, 130)  # Just nearer to Tumor than to Adenoma.
+    rgb[40:80, :8] = COLORS["Tumor"]
+    model = model_of(thresholds={"sure_tumor_probability": 0.9})
+    class_map = classify_tissue(ArraySlide(rgb, 2.0), [MultiPolygon([box(0, 0, 1200, 200)])], model, strip_px=128)
+    assert class_map.mask_of("Tumor")[10:20].all()
+    assert class_map.mask_of("Adenoma")[30:40].all()
+
+
 def test_only_tiles_with_tissue_are_read_and_none_grows_with_the_slide():
     slide = RecordingSlide(ArraySlide(paint(6000, 6000), 2.0))
     outline = MultiPolygon([box(0, 0, 3000, 100), box(5900, 5900, 6000, 6000)])

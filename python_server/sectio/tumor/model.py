@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.special import softmax
 from torch import Tensor
 from torch.nn import functional
 
@@ -16,6 +15,7 @@ from sectio.models.devices import fastest_dtype
 from sectio.slides.slide import RGB
 from sectio.tumor.classes import TUMOR
 from sectio.tumor.compact import CompactUNet
+from sectio.tumor.decision import call_classes, settle_foci
 from sectio.tumor.network import TumorNetwork
 from sectio.tumor.residual import ResidualUNet
 
@@ -23,7 +23,6 @@ ARCHITECTURES: dict[str, Callable[..., TumorNetwork]] = {"compact-unet": Compact
 """Each is called with the number of classes, and then the card's settings."""
 CELL_UM = 8.0
 MAX_CLASSES = 254
-MIN_TUMOR_PROBABILITY = "min_tumor_probability"
 
 
 def build_network(card: ModelCard, known: Mapping[str, Callable[..., TumorNetwork]] = ARCHITECTURES) -> TumorNetwork:
@@ -54,27 +53,18 @@ class TumorModel:
 
     @torch.inference_mode()
     def classify(self, tile: RGB, tta: bool = False) -> NDArray[np.uint8]:
-        """Each cell's index into the card's classes, for what lies at least `network.context` inside `tile`."""
+        """The two maps of `call_classes`, for the cells of what lies at least `network.context` inside `tile`."""
         scores = self._scores(tile[np.newaxis], tta)
         if self.cell_px > self.network.stride:
             scores = functional.avg_pool2d(scores, self.cell_px // self.network.stride)
-        logits = scores[0].permute(1, 2, 0).contiguous().cpu().numpy()
-        classes = logits.argmax(2).astype(np.uint8)
-        if TUMOR in self.card.classes:
-            # Only where Tumor leads can its threshold change the class.
-            leads = classes == self.card.classes.index(TUMOR)
-            classes[leads] = self.decide(softmax(logits[leads], axis=1).T)
-        return classes
+        return call_classes(scores[0].permute(1, 2, 0).contiguous().cpu().numpy(), self.card)
 
     def decide(self, probabilities: NDArray[np.float32]) -> NDArray[np.uint8]:
-        """The likeliest class along the first axis, except that Tumor must also reach the card's threshold.
-
-        Without it, Tumor would win wherever the benign classes share the rest among themselves.
-        """
-        if TUMOR in self.card.classes and MIN_TUMOR_PROBABILITY in self.card.thresholds:
-            index, probabilities = self.card.classes.index(TUMOR), probabilities.copy()
-            probabilities[index] *= probabilities[index] >= self.card.thresholds[MIN_TUMOR_PROBABILITY]
-        return probabilities.argmax(0).astype(np.uint8)
+        """The classes of one whole image, from classes x height x width."""
+        believed, doubted = call_classes(np.log(np.moveaxis(probabilities, 0, 2) + 1e-30), self.card)
+        if TUMOR in self.card.classes:
+            settle_foci(believed, doubted, self.card.classes.index(TUMOR))
+        return np.asarray(believed)
 
     @torch.inference_mode()
     def probabilities(self, images: NDArray[np.uint8], tta: bool = False) -> NDArray[np.float32]:

@@ -13,6 +13,8 @@ from sectio.models.workers import in_parallel
 from sectio.progress import Progress, ignore_progress
 from sectio.slides.slide import RGB, Mask, Region, Slide
 from sectio.tumor.class_map import ClassMap, cells_around
+from sectio.tumor.classes import TUMOR
+from sectio.tumor.decision import settle_foci
 from sectio.tumor.model import TumorModel
 from sectio.tumor.sheets import Sheet, Strip, plan_sheets
 
@@ -54,14 +56,16 @@ def classify_tissue(
 
     reads = slide.read(window(strip).within(whole) for sheet in sheets for _, strip in sheet)
     work = ((sheet, list(islice(reads, len(sheet)))) for sheet in sheets)
-    labels = np.zeros(tissue.shape, np.uint8)
+    calls = np.zeros((2, *tissue.shape), np.uint8)
     progress("Scoring tumor", 0)
     for done, classes in enumerate(in_parallel(classify, work) if model.is_light else map(classify, work)):
         for row, strip in sheets[done]:
             top, left, rows, columns = (length * step for length in strip)
-            labels[top : top + rows, left : left + columns] = classes[row * step :][:rows, :columns] + 1
+            calls[:, top : top + rows, left : left + columns] = classes[:, row * step :][:, :rows, :columns] + 1
         progress("Scoring tumor", (done + 1) / (len(sheets) + 1))
-    labels *= tissue
+    labels = calls[0] * tissue
+    if TUMOR in model.card.classes:
+        settle_foci(labels, calls[1], model.card.classes.index(TUMOR) + 1)
     return ClassMap(labels, grid, model.card.classes)
 
 

@@ -32,6 +32,7 @@ from sectio.training.tumor.slide_evaluation import evaluate_tumor
 from sectio.training.tumor.sources import training_samples
 from sectio.training.workspace import digest
 from sectio.tumor.classes import SEMICOL_CLASSES, TUMOR
+from sectio.tumor.decision import SURE_TUMOR_PROBABILITY
 from sectio.tumor.suitability import MAX_ENLARGEMENT, MIN_HE_FRACTION, he_fraction
 
 _WEAK_KINDS = {True: ["slides with tumor"], False: ["slides without tumor"], None: []}
@@ -84,7 +85,7 @@ class TumorLesson:
         findings.notices.append(f"Learning from {slides} slides, of which {megapixels:.0f} megapixels were read.")
         names = [*sorted({patch.case for patch in judged_patches}), *(each.name for each in judged)]
         findings.notices.append(f"Held out: {some(names)}.")
-        changes = {"classes": classes, "thresholds": _thresholds(base, samples)}
+        changes = {"classes": classes, "thresholds": _thresholds(base, samples, annotated)}
         card = new_card(base, plan, (own_credit(slides),)).model_copy(update=changes)
         listed = [each for each in judged if each.has_tumor is not None]
         return cls(card, samples, remembered, held_samples, listed, f"Held-out slides ({len(names)})")
@@ -155,15 +156,16 @@ def _held_of_semicol(patches: Sequence[Patch], kinds: Sequence[tuple[str, Sequen
     return held | (held_out_cases(kinds) if has_spare else set())
 
 
-def _thresholds(base: ModelCard, samples: Sequence[Sample]) -> dict[str, float]:
-    """A model that has learned another stain must not refuse it."""
+def _thresholds(base: ModelCard, samples: Sequence[Sample], annotated: Sequence[str]) -> dict[str, float]:
+    """A model that has learned another stain must not refuse it, nor doubt the tumor that it has only just learned."""
     pixels: dict[str, list[RGB]] = defaultdict(list)
     for sample in samples:
         pixels[sample.scanner].append(sample.rgb[::16, ::16].reshape(-1, 3))
     is_he = all(
         he_fraction(np.concatenate(each)) >= base.thresholds.get(MIN_HE_FRACTION, 0) for each in pixels.values()
     )
-    return {name: value for name, value in base.thresholds.items() if is_he or name != MIN_HE_FRACTION}
+    dropped = {MIN_HE_FRACTION: not is_he, SURE_TUMOR_PROBABILITY: TUMOR in annotated}
+    return {name: value for name, value in base.thresholds.items() if not dropped.get(name)}
 
 
 def _contents(samples: Sequence[Sample]) -> Iterator[object]:
