@@ -60,7 +60,7 @@ class Recipe:
 _ADAMW = partial(torch.optim.AdamW, weight_decay=0.05)
 
 BUNDLED = Recipe(
-    Schedule(partial(Muon, weight_decay=0.1), warm_cosine(3e-3), steps=24000, max_gradient_norm=2.0),
+    Schedule(partial(Muon, weight_decay=0.1), warm_cosine(3e-3), steps=13000, max_gradient_norm=2.0),
     batch=40,
     crop_px=112,
     replayed=0.125,
@@ -90,7 +90,7 @@ FINE_TUNE = Recipe(
 
 def _ablation(segmentation_weight: float = BUNDLED.segmentation_weight, **augmentation: Any) -> Recipe:
     changed = replace(BUNDLED.augmentation, **augmentation)
-    return replace(BUNDLED.lasting(steps=1500), segmentation_weight=segmentation_weight, augmentation=changed)
+    return replace(BUNDLED.lasting(steps=800), segmentation_weight=segmentation_weight, augmentation=changed)
 
 
 ABLATIONS = {
