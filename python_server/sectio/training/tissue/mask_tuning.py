@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import default_collate
 
-from sectio.models.devices import fastest_dtype
+from sectio.models.devices import mixed_precision
 from sectio.models.folding import fold_normalization
 from sectio.progress import Progress
 from sectio.tissue.maps import Predictor
@@ -95,7 +95,7 @@ def tune_masks(
             yield {name: tensor.to(device) for name, tensor in batch.items()}
 
     def loss_of(batch: Batch) -> Tensor:
-        with torch.autocast(device.type, torch.bfloat16, enabled=fastest_dtype(device) == torch.bfloat16):
+        with mixed_precision(device):
             images = darkness(torch.cat([batch["image"], batch["rehearsed"]]))
             new, old = (each(images).float().contiguous().chunk(2) for each in (correction, earlier))
         rehearsed = _rehearsal_losses(new[1], old[1], _cells(batch["rehearsed_tissue"]))

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from sectio.models.devices import fastest_dtype
+from sectio.models.devices import mixed_precision
 from sectio.progress import Progress
 from sectio.tissue.network import TissueNetwork, darkness
 from sectio.training.loop import Batch, History, Schedule, fit, warm_cosine
@@ -44,7 +44,7 @@ def tune_sections(
             yield rehearsed | {"distances": distances, "seams": seams[:, 0].sigmoid()}
 
     def loss_of(batch: Batch) -> Tensor:
-        with torch.autocast(device.type, torch.bfloat16, enabled=fastest_dtype(device) == torch.bfloat16):
+        with mixed_precision(device):
             return sections_loss(network, batch)
 
     return fit(network.centroids, batches, loss_of, schedule, checkpoint, progress)

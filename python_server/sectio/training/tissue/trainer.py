@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from sectio.models.card import ModelCard, ModelIdentity
-from sectio.models.devices import fastest_dtype
+from sectio.models.devices import mixed_precision
 from sectio.progress import Progress, ignore_progress
 from sectio.tissue.model import TissueModel
 from sectio.tissue.network import ARCHITECTURE, TissueNetwork
@@ -63,7 +63,7 @@ def train(
         progress(stage, fraction)
 
     def loss_of(batch: Batch) -> Tensor:
-        with torch.autocast(device.type, torch.bfloat16, enabled=fastest_dtype(device) == torch.bfloat16):
+        with mixed_precision(device):
             return network_loss(network, batch)
 
     optimizer = partial(Muon, weight_decay=0.05)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sectio.models.devices import fastest_dtype
+from sectio.models.devices import mixed_precision
 from sectio.progress import Progress, ignore_progress
 from sectio.training.loop import Batch, History, fit
 from sectio.training.tumor import losses
@@ -95,5 +95,5 @@ def _false_alarms(logits: Tensor, class_fit: Tensor, weak: Tensor, classes: Sequ
 
 
 def _predict(network: TumorNetwork, rgb: Tensor) -> tuple[Tensor, Tensor]:
-    with torch.autocast(rgb.device.type, torch.bfloat16, enabled=fastest_dtype(rgb.device) == torch.bfloat16):
+    with mixed_precision(rgb.device):
         return network(rgb.contiguous(memory_format=torch.channels_last))
