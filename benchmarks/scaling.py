@@ -8,9 +8,9 @@ import numpy as np
 import tifffile
 
 import sectio
+from sectio.geometry.frames import RGB, Region
 from sectio.slides.files import open_slide
 from sectio.slides.mosaic import read_whole
-from sectio.slides.slide import RGB, Region
 
 UM_PER_PX = 2.0
 PIECE_PX, MARGIN_PX, TILE_PX = 2560, 256, 256

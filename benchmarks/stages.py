@@ -15,9 +15,9 @@ from unittest.mock import patch
 
 from benchmarks import JOBS, Figures
 from sectio import pipeline
+from sectio.geometry.frames import Region
 from sectio.slides import pyramid
 from sectio.slides.files import open_slide
-from sectio.slides.slide import Region
 from sectio.tissue import sections
 from sectio.tissue.model import TissueModel
 from sectio.tumor import analysis

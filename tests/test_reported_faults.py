@@ -10,11 +10,11 @@ from PIL import Image
 from shapely.geometry import shape
 
 from sectio.exports.geojson import write_geojson
+from sectio.geometry.frames import Frame, Region
 from sectio.geometry.raster import rasterize
 from sectio.options import Options
 from sectio.pipeline import segment_slide
 from sectio.slides.memory import ArraySlide
-from sectio.slides.slide import Frame, Region
 
 GLASS = 243
 

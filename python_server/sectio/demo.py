@@ -9,7 +9,7 @@ import tifffile
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from sectio.slides.slide import RGB
+from sectio.geometry.frames import RGB
 
 WIDTH_UM, HEIGHT_UM = 12288, 7168
 FILE_UM_PER_PX = 4.0

@@ -10,6 +10,7 @@ from sectio.models.card import ModelIdentity, Task
 from sectio.models.devices import use_huge_pages
 from sectio.models.folder import CARD, ModelFolder, find_model
 from sectio.models.memory import require_memory
+from sectio.models.tumor_network import TumorNetwork
 from sectio.options import Options
 from sectio.published import tissue_network, tumor_network
 from sectio.published.semicol import find_checkpoint
@@ -19,7 +20,6 @@ from sectio.published.weights import PublishedWeights
 from sectio.tissue.maps import Predictor
 from sectio.tissue.model import TissueModel, load_network
 from sectio.tumor.model import ARCHITECTURES, TumorModel, build_network
-from sectio.tumor.network import TumorNetwork
 
 Weights = ModelFolder | PublishedWeights
 

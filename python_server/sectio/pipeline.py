@@ -6,6 +6,7 @@ import cv2
 import torch
 
 from sectio.errors import ResourceError
+from sectio.geometry.frames import RGB, Region
 from sectio.loading import load_tissue_model, load_tumor_model
 from sectio.models.devices import choose_device, is_out_of_memory
 from sectio.options import Options
@@ -15,7 +16,7 @@ from sectio.scope import WHOLE_SLIDE, Scope
 from sectio.slides.brightfield import check_brightfield
 from sectio.slides.limits import check_frame
 from sectio.slides.mosaic import read_whole
-from sectio.slides.slide import RGB, Region, Slide
+from sectio.slides.slide import Slide
 from sectio.tissue.sections import find_sections
 from sectio.tumor.analysis import analyse
 

@@ -6,9 +6,9 @@ from shapely import MultiPolygon, box
 
 from sectio.exports.legend import INK, scale_bar_mm
 from sectio.exports.overview import draw_overview, draw_thumbnail
-from sectio.slides.slide import Frame
-from sectio.tumor.scores import ClassRegion
-from sectio.vocabulary import CLASS_COLORS
+from sectio.geometry.frames import Frame
+from sectio.result.scores import ClassRegion
+from sectio.result.vocabulary import CLASS_COLORS
 from support.cohorts import scored_result
 
 # The slide is 8 x 4 mm, and is drawn at 1400 x 700.

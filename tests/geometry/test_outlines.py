@@ -6,9 +6,9 @@ import shapely
 from scipy import ndimage
 
 from sectio.geometry import borders
+from sectio.geometry.frames import Frame, Region
 from sectio.geometry.outlines import outline_labels, outline_mask
 from sectio.geometry.raster import rasterize
-from sectio.slides.slide import Frame, Region
 
 
 def grid(labels):

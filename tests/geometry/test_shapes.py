@@ -5,10 +5,10 @@ import pytest
 import shapely
 from shapely import MultiPolygon, Polygon, box
 
+from sectio.geometry.frames import Frame, Region
 from sectio.geometry.order import reading_order
 from sectio.geometry.polygons import clean
 from sectio.geometry.raster import rasterize
-from sectio.slides.slide import Frame, Region
 
 
 def test_a_polygon_that_rounding_would_break_stays_valid():

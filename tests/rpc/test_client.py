@@ -14,10 +14,10 @@ from sectio.models.folder import BUNDLED
 from sectio.options import Options
 from sectio.pipeline import segment_slide
 from sectio.result import Result, Section
+from sectio.result.scores import ClassRegion, TumorScores
 from sectio.rpc.client import describe_server, segment_remote
 from sectio.scope import FixedSection, Scope
 from sectio.slides.memory import ArraySlide
-from sectio.tumor.scores import ClassRegion, TumorScores
 from sectio.version import __version__
 
 

@@ -6,6 +6,7 @@ import pytest
 from shapely import MultiPolygon
 
 from rpc.peers import TOKEN, Call, Pyramid
+from sectio.geometry.frames import Frame, Region
 from sectio.options import Options
 from sectio.result import Result
 from sectio.rpc.client import segment_remote
@@ -14,7 +15,6 @@ from sectio.rpc.wire import sectio_pb2 as wire
 from sectio.slides.memory import ArraySlide, array_level
 from sectio.slides.mosaic import read_whole
 from sectio.slides.pyramid import PyramidSlide
-from sectio.slides.slide import Frame, Region
 
 
 @pytest.fixture

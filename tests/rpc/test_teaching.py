@@ -7,13 +7,13 @@ from grpc import StatusCode
 from shapely import MultiPolygon, Polygon, box
 
 from rpc.peers import TOKEN, Pyramid, answering, train
+from sectio.geometry.frames import Region
 from sectio.models.folder import BUNDLED
 from sectio.options import Options
 from sectio.pipeline import segment_slide
 from sectio.rpc.client import describe_server, segment_remote
 from sectio.rpc.wire import sectio_pb2 as wire
 from sectio.slides.memory import ArraySlide
-from sectio.slides.slide import Region
 
 SQUARE = box(10, 10, 90, 90)
 

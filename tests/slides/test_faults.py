@@ -9,11 +9,11 @@ import tifffile
 from PIL import Image
 
 from sectio.errors import PixelSizeError, SlideError
+from sectio.geometry.frames import Region
 from sectio.geometry.outlines import outline_mask
 from sectio.slides import chunks, source, tiff
 from sectio.slides.files import open_slide
 from sectio.slides.mosaic import read_whole
-from sectio.slides.slide import Region
 from sectio.slides.vendor import is_vendor_format
 from support import slide_files as files
 

@@ -22,11 +22,11 @@ from sectio.cohort.run import run_cohort
 from sectio.cohort.segmenters import Setup
 from sectio.exports.record import Source, write_record
 from sectio.exports.saved import describe, write_outlines
+from sectio.geometry.frames import Frame, Region
 from sectio.models.card import ModelIdentity
 from sectio.options import Options
 from sectio.result import Result, Section
-from sectio.slides.slide import Frame, Region
-from sectio.tumor.scores import ClassRegion, TumorScores
+from sectio.result.scores import ClassRegion, TumorScores
 
 # A slide's width tells the segmenter how its reader behaves.
 CRASHES, FILLS_DISK, SLOW = 321, 322, 323

@@ -4,9 +4,9 @@ import numpy as np
 import shapely
 
 from sectio.exports.outlines import Outlines
+from sectio.geometry.frames import Frame, Region
 from sectio.geometry.polygons import clean
 from sectio.geometry.raster import rasterize
-from sectio.slides.slide import Frame, Region
 from support.slide_files import GLASS, PINK, write_mrxs
 
 FRAME = Frame(1920, 1280, 2.0, 2.0, 640, 2560)

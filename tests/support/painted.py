@@ -5,8 +5,8 @@ import torch
 from torch.nn import functional
 
 from sectio.models.card import ModelCard, ModelIdentity
+from sectio.models.tumor_network import TumorNetwork
 from sectio.tumor.model import TumorModel
-from sectio.tumor.network import TumorNetwork
 
 COLORS = {
     "Background": (255, 255, 255),

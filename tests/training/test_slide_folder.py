@@ -7,9 +7,9 @@ import shapely
 
 from sectio.errors import SectioError
 from sectio.exports.geojson import write_geojson
+from sectio.geometry.frames import Frame
 from sectio.options import Options
 from sectio.result import Result, Section
-from sectio.slides.slide import Frame
 from sectio.training.class_names import review_classes
 from sectio.training.findings import Findings
 from sectio.training.slide_folder import read_examples

@@ -1,5 +1,3 @@
-import hashlib
-
 import numpy as np
 import pytest
 import torch
@@ -7,9 +5,9 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from sectio.errors import ModelError
 from sectio.loading import load_tumor_model
-from sectio.models.folder import find_model, save_model
+from sectio.models.folder import find_model
+from sectio.models.tumor_network import CompactUNet
 from sectio.tumor.model import build_network
-from sectio.tumor.residual import ResidualUNet
 from support.painted import model_of
 
 
@@ -24,22 +22,11 @@ def test_the_bundled_network_is_cheap(card):
     assert counter.get_total_flops() / 128**2 < 60_000
 
 
-def test_a_folder_tuned_from_the_first_releases_model_still_opens(card, tmp_path):
-    stored = card.model_copy(update={"architecture": "residual-unet", "settings": {"blocks": [1, 1, 1]}})
-    network = build_network(stored)
-    shapes = sorted((name, tuple(tensor.shape)) for name, tensor in network.state_dict().items())
-    assert hashlib.sha256(repr(shapes).encode()).hexdigest().startswith("225612080a0068ed")
-    save_model(tmp_path, stored, network)
-    model = load_tumor_model(str(tmp_path), torch.device("cpu"))
-    assert model.classify(np.zeros((160, 160, 3), np.uint8)).shape == (2, 8, 8)
-
-
-def test_folding_and_strips_leave_the_output_alone():
+def test_folding_leaves_the_output_alone():
     torch.manual_seed(0)
-    network, rgb = ResidualUNet(5), torch.rand(2, 3, 304, 48)
+    network, rgb = CompactUNet(5), torch.rand(2, 3, 304, 48)
     network(rgb)  # Moves the running statistics away from the identity.
     network.eval()
-    network.training = True  # Takes the plain path, with the layers themselves left in evaluation.
     expected = network.segment(rgb)
     network.fold()
     assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in network.modules())
@@ -48,7 +35,7 @@ def test_folding_and_strips_leave_the_output_alone():
 
 def test_test_time_augmentation_turns_with_the_image():
     torch.manual_seed(0)
-    model = model_of(ResidualUNet(5))
+    model = model_of(CompactUNet(5))
     images = np.random.default_rng(0).integers(0, 255, (1, 32, 32, 3), np.uint8)
 
     def difference(tta):
@@ -83,7 +70,6 @@ def test_probabilities_have_the_images_size(card):
     [
         ({"architecture": "transformer"}, "unknown architecture"),
         ({"settings": {"depth": 3}}, "settings"),
-        ({"architecture": "residual-unet", "settings": {"blocks": [1, 1, 10**9]}}, "settings"),
         ({"architecture": "compact-unet", "settings": {"widths": [64, 64, 10**9]}}, "settings"),
         ({"classes": ("Tumor", "Tumor")}, "each once"),
     ],

@@ -3,10 +3,10 @@ import pytest
 import torch
 from shapely import MultiPolygon, Point, box
 
+from sectio.geometry.frames import Frame
 from sectio.loading import load_tumor_model
 from sectio.slides.memory import ArraySlide
 from sectio.slides.pyramid import Level, PyramidSlide
-from sectio.slides.slide import Frame
 from sectio.tumor.analysis import analyse
 from sectio.tumor.tiling import classify_tissue
 from support.painted import COLORS, RecordingSlide, model_of, paint

@@ -10,10 +10,10 @@ from sectio.exports.publishing import Draft
 from sectio.exports.record import Record, Source, write_record
 from sectio.exports.saved import describe, load_result, write_outlines
 from sectio.exports.settings import ExportSettings
+from sectio.geometry.frames import Frame
 from sectio.options import Options
 from sectio.progress import Progress
 from sectio.result import Result
-from sectio.slides.slide import Frame
 
 if TYPE_CHECKING:
     from sectio.slides.files import FileSlide

@@ -9,7 +9,7 @@ from shapely import MultiPolygon, Polygon
 from sectio.exports.job import ExportJob
 from sectio.exports.outlines import uncropped
 from sectio.geometry.polygons import clean, polygons_of, unite
-from sectio.vocabulary import CLASS_COLORS, OTHER_CLASS_COLOR, PEN, TISSUE
+from sectio.result.vocabulary import CLASS_COLORS, OTHER_CLASS_COLOR, PEN, TISSUE
 
 _HOLE_COLOR = "#000000"
 

@@ -10,10 +10,10 @@ from shapely import MultiPolygon
 from sectio.errors import SectioError
 from sectio.exports.geojson import GeoObject
 from sectio.exports.outlines import Outlines
+from sectio.geometry.frames import Frame
 from sectio.geometry.order import reading_order
 from sectio.geometry.polygons import clean, unite
-from sectio.slides.slide import Frame
-from sectio.vocabulary import CLASS_COLORS, PEN, SECTION_KEY, TISSUE
+from sectio.result.vocabulary import CLASS_COLORS, PEN, SECTION_KEY, TISSUE
 
 _KNOWN_CLASSES = {name.rstrip("*").casefold(): name for name in CLASS_COLORS}
 _MAX_NUMBER = 60_000

@@ -11,10 +11,9 @@ import shapely
 from shapely import MultiPolygon
 from shapely.errors import ShapelyError
 
-from sectio import vocabulary
 from sectio.errors import SectioError
 from sectio.geometry.polygons import clean
-from sectio.result import Result
+from sectio.result import Result, vocabulary
 
 ANNOTATIONS = "annotations.geojson"
 KIND_KEY = "sectio.kind"

@@ -9,8 +9,8 @@ from functools import cache
 from PIL import Image, ImageDraw, ImageFont
 
 from sectio.result import Result
-from sectio.tumor.scores import TumorScores
-from sectio.vocabulary import CLASS_COLORS, OTHER_CLASS_COLOR, PEN, TISSUE
+from sectio.result.scores import TumorScores
+from sectio.result.vocabulary import CLASS_COLORS, OTHER_CLASS_COLOR, PEN, TISSUE
 
 Color = tuple[int, int, int]
 Item = tuple[str, Color | None]

@@ -12,8 +12,8 @@ from shapely import MultiPolygon
 from sectio.errors import SectioError
 from sectio.exports.job import ExportJob
 from sectio.exports.outlines import uncropped
+from sectio.geometry.frames import Frame, Region
 from sectio.geometry.raster import rasterize
-from sectio.slides.slide import Frame, Region
 
 MAX_PIXELS = 400_000_000
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import shapely
 from shapely import MultiPolygon
 
+from sectio.geometry.frames import Frame
 from sectio.geometry.polygons import clean, unite
 from sectio.result import Result
-from sectio.slides.slide import Frame
 
 
 @dataclass(frozen=True)

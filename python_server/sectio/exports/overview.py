@@ -10,9 +10,9 @@ from PIL import Image, ImageDraw
 from shapely import MultiPolygon
 
 from sectio.exports.legend import INK, Color, draw_legend, font
+from sectio.geometry.frames import RGB
 from sectio.result import Result
-from sectio.slides.slide import RGB
-from sectio.vocabulary import CLASS_COLORS, OTHER_CLASS_COLOR, PEN, TISSUE
+from sectio.result.vocabulary import CLASS_COLORS, OTHER_CLASS_COLOR, PEN, TISSUE
 
 OVERVIEW_SIDE = 1400
 THUMBNAIL_SIDE = 360

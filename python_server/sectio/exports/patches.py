@@ -14,7 +14,7 @@ from shapely import MultiPolygon
 
 from sectio.errors import SectioError
 from sectio.exports.job import ExportJob
-from sectio.slides.slide import Frame
+from sectio.geometry.frames import Frame
 
 MAX_GRID_CELLS = 20_000_000
 _UM_PER_PX_AT_1X = 10.0

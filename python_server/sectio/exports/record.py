@@ -7,10 +7,10 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from sectio.errors import SectioError
+from sectio.geometry.frames import Frame
 from sectio.models.card import ModelIdentity
 from sectio.options import Options
-from sectio.slides.slide import Frame
-from sectio.tumor.scores import TumorScores
+from sectio.result.scores import TumorScores
 
 RECORD = "result.json"
 FORMAT_VERSION = 1

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader
 from sectio.exports.review import KINDS, concerns
 from sectio.exports.saved import OVERVIEW, THUMBNAIL
 from sectio.exports.tables import Entry
-from sectio.tumor.scores import TumorScores
+from sectio.result.scores import TumorScores
 from sectio.version import __version__
 
 

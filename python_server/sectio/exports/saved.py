@@ -6,13 +6,12 @@ from pathlib import Path
 
 from shapely import MultiPolygon
 
-from sectio import vocabulary
 from sectio.errors import SectioError
 from sectio.exports.geojson import ANNOTATIONS, KIND_KEY, read_objects, write_geojson
 from sectio.exports.ledger import sha256_of
 from sectio.exports.record import Record, SectionRecord, Source, read_record
-from sectio.result import Result, Section
-from sectio.tumor.scores import ClassRegion
+from sectio.result import Result, Section, vocabulary
+from sectio.result.scores import ClassRegion
 from sectio.version import __version__
 
 OVERVIEW = "overview.png"

@@ -9,10 +9,10 @@ import tifffile
 from shapely import MultiPolygon
 
 from sectio.exports.job import ExportJob
+from sectio.geometry.frames import RGB, Frame, Region
 from sectio.geometry.polygons import clean, unite
 from sectio.geometry.raster import rasterize
 from sectio.slides.resample import WHITE
-from sectio.slides.slide import RGB, Frame, Region
 
 _TILE_PX = 512
 _LEVEL_FACTOR = 4

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sectio.exports.record import Record
-from sectio.tumor.scores import TumorScores
+from sectio.result.scores import TumorScores
 
 Cell = str | int | float | None
 

@@ -10,9 +10,9 @@ from shapely import MultiPolygon
 from sectio.exports.job import ExportJob
 from sectio.exports.outlines import uncropped
 from sectio.exports.patches import find_patches
+from sectio.geometry.frames import Region
+from sectio.result.vocabulary import CLASS_COLORS, TISSUE
 from sectio.slides.mosaic import read_whole
-from sectio.slides.slide import Region
-from sectio.vocabulary import CLASS_COLORS, TISSUE
 
 _PICTURE_PX = 1000
 

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from shapely import MultiPolygon
 
 from sectio.geometry.borders import Labels, trace_borders
+from sectio.geometry.frames import Frame, Mask, Region
 from sectio.geometry.polygons import clean
 from sectio.geometry.simplify import Lines, as_points, simplify_borders
-from sectio.slides.slide import Frame, Mask, Region
 
 
 def outline_labels(labels: Labels, region: Region, frame: Frame, tolerance_px: float = 0.9) -> dict[int, MultiPolygon]:

@@ -4,8 +4,8 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
+from sectio.geometry.frames import Frame, Mask, Region
 from sectio.geometry.polygons import polygons_of
-from sectio.slides.slide import Frame, Mask, Region
 
 
 def rasterize(geometry: BaseGeometry, region: Region, frame: Frame) -> Mask:

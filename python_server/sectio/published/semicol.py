@@ -7,7 +7,7 @@ from sectio.models.card import DataCredit, ModelCard
 from sectio.models.folder import find_model
 from sectio.published.tumor_network import ARCHITECTURE, UM_PER_PX
 from sectio.published.weights import PublishedWeights
-from sectio.tumor.classes import SEMICOL_CLASSES
+from sectio.result.classes import SEMICOL_CLASSES
 from sectio.tumor.suitability import MIN_HE_FRACTION
 
 _CREDIT = DataCredit(source="The SemiCOL challenge, 2023", labelled_by="Its organizers", terms="The challenge's")

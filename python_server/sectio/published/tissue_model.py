@@ -14,14 +14,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from sectio.errors import ModelError
+from sectio.geometry.frames import RGB
 from sectio.models.card import ModelCard, ModelIdentity
 from sectio.models.memory import require_memory
 from sectio.progress import Progress, ignore_progress
 from sectio.published.tissue_network import ARCHITECTURE, DISTANCE_UNIT_PX, PaperTissueNetwork
-from sectio.slides.slide import RGB
+from sectio.result.vocabulary import PEN, TISSUE
 from sectio.tissue.maps import TissueMaps, tidy_pen, tidy_tissue
 from sectio.tissue.votes import PAPER_PEAKS, Peaks
-from sectio.vocabulary import PEN, TISSUE
 
 BYTES_PER_PIXEL_AND_FILTER = 45
 """Measured on the CPU, with a tenth to spare."""

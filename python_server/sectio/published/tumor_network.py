@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sectio.tumor.network import TumorNetwork
+from sectio.models.tumor_network import TumorNetwork
 
 ARCHITECTURE = "paper-tumor"
 UM_PER_PX = 1.0

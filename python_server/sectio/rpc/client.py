@@ -10,6 +10,7 @@ import grpc
 from grpc import StatusCode
 
 from sectio.errors import ModelError, ResourceError, SectioError
+from sectio.geometry.frames import Frame, Region
 from sectio.options import Options
 from sectio.progress import Progress, ignore_progress
 from sectio.result import Result
@@ -20,7 +21,7 @@ from sectio.rpc.transport import CA_FILE_VARIABLE, authorization
 from sectio.rpc.wire import sectio_pb2 as wire
 from sectio.rpc.wire.sectio_pb2_grpc import SectioStub
 from sectio.scope import WHOLE_SLIDE, Scope
-from sectio.slides.slide import Frame, Region, Slide
+from sectio.slides.slide import Slide
 
 READERS = 4
 DESCRIBE_TIMEOUT_S = 30

@@ -8,10 +8,10 @@ from threading import Lock
 
 from cachetools import LRUCache
 
+from sectio.geometry.frames import RGB, Region
 from sectio.rpc.link import Link
 from sectio.rpc.pieces import LONGEST_SIDE, Piece, assemble
 from sectio.rpc.wire import sectio_pb2 as wire
-from sectio.slides.slide import RGB, Region
 
 CACHE_BYTES = 64 << 20
 LONGEST_DECODED_SIDE = 4096

@@ -17,10 +17,10 @@ from google.protobuf.message import DecodeError
 from grpc import StatusCode
 
 from sectio.errors import SectioError
+from sectio.geometry.frames import RGB
 from sectio.rpc.status import CallError
 from sectio.rpc.turns import Turns
 from sectio.rpc.wire import sectio_pb2 as wire
-from sectio.slides.slide import RGB
 
 MOST_IN_FLIGHT = 6
 PROGRESS_INTERVAL_S = 0.1

@@ -6,9 +6,9 @@ import shapely
 from shapely import MultiPolygon
 
 from sectio.errors import SectioError
+from sectio.geometry.frames import Frame
 from sectio.rpc.chunks import parse_geometry
 from sectio.rpc.link import Link
-from sectio.slides.slide import Frame
 
 MOST_OUTLINES = 10_000
 MOST_MEBIBYTES = 64

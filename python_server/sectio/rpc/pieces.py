@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from sectio.geometry.frames import RGB, Region
 from sectio.rpc.link import Answer, Link
-from sectio.slides.slide import RGB, Region
 
 LONGEST_SIDE = 1024
 """Of one answer, which keeps it under gRPC's 4 MiB."""

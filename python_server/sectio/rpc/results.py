@@ -8,15 +8,15 @@ import numpy as np
 from PIL import Image
 from shapely import MultiPolygon
 
-from sectio import vocabulary as words
 from sectio.errors import SectioError
+from sectio.geometry.frames import RGB, Frame
 from sectio.models.card import ModelIdentity, Task
 from sectio.options import Options
 from sectio.result import Result, Section
+from sectio.result import vocabulary as words
+from sectio.result.scores import ClassRegion, TumorScores
 from sectio.rpc.chunks import parse_geometry, split_geometry
 from sectio.rpc.wire import sectio_pb2 as wire
-from sectio.slides.slide import RGB, Frame
-from sectio.tumor.scores import ClassRegion, TumorScores
 
 TASKS: dict[int, Task] = {wire.TASK_TISSUE: "tissue", wire.TASK_TUMOR: "tumor"}
 Object = wire.SlideObject

@@ -8,6 +8,7 @@ import shapely
 from shapely import MultiPolygon
 
 from sectio.errors import ResourceError, SectioError
+from sectio.geometry.frames import Frame
 from sectio.models.devices import choose_device
 from sectio.options import Options
 from sectio.pipeline import segment_slide
@@ -21,7 +22,6 @@ from sectio.rpc.streamed import StreamedSlide
 from sectio.rpc.turns import Turns
 from sectio.rpc.wire import sectio_pb2 as wire
 from sectio.scope import FixedSection, Scope
-from sectio.slides.slide import Frame
 
 
 async def segment_call(link: Link, turns: Turns, models: Path | None) -> None:

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from sectio.errors import SlideError
+from sectio.geometry.frames import RGB, Frame, Region
 from sectio.rpc.levels import BlockCache, StreamedLevel
 from sectio.rpc.link import MOST_IN_FLIGHT, Link
 from sectio.rpc.pieces import LONGEST_SIDE, Piece, assemble
 from sectio.rpc.wire import sectio_pb2 as wire
 from sectio.slides.limits import check_frame
 from sectio.slides.pyramid import LEVEL_SLACK, Level, PyramidSlide
-from sectio.slides.slide import RGB, Frame, Region
 
 MOST_LEVELS = 64
 LONGEST_REGION_SIDE = 16384

@@ -8,9 +8,9 @@ from threading import Condition
 import numpy as np
 from cachetools import LRUCache, cached
 
+from sectio.geometry.frames import RGB, Frame, Region
 from sectio.slides.pyramid import LEVEL_SLACK, Level
 from sectio.slides.resample import Box, resample
-from sectio.slides.slide import RGB, Frame, Region
 
 ReadChunk = Callable[[int, int], RGB]
 """Takes a row and a column of the grid. A chunk at the far edge may be cut short or padded."""

@@ -13,11 +13,11 @@ from pydicom.filereader import read_partial
 from pydicom.tag import Tag
 from pydicom.uid import JPEGBaseline8Bit
 
+from sectio.geometry.frames import RGB
 from sectio.slides.chunks import TILE_CACHE_BYTES, ChunkCache, chunked_levels, if_same_pixels, interleave
 from sectio.slides.formats import companions
 from sectio.slides.jpeg import START, decode_jpeg
 from sectio.slides.pyramid import Level
-from sectio.slides.slide import RGB
 from sectio.slides.source import blamed_on_file
 
 _ENCAPSULATED_PIXELS = b"\xe0\x7f\x10\x00OB\0\0\xff\xff\xff\xff"

@@ -4,7 +4,7 @@ import math
 
 import simplejpeg
 
-from sectio.slides.slide import RGB
+from sectio.geometry.frames import RGB
 
 START, _END = b"\xff\xd8", b"\xff\xd9"
 # Often only a tag says that the colours are stored as RGB, and the decoder cannot see it.

@@ -1,7 +1,7 @@
 """What counts as a plausible slide."""
 
 from sectio.errors import PixelSizeError, SlideError
-from sectio.slides.slide import Frame
+from sectio.geometry.frames import Frame
 
 MIN_UM_PER_PX = 0.05
 MAX_UM_PER_PX = 64.0

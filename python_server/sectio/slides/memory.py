@@ -3,8 +3,8 @@
 import numpy as np
 
 from sectio.errors import SlideError
+from sectio.geometry.frames import RGB, Frame
 from sectio.slides.pyramid import Level, PyramidSlide
-from sectio.slides.slide import RGB, Frame
 
 
 class ArraySlide(PyramidSlide):

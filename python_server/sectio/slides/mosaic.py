@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from sectio.geometry.frames import RGB, Region
 from sectio.progress import Progress, ignore_progress
-from sectio.slides.slide import RGB, Region, Slide
+from sectio.slides.slide import Slide
 
 BLOCK_SIDE = 1024
 

@@ -10,9 +10,9 @@ from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
+from sectio.geometry.frames import RGB
 from sectio.slides.brightfield import not_brightfield
 from sectio.slides.pyramid import Level
-from sectio.slides.slide import RGB
 from sectio.slides.source import Source, check_untiled_size, over_white
 
 PNG_SIGNATURE = b"\x89PNG"

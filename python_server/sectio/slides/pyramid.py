@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sectio.geometry.frames import RGB, Frame, Region
 from sectio.slides.resample import WHITE, Box, needed_box, resample
-from sectio.slides.slide import RGB, Frame, Region
 
 _PIECE_SIDE = 2048
 """In a level's pixels."""

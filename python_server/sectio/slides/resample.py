@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from scipy.sparse import csr_array
 
-from sectio.slides.slide import RGB, Frame, Region
+from sectio.geometry.frames import RGB, Frame, Region
 
 WHITE = 255
 _BAND_PIXELS = 1 << 17

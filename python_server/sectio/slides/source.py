@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sectio.errors import SectioError, SlideError
+from sectio.geometry.frames import RGB
 from sectio.slides.pyramid import Level
-from sectio.slides.slide import RGB
 
 MAX_UNTILED_PIXELS = 250_000_000
 """For images that can only be decoded in one piece."""

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFrame, TiffPage
 
 from sectio.errors import SlideError
+from sectio.geometry.frames import RGB
 from sectio.slides.brightfield import not_brightfield
 from sectio.slides.chunks import ChunkCache, chunked_levels
 from sectio.slides.jpeg import decode_jpeg
 from sectio.slides.pyramid import Level
 from sectio.slides.resample import WHITE
-from sectio.slides.slide import RGB
 from sectio.slides.source import blamed_on_file, check_untiled_size, over_white
 
 Page = TiffPage | TiffFrame

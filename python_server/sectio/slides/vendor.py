@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 import openslide
 
+from sectio.geometry.frames import RGB
 from sectio.slides import aperio
 from sectio.slides.brightfield import not_brightfield
 from sectio.slides.pyramid import Level
-from sectio.slides.slide import RGB
 from sectio.slides.source import Source, blamed_on_file, over_white, whole_downsample
 
 _ILLUMINATION_PROPERTIES = (

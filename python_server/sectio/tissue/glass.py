@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from sectio.slides.slide import RGB
+from sectio.geometry.frames import RGB
 
 GLASS_LEVEL = 243
 DARKEST_GLASS = 150

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sectio.slides.slide import RGB, Mask
+from sectio.geometry.frames import RGB, Mask
 from sectio.tissue.network import MASK_STRIDE
 
 Logits = NDArray[np.uint8]

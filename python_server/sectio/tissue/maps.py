@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from sectio.geometry.frames import RGB, Mask
 from sectio.models.card import ModelIdentity
 from sectio.progress import Progress, ignore_progress
-from sectio.slides.slide import RGB, Mask
 from sectio.tissue.votes import Peaks
 
 SMALLEST_HOLE_MM2 = 0.05

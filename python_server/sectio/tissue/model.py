@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from sectio.errors import ModelError
+from sectio.geometry.frames import RGB, Mask
 from sectio.models.card import ModelCard, ModelIdentity
 from sectio.models.devices import fastest_dtype
 from sectio.models.folder import ModelFolder
 from sectio.models.workers import in_parallel
 from sectio.progress import Progress, ignore_progress
-from sectio.slides.slide import RGB, Mask
 from sectio.tissue.cells import coarsening
 from sectio.tissue.glass import GLASS_LEVEL, white_balance
 from sectio.tissue.logits import (

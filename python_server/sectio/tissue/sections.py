@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 from shapely import MultiPolygon
 
+from sectio.geometry.frames import Frame, Region
 from sectio.geometry.order import reading_order
 from sectio.geometry.outlines import outline_labels, outline_mask
 from sectio.geometry.polygons import clean, unite
 from sectio.options import Options
 from sectio.result import Section
 from sectio.scope import Scope
-from sectio.slides.slide import Frame, Region
 from sectio.tissue.maps import SMALLEST_FRAGMENT_MM2, TissueMaps
 from sectio.tissue.separation import separate
 

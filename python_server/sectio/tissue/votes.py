@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from sectio.slides.slide import Mask
+from sectio.geometry.frames import Mask
 
 Points = NDArray[np.float32]
 """N x 2, as x and y."""

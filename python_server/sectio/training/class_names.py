@@ -9,10 +9,10 @@ import shapely
 from shapely import MultiPolygon
 
 from sectio.models.card import Task
+from sectio.result.classes import BACKGROUND, COLORECTAL, TUMOR
+from sectio.result.vocabulary import PEN, TISSUE
 from sectio.training.examples import Example
 from sectio.training.findings import Findings, printable, some
-from sectio.tumor.classes import BACKGROUND, COLORECTAL, TUMOR
-from sectio.vocabulary import PEN, TISSUE
 
 IGNORE = "Ignore*"
 """QuPath's class for what is to be left out."""

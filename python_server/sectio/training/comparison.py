@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from sectio.exports.legend import font
-from sectio.slides.slide import RGB
+from sectio.geometry.frames import RGB
 from sectio.training.tables import format_table
 
 ERROR = "Error"

@@ -8,9 +8,9 @@ from pathlib import Path, PurePosixPath
 
 from sectio.cohort.inputs import SlideInput, find_slides
 from sectio.errors import SectioError
+from sectio.geometry.frames import RGB, Region
 from sectio.models.card import Task
 from sectio.slides.files import open_slide
-from sectio.slides.slide import RGB, Region
 from sectio.training.annotation_file import read_labels
 from sectio.training.examples import Example
 from sectio.training.findings import Findings, some

@@ -8,11 +8,11 @@ from shapely import MultiPolygon
 from sectio.geometry.polygons import clean
 from sectio.models.workers import in_parallel
 from sectio.progress import Progress, ignore_progress
+from sectio.result.scores import ClassRegion, TumorScores
 from sectio.slides.slide import Slide
 from sectio.tumor.measuring import Focus, class_areas, largest_focus, score
 from sectio.tumor.model import TumorModel
 from sectio.tumor.regions import class_regions
-from sectio.tumor.scores import ClassRegion, TumorScores
 from sectio.tumor.suitability import reason_not_to_score
 from sectio.tumor.tiling import classify_tissue
 

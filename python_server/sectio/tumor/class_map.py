@@ -9,8 +9,8 @@ import shapely
 from numpy.typing import NDArray
 from shapely import MultiPolygon
 
+from sectio.geometry.frames import Frame, Mask, Region
 from sectio.geometry.raster import rasterize
-from sectio.slides.slide import Frame, Mask, Region
 
 
 @dataclass(frozen=True)

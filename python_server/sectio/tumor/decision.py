@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from sectio.models.card import ModelCard
-from sectio.tumor.classes import TUMOR
+from sectio.result.classes import TUMOR
 
 MIN_TUMOR_PROBABILITY = "min_tumor_probability"
 """Of every cell. Without it, Tumor would win wherever the benign classes share the rest among themselves."""

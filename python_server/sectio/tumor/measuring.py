@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 import shapely
 
-from sectio.slides.slide import Frame
+from sectio.geometry.frames import Frame
+from sectio.result.classes import ADENOMA, BACKGROUND, EPITHELIUM, MUCOSA, STROMA, TUMOR
+from sectio.result.scores import TumorScores
 from sectio.tumor.class_map import ClassMap
-from sectio.tumor.classes import ADENOMA, BACKGROUND, EPITHELIUM, MUCOSA, STROMA, TUMOR
-from sectio.tumor.scores import TumorScores
 
 MIN_EPITHELIUM_MM2 = 0.01
 """About one crypt. A ratio over less is noise."""

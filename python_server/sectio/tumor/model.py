@@ -10,16 +10,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from sectio.errors import ModelError
+from sectio.geometry.frames import RGB
 from sectio.models.card import ModelCard, ModelIdentity
 from sectio.models.devices import fastest_dtype
-from sectio.slides.slide import RGB
-from sectio.tumor.classes import TUMOR
-from sectio.tumor.compact import CompactUNet
+from sectio.models.tumor_network import CompactUNet, TumorNetwork
+from sectio.result.classes import TUMOR
 from sectio.tumor.decision import call_classes, settle_foci
-from sectio.tumor.network import TumorNetwork
-from sectio.tumor.residual import ResidualUNet
 
-ARCHITECTURES: dict[str, Callable[..., TumorNetwork]] = {"compact-unet": CompactUNet, "residual-unet": ResidualUNet}
+ARCHITECTURES: dict[str, Callable[..., TumorNetwork]] = {"compact-unet": CompactUNet}
 """Each is called with the number of classes, and then the card's settings."""
 CELL_UM = 8.0
 MAX_CLASSES = 254

@@ -6,13 +6,13 @@ import shapely
 from numpy.typing import NDArray
 from shapely import MultiPolygon
 
+from sectio.geometry.frames import Frame, Mask
 from sectio.geometry.nearest import nearest_label
 from sectio.geometry.outlines import outline_labels
 from sectio.geometry.polygons import clean
-from sectio.slides.slide import Frame, Mask
+from sectio.result.classes import BACKGROUND, TUMOR
+from sectio.result.scores import ClassRegion
 from sectio.tumor.class_map import ClassMap
-from sectio.tumor.classes import BACKGROUND, TUMOR
-from sectio.tumor.scores import ClassRegion
 
 MIN_FOCUS_MM2 = 0.01
 MIN_PATCH_MM2 = 0.03

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sectio.slides.slide import Mask
+from sectio.geometry.frames import Mask
 
 
 class Strip(NamedTuple):

@@ -7,8 +7,9 @@ import shapely
 from numpy.typing import NDArray
 from shapely import MultiPolygon
 
+from sectio.geometry.frames import Region
 from sectio.models.card import ModelCard
-from sectio.slides.slide import Region, Slide
+from sectio.slides.slide import Slide
 
 MAX_ENLARGEMENT = 1.5
 """How much coarser than the model's pixels a slide's may be."""

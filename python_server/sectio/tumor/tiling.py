@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from shapely import MultiPolygon
 
+from sectio.geometry.frames import RGB, Mask, Region
 from sectio.geometry.raster import rasterize
 from sectio.models.workers import in_parallel
 from sectio.progress import Progress, ignore_progress
-from sectio.slides.slide import RGB, Mask, Region, Slide
+from sectio.result.classes import TUMOR
+from sectio.slides.slide import Slide
 from sectio.tumor.class_map import ClassMap, cells_around
-from sectio.tumor.classes import TUMOR
 from sectio.tumor.decision import settle_foci
 from sectio.tumor.model import TumorModel
 from sectio.tumor.sheets import Sheet, Strip, plan_sheets

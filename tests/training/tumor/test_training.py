@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from sectio.errors import SectioError
+from sectio.models.tumor_network import CompactUNet
 from sectio.training.loop import warm_cosine
 from sectio.training.tumor import train
 from sectio.training.tumor.augment import collage, recolor
@@ -12,7 +13,6 @@ from sectio.training.tumor.pool import CropPool
 from sectio.training.tumor.recipe import BUNDLED, Augmentation
 from sectio.training.tumor.samples import ClassSet, Sample
 from sectio.training.tumor.train import train_tumor
-from sectio.tumor.compact import CompactUNet
 from support.painted import COLORS, model_of, paint
 
 CPU = torch.device("cpu")

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from sectio.slides.slide import RGB
+from sectio.geometry.frames import RGB
 from sectio.tissue.glass import GLASS_LEVEL
 from sectio.training.tissue.scene import PEN_UNKNOWN, Array, Scene, blur, log_uniform, smooth_noise
 

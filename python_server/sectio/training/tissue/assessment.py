@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sectio.geometry.frames import RGB, Mask
 from sectio.progress import Progress
-from sectio.slides.slide import RGB, Mask
+from sectio.result.vocabulary import CLASS_COLORS, PEN, TISSUE
 from sectio.tissue.maps import Predictor
 from sectio.training.comparison import ERROR, MOST_PICTURES, Assessment, Picture, paint
 from sectio.training.tissue.evaluation import Prediction, predict, score_slide, summarize
 from sectio.training.tissue.overviews import PEN_LABEL, UNSURE_LABEL, Overview
 from sectio.training.tissue.scene import Array
-from sectio.vocabulary import CLASS_COLORS, PEN, TISSUE
 
 MISCOUNT_WEIGHT = 0.1
 _SECTION_COLORS = (CLASS_COLORS[TISSUE], (240, 160, 0), (0, 200, 220), (140, 200, 0), (220, 60, 60))

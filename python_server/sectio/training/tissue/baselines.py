@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from sectio.slides.slide import Mask
+from sectio.geometry.frames import Mask
 from sectio.training.tissue.evaluation import Prediction, at_scale, drop_small
 from sectio.training.tissue.overviews import Overview
 from sectio.training.tissue.scene import blur

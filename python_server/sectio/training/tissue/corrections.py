@@ -3,15 +3,15 @@
 import numpy as np
 from shapely import MultiPolygon
 
+from sectio.geometry.frames import Mask, Region
 from sectio.geometry.polygons import unite
 from sectio.geometry.raster import rasterize
 from sectio.progress import Progress, ignore_progress
+from sectio.result.vocabulary import PEN, TISSUE
 from sectio.slides.mosaic import read_whole
-from sectio.slides.slide import Mask, Region
 from sectio.training.class_names import IGNORE, REGION
 from sectio.training.examples import Example
 from sectio.training.tissue.overviews import LAST_SECTION, PEN_LABEL, UNSURE_LABEL, Overview
-from sectio.vocabulary import PEN, TISSUE
 
 UM_PER_PX = 8
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from sectio.geometry.frames import RGB, Mask
 from sectio.options import Options
-from sectio.slides.slide import RGB, Mask
 from sectio.tissue.maps import Predictor
 from sectio.tissue.separation import Labels, separate
 from sectio.training.tissue.overviews import PEN_LABEL, UNSURE_LABEL, Overview

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sectio.slides.slide import RGB
+from sectio.geometry.frames import RGB
 from sectio.training.tissue.layout import Layout, compose
 from sectio.training.tissue.overviews import PEN_LABEL, UNSURE_LABEL, Overview
 from sectio.training.tissue.pen import draw_pen

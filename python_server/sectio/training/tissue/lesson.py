@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 
 from sectio.errors import ModelError, SectioError
+from sectio.geometry.frames import Region
 from sectio.loading import find_weights, load_tissue_model
 from sectio.models.card import DataCredit, Task
 from sectio.models.folder import ModelFolder, find_model
@@ -14,7 +15,7 @@ from sectio.models.memory import require_memory
 from sectio.progress import Progress
 from sectio.published.tissue_model import PAPER_CARD
 from sectio.published.tissue_network import PaperTissueNetwork
-from sectio.slides.slide import Region
+from sectio.result.vocabulary import TISSUE
 from sectio.tissue.network import ARCHITECTURE
 from sectio.training.cards import new_card, own_credit
 from sectio.training.comparison import Assessment
@@ -30,7 +31,6 @@ from sectio.training.tissue.paper import CROP_PX, train_as_in_paper
 from sectio.training.tissue.trainer import BLANK_CARD, train_from_scratch
 from sectio.training.tissue.tuning import settings_after_tuning, tune
 from sectio.training.workspace import digest
-from sectio.vocabulary import TISSUE
 
 BUNDLED_MINUTES = 115
 """What the bundled weights got, on one CPU core."""

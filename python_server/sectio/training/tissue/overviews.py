@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from sectio.errors import SectioError
-from sectio.slides.slide import RGB, Mask
+from sectio.geometry.frames import RGB, Mask
 
 MANIFEST = "manifest.csv"
 LAST_SECTION = 200

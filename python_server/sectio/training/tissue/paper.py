@@ -13,10 +13,10 @@ import torch
 from torch import Tensor
 
 from sectio.errors import SectioError
+from sectio.geometry.frames import RGB
 from sectio.models.memory import require_memory
 from sectio.progress import Progress
 from sectio.published.tissue_network import DISTANCE_UNIT_PX, PaperTissueNetwork
-from sectio.slides.slide import RGB
 from sectio.training.holdout import held_out_cases
 from sectio.training.loop import Batch, History, Schedule, fit, save_whole
 from sectio.training.plan import Plan

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from sectio.slides.slide import RGB
+from sectio.geometry.frames import RGB
 from sectio.training.tissue.corrections import UM_PER_PX
 from sectio.training.tissue.overviews import Overview
 from sectio.training.tissue.scene import PEN, PEN_UNKNOWN, Array, Scene, blur, random_pose

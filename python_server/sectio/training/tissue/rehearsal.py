@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from sectio.slides.slide import RGB, Mask
+from sectio.geometry.frames import RGB, Mask
 from sectio.training.tissue.artefacts import scan
 from sectio.training.tissue.corrections import UM_PER_PX
 from sectio.training.tissue.generated import generated_overviews

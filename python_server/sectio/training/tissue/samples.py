@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from sectio.slides.slide import RGB
+from sectio.geometry.frames import RGB
 from sectio.training.tissue.artefacts import scan, soil
 from sectio.training.tissue.layout import Layout, compose
 from sectio.training.tissue.overviews import Overview

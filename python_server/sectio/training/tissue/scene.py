@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from sectio.slides.slide import RGB, Mask
+from sectio.geometry.frames import RGB, Mask
 
 Floats = NDArray[np.float32]
 Bytes = NDArray[np.uint8]

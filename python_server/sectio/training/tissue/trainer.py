@@ -12,6 +12,7 @@ from torch import Tensor
 from sectio.models.card import ModelCard, ModelIdentity
 from sectio.models.devices import mixed_precision
 from sectio.progress import Progress, ignore_progress
+from sectio.result.vocabulary import PEN, TISSUE
 from sectio.tissue.model import TissueModel
 from sectio.tissue.network import ARCHITECTURE, TissueNetwork
 from sectio.training.loop import Batch, History, Schedule, fit, warm_cosine
@@ -20,7 +21,6 @@ from sectio.training.tissue.batches import Batches, BatchShape
 from sectio.training.tissue.losses import network_loss
 from sectio.training.tissue.overviews import Overview
 from sectio.training.tissue.self_labelling import self_label
-from sectio.vocabulary import PEN, TISSUE
 
 BLANK_CARD = ModelCard(
     name="tissue",

@@ -8,19 +8,19 @@ import numpy as np
 import shapely
 from shapely import MultiPolygon
 
+from sectio.geometry.frames import RGB, Frame, Region
 from sectio.geometry.polygons import polygons_of, unite
 from sectio.geometry.raster import rasterize
 from sectio.options import Options
 from sectio.pipeline import segment_slide
 from sectio.progress import Progress
-from sectio.slides.slide import RGB, Frame, Region
+from sectio.result.classes import BACKGROUND, FAT, MUCIN, SEMICOL_CLASSES, SUBMUCOSA, TUMOR
+from sectio.result.vocabulary import PEN
 from sectio.training.class_names import IGNORE, classes_of
 from sectio.training.examples import Example
 from sectio.training.tumor.samples import ClassSet, Sample
 from sectio.training.tumor.semicol import Patch
 from sectio.training.tumor.slide_samples import clear_areas
-from sectio.tumor.classes import BACKGROUND, FAT, MUCIN, SEMICOL_CLASSES, SUBMUCOSA, TUMOR
-from sectio.vocabulary import PEN
 
 BLOCK_PX = 512
 TILE_PX, LEAST_TISSUE = 300, 0.5

@@ -9,19 +9,19 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from sectio.geometry.frames import RGB
 from sectio.options import Options
 from sectio.pipeline import segment_slide
 from sectio.progress import Progress
-from sectio.slides.slide import RGB
+from sectio.result.classes import BACKGROUND, TUMOR
+from sectio.result.vocabulary import CLASS_COLORS, OTHER_CLASS_COLOR
 from sectio.training.comparison import ERROR, MOST_PICTURES, Assessment, Color, Picture, paint
 from sectio.training.examples import Example
 from sectio.training.tumor.annotations import UNSTAINED
 from sectio.training.tumor.metrics import auroc
 from sectio.training.tumor.samples import Sample
 from sectio.tumor.analysis import analyse
-from sectio.tumor.classes import BACKGROUND, TUMOR
 from sectio.tumor.model import TumorModel
-from sectio.vocabulary import CLASS_COLORS, OTHER_CLASS_COLOR
 
 PICTURES_PER_SLIDE = 3
 _OWN_COLORS = ((0, 220, 0), (0, 0, 255), (255, 0, 255), (0, 230, 230), (255, 90, 0), (120, 120, 0), (0, 90, 90))

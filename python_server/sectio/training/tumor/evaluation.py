@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sectio.errors import SectioError
+from sectio.geometry.frames import RGB
 from sectio.progress import Progress, ignore_progress
-from sectio.slides.slide import RGB
+from sectio.result import classes as c
 from sectio.training.tumor import metrics
 from sectio.training.tumor.files import UM_PER_PX, read_ebhi, read_tiles
-from sectio.tumor import classes as c
 from sectio.tumor.model import TumorModel
 
 Measures = dict[str, float]

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from sectio.errors import SectioError
-from sectio.slides.slide import RGB, Mask
+from sectio.geometry.frames import RGB, Mask
 
 UM_PER_PX = 2.0
 MODEL_LABELLED = Path(__file__).parent / "model_labelled"

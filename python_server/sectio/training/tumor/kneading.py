@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sectio.slides.slide import RGB
+from sectio.geometry.frames import RGB
 from sectio.training.tumor.labels import CODES, SETS
 from sectio.training.tumor.samples import Sample
 

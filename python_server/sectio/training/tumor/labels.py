@@ -4,8 +4,7 @@ Mucosa and Adenoma include the lamina propria between their glands, as most sour
 malignant glands, so that the stroma between them can be measured.
 """
 
-from sectio.training.tumor.samples import ClassSet
-from sectio.tumor.classes import (
+from sectio.result.classes import (
     ADENOMA,
     BACKGROUND,
     BLOOD,
@@ -20,6 +19,7 @@ from sectio.tumor.classes import (
     SUBMUCOSA,
     TUMOR,
 )
+from sectio.training.tumor.samples import ClassSet
 
 
 def _all_but(*names: str) -> ClassSet:

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from sectio.geometry.frames import RGB
 from sectio.loading import load_tumor_model
 from sectio.models.card import ModelCard, Task
 from sectio.models.folder import find_model
 from sectio.progress import Progress
-from sectio.slides.slide import RGB
+from sectio.result.classes import SEMICOL_CLASSES, TUMOR
 from sectio.training.cards import new_card, own_credit
 from sectio.training.class_names import classes_of
 from sectio.training.comparison import Assessment
@@ -31,7 +32,6 @@ from sectio.training.tumor.semicol import Patch
 from sectio.training.tumor.slide_evaluation import evaluate_tumor
 from sectio.training.tumor.sources import training_samples
 from sectio.training.workspace import digest
-from sectio.tumor.classes import SEMICOL_CLASSES, TUMOR
 from sectio.tumor.decision import SURE_TUMOR_PROBABILITY
 from sectio.tumor.suitability import MAX_ENLARGEMENT, MIN_HE_FRACTION, he_fraction
 

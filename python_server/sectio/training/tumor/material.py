@@ -8,6 +8,7 @@ import torch
 from sectio.errors import SectioError
 from sectio.models.memory import total_memory
 from sectio.progress import Progress
+from sectio.result.classes import BACKGROUND, MUCOSA, TUMOR
 from sectio.training.class_names import classes_of
 from sectio.training.examples import Example, reading
 from sectio.training.findings import Findings, some
@@ -16,7 +17,6 @@ from sectio.training.tumor.annotations import annotated_samples, patch_sample, w
 from sectio.training.tumor.remembering import remembered_samples
 from sectio.training.tumor.samples import Sample
 from sectio.training.tumor.semicol import Patch
-from sectio.tumor.classes import BACKGROUND, MUCOSA, TUMOR
 from sectio.tumor.model import TumorModel
 
 BYTES_PER_PIXEL = 4

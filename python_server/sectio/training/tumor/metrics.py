@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sectio.tumor.classes import ADENOMA, BACKGROUND, FAT, SEMICOL_CLASSES, SUBMUCOSA, TUMOR
+from sectio.result.classes import ADENOMA, BACKGROUND, FAT, SEMICOL_CLASSES, SUBMUCOSA, TUMOR
 
 # The challenge has neither class: its submucosa includes the adventitia's fat, and its benign mucosa is healthy.
 _AS_SEMICOL = {FAT: SUBMUCOSA, ADENOMA: TUMOR}

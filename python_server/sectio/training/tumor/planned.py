@@ -13,6 +13,7 @@ from sectio.loading import Weights, find_weights, load_tumor_network
 from sectio.models.card import ModelCard
 from sectio.models.folder import find_model
 from sectio.models.memory import require_memory
+from sectio.models.tumor_network import TumorNetwork
 from sectio.progress import Progress
 from sectio.published import tumor_network
 from sectio.published.semicol import paper_thresholds
@@ -24,7 +25,6 @@ from sectio.training.tumor.recipe import ABLATIONS, BUNDLED, FINE_TUNE, Recipe
 from sectio.training.tumor.samples import Sample
 from sectio.training.tumor.train import train_tumor
 from sectio.tumor.model import build_network
-from sectio.tumor.network import TumorNetwork
 
 LAST_LAYER_SHARE, LAST_LAYER_RATE = 0.125, 0.03
 PAPER_BYTES_PER_PIXEL = 2500

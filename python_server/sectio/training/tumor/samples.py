@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sectio.slides.slide import RGB
+from sectio.geometry.frames import RGB
 
 POSSIBLE_WEIGHT = 0.2
 

@@ -15,11 +15,11 @@ from PIL import Image
 
 from sectio.cohort.inputs import find_slides
 from sectio.errors import SectioError
-from sectio.slides.slide import RGB
+from sectio.geometry.frames import RGB
+from sectio.result.classes import SEMICOL_CLASSES
 from sectio.training.examples import Example
 from sectio.training.findings import Findings
 from sectio.training.slide_folder import ClosedSlide
-from sectio.tumor.classes import SEMICOL_CLASSES
 
 MANUAL, WEAK = "01_MANUAL", "02_WEAK"
 UM_PER_PX = 0.5

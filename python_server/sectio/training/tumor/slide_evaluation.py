@@ -6,11 +6,11 @@ from sectio.errors import SectioError
 from sectio.options import Options
 from sectio.pipeline import segment_slide
 from sectio.progress import Progress, ignore_progress
+from sectio.result.classes import ADENOMA, TUMOR
 from sectio.slides.files import open_slide
 from sectio.training.tumor.evaluation import Measures, evaluate_tiles
 from sectio.training.tumor.files import read_rows
 from sectio.tumor.analysis import analyse
-from sectio.tumor.classes import ADENOMA, TUMOR
 from sectio.tumor.model import TumorModel
 
 

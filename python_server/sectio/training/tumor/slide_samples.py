@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sectio.slides.slide import RGB, Mask, Region
+from sectio.geometry.frames import RGB, Mask, Region
 from sectio.training.tumor.files import MODEL_LABELLED, UM_PER_PX, Row, read_rgb, read_rows
 from sectio.training.tumor.labels import CODES, SETS
 from sectio.training.tumor.samples import Sample

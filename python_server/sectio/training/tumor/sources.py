@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sectio.slides.slide import RGB, Mask
+from sectio.geometry.frames import RGB, Mask
 from sectio.training.tumor.artefacts import artefact_samples
 from sectio.training.tumor.augment import UNMIXING
 from sectio.training.tumor.files import MODEL_LABELLED, read_ebhi, read_rows, read_tiles

@@ -9,15 +9,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sectio.models.devices import mixed_precision
+from sectio.models.tumor_network import TumorNetwork
 from sectio.progress import Progress, ignore_progress
+from sectio.result.classes import ADENOMA, TUMOR
 from sectio.training.loop import Batch, History, fit
 from sectio.training.tumor import losses
 from sectio.training.tumor.augment import collage, recolor
 from sectio.training.tumor.pool import CropPool
 from sectio.training.tumor.recipe import Recipe
 from sectio.training.tumor.samples import Sample
-from sectio.tumor.classes import ADENOMA, TUMOR
-from sectio.tumor.network import TumorNetwork
 
 FALSE_ALARM_SHARE = 0.15
 

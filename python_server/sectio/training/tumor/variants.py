@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from sectio.slides.slide import RGB
+from sectio.geometry.frames import RGB
 from sectio.training.tumor.kneading import SIDE_PX, density_of, kneaded, noise, places_of, rgb_of
 from sectio.training.tumor.labels import CODES, SETS
 from sectio.training.tumor.samples import Sample

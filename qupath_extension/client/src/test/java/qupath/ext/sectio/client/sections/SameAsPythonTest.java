@@ -97,7 +97,7 @@ class SameAsPythonTest {
                         new Outline(Shapes.union(List.of()), Vocabulary.PEN, 0, Map.of()), Map.of()))));
         String printed = Python.run("""
                 import pathlib, sys
-                from sectio import vocabulary as v
+                from sectio.result import vocabulary as v
                 from sectio.exports.geojson import read_objects
                 [found] = read_objects(pathlib.Path(sys.argv[1]))
                 print(found.name, found.class_name == v.TISSUE, found.geometry.area, found.metadata[v.SECTION_KEY])

@@ -1,7 +1,7 @@
 """The class and measurement names that users see, the same in GeoJSON and in QuPath."""
 
 from sectio.result import Section
-from sectio.tumor.scores import TumorScores
+from sectio.result.scores import TumorScores
 
 TISSUE = "Tissue"
 PEN = "Pen*"

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 from shapely import MultiPolygon
 
+from sectio.geometry.frames import RGB, Frame
 from sectio.models.card import ModelIdentity
 from sectio.options import Options
-from sectio.slides.slide import RGB, Frame
-from sectio.tumor.scores import ClassRegion, TumorScores
+from sectio.result.scores import ClassRegion, TumorScores
 
 
 @dataclass(frozen=True)
