@@ -10,7 +10,7 @@ from benchmarks import Figures
 from sectio.models.devices import use_huge_pages
 from sectio.published.tissue_network import PaperTissueNetwork
 from sectio.published.tumor_network import PaperTumorNetwork
-from sectio.training.tumor.metrics import SEMICOL_CLASSES
+from sectio.result.classes import SEMICOL_CLASSES
 
 SIDE_PX = 1024
 

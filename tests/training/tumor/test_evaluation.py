@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from sectio.errors import SectioError
+from sectio.training.metrics import auroc
 from sectio.training.tumor.evaluation import evaluate_semicol
-from sectio.training.tumor.metrics import auroc
 from sectio.training.tumor.slide_evaluation import evaluate_tumor
 from support.painted import model_of, paint
 

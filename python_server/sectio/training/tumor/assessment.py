@@ -17,8 +17,8 @@ from sectio.result.classes import BACKGROUND, TUMOR
 from sectio.result.vocabulary import CLASS_COLORS, OTHER_CLASS_COLOR
 from sectio.training.comparison import ERROR, MOST_PICTURES, Assessment, Color, Picture, paint
 from sectio.training.examples import Example
+from sectio.training.metrics import auroc
 from sectio.training.tumor.annotations import UNSTAINED
-from sectio.training.tumor.metrics import auroc
 from sectio.training.tumor.samples import Sample
 from sectio.tumor.analysis import analyse
 from sectio.tumor.model import TumorModel

@@ -12,7 +12,7 @@ from sectio.errors import SectioError
 from sectio.geometry.frames import RGB
 from sectio.progress import Progress, ignore_progress
 from sectio.result import classes as c
-from sectio.training.tumor import metrics
+from sectio.training import metrics
 from sectio.training.tumor.files import UM_PER_PX, read_ebhi, read_tiles
 from sectio.tumor.model import TumorModel
 
