@@ -8,8 +8,8 @@ from pydantic import BaseModel, ValidationError
 
 from sectio.errors import SectioError
 from sectio.geometry.frames import Frame
-from sectio.models.card import ModelIdentity
 from sectio.options import Options
+from sectio.result import ModelIdentity
 from sectio.result.scores import TumorScores
 
 RECORD = "result.json"

@@ -1,11 +1,11 @@
 """The card that describes a model's weights."""
 
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-Task = Literal["tissue", "tumor"]
+from sectio.result import ModelIdentity as ModelIdentity
+from sectio.result import Task as Task
 
 
 class DataCredit(BaseModel, frozen=True):
@@ -28,13 +28,3 @@ class ModelCard(BaseModel, frozen=True):
     training_data: tuple[DataCredit, ...] = ()
     accuracy: dict[str, float] = {}
     notes: tuple[str, ...] = ("For research use only, not for diagnosis.",)
-
-
-@dataclass(frozen=True)
-class ModelIdentity:
-    """Says in a result which model made it."""
-
-    task: Task
-    name: str
-    sha256: str
-    """Of the card and the weights together."""

@@ -1,4 +1,10 @@
-"""The tissue classes that the scores and the bundled model name."""
+"""The classes that Sectio's code and its bundled models name. Their colours and roles are in table.json."""
+
+TISSUE = "Tissue"
+"""The class of a section's outline."""
+PEN = "Pen*"
+BLUR = "Blur*"
+IGNORE = "Ignore*"
 
 BACKGROUND = "Background"
 """Glass and empty lumina. It is neither measured nor drawn."""
