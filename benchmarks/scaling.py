@@ -10,7 +10,7 @@ import tifffile
 import sectio
 from sectio.geometry.frames import RGB, Region
 from sectio.slides.files import open_slide
-from sectio.slides.mosaic import read_whole
+from sectio.slides.slide import read_whole
 
 UM_PER_PX = 2.0
 PIECE_PX, MARGIN_PX, TILE_PX = 2560, 256, 256

@@ -13,7 +13,7 @@ from sectio.geometry.frames import Region
 from sectio.geometry.outlines import outline_mask
 from sectio.slides import chunks, source, tiff
 from sectio.slides.files import open_slide
-from sectio.slides.mosaic import read_whole
+from sectio.slides.slide import read_whole
 from sectio.slides.vendor import is_vendor_format
 from support import slide_files as files
 

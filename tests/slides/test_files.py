@@ -11,7 +11,7 @@ from sectio.errors import SlideError
 from sectio.geometry.frames import Frame, Region
 from sectio.slides.files import open_slide
 from sectio.slides.formats import companions, dicom_series
-from sectio.slides.mosaic import read_whole
+from sectio.slides.slide import read_whole
 from support import slide_files as files
 
 RGB = files.stained(640, 448)

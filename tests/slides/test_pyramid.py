@@ -9,9 +9,8 @@ import shapely
 
 from sectio.errors import SlideError
 from sectio.geometry.frames import Frame, Region
-from sectio.slides.memory import ArraySlide, array_level
-from sectio.slides.mosaic import read_whole
-from sectio.slides.pyramid import Level, PyramidSlide
+from sectio.slides.pyramid import ArraySlide, Level, PyramidSlide, array_level
+from sectio.slides.slide import read_whole
 from support.slide_files import stained
 
 NOISE = np.random.default_rng(0).integers(0, 256, (150, 210, 3), np.uint8)

@@ -4,9 +4,8 @@ import numpy as np
 
 from sectio.errors import SlideError
 from sectio.geometry.frames import RGB, Region
-from sectio.slides.mosaic import read_whole
 from sectio.slides.pyramid import Level
-from sectio.slides.slide import Slide
+from sectio.slides.slide import Slide, read_whole
 
 # Means over red, green and blue.
 _BLACK, _DARK, _LIGHT = 3, 50, 110

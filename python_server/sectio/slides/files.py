@@ -9,9 +9,9 @@ from sectio.errors import PixelSizeError, SlideError
 from sectio.geometry.frames import Frame
 from sectio.slides.brightfield import check_slide_brightfield
 from sectio.slides.formats import main_file
-from sectio.slides.limits import PLAUSIBLE_RANGE, check_frame, is_plausible
 from sectio.slides.picture import JPEG_SIGNATURE, PNG_SIGNATURE, open_picture
 from sectio.slides.pyramid import PyramidSlide
+from sectio.slides.slide import PLAUSIBLE_RANGE, check_frame, is_plausible
 from sectio.slides.source import Source, blamed_on_file
 from sectio.slides.tiff import open_tiff
 from sectio.slides.vendor import is_vendor_format, open_vendor
