@@ -9,9 +9,8 @@ import sectio
 from sectio import pipeline
 from sectio.demo import demo_image, write_demo_slide
 from sectio.errors import ModelError, ResourceError, SlideError
-from sectio.options import Options
+from sectio.options import FixedSection, Options, Scope
 from sectio.pipeline import segment_slide
-from sectio.scope import FixedSection, Scope
 from sectio.slides.memory import ArraySlide
 
 

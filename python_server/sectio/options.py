@@ -1,9 +1,17 @@
-"""What a user chooses for one run."""
+"""What a user chooses for one run, and the limits that a caller puts on its result."""
+
+from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from sectio.errors import SectioError
+
+if TYPE_CHECKING:
+    from shapely import MultiPolygon
+
+SECTION_MODES = ("auto", "pieces", "one")
 
 
 @dataclass(frozen=True)
@@ -11,7 +19,7 @@ class Options:
     model: str = "tissue"
     """The tissue model's name or folder."""
     tumor_model: str | None = None
-    """The tumor model's name ("colorectal") or folder. Without one, tumor is not scored."""
+    """The tumor model's name ("colorectal" or "semicol") or folder. Without one, tumor is not scored."""
     device: str = "auto"
     """One of auto, cpu, mps, cuda and cuda:N."""
     keep_pen: bool = False
@@ -20,7 +28,29 @@ class Options:
     """Smaller sections are dropped, and counted."""
     tta: bool = False
     """Whether the tumor network averages over the eight flips and quarter turns."""
+    sections: str = "auto"
+    """What a section is: what the model tells apart ("auto"), each connected piece ("pieces"), or all ("one")."""
 
     def __post_init__(self) -> None:
+        if self.sections not in SECTION_MODES:
+            raise SectioError(f"Sections cannot be '{self.sections}'. Choose from: {', '.join(SECTION_MODES)}.")
         if not (math.isfinite(self.min_section_mm2) and self.min_section_mm2 >= 0):
             raise SectioError(f"The smallest section must be 0 mm² or more, not {self.min_section_mm2}.")
+
+
+@dataclass(frozen=True)
+class FixedSection:
+    """An outline that the result keeps as it is: it is measured and scored, and no new section overlaps it."""
+
+    id: str
+    geometry: MultiPolygon
+
+
+@dataclass(frozen=True)
+class Scope:
+    within: MultiPolygon | None = None
+    """New sections and marks are confined to this, in full-resolution pixels. None is the whole slide."""
+    fixed: tuple[FixedSection, ...] = ()
+
+
+WHOLE_SLIDE = Scope()

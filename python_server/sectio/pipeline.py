@@ -4,19 +4,21 @@ from dataclasses import replace
 
 import cv2
 import torch
+from shapely import MultiPolygon
 
 from sectio.errors import ResourceError
 from sectio.geometry.frames import RGB, Region
-from sectio.loading import load_tissue_model, load_tumor_model
-from sectio.models.devices import choose_device, is_out_of_memory
-from sectio.options import Options
+from sectio.geometry.polygons import clean, unite
+from sectio.loading import load_tumor_model
+from sectio.models.devices import choose_device, device_notices, device_turn, is_out_of_memory
+from sectio.options import WHOLE_SLIDE, Options, Scope
 from sectio.progress import Progress, ignore_progress
 from sectio.result import Result
-from sectio.scope import WHOLE_SLIDE, Scope
 from sectio.slides.brightfield import check_brightfield
 from sectio.slides.limits import check_frame
 from sectio.slides.mosaic import read_whole
 from sectio.slides.slide import Slide
+from sectio.tissue.model import load_tissue_model
 from sectio.tissue.sections import find_sections
 from sectio.tumor.analysis import analyse
 
@@ -31,12 +33,17 @@ def segment_slide(
     device = choose_device(options.device)
     for attempt in dict.fromkeys([device, torch.device("cpu")]):
         try:
-            result = _segment(slide, options, scope, attempt, progress)
+            with device_turn(attempt, progress):
+                result = _segment(slide, options, scope, attempt, progress)
         except Exception as error:
             if not is_out_of_memory(error):
                 raise
         else:
-            notices = () if attempt == device else ("The GPU ran out of memory, so the CPU was used.",)
+            notices = (
+                device_notices(options.device)
+                if attempt == device
+                else ["The GPU ran out of memory, so the CPU was used."]
+            )
             return replace(result, notices=(*result.notices, *notices))
     raise ResourceError("There is not enough memory for this slide. Close other programs and try again.")
 
@@ -59,7 +66,7 @@ def _segment(slide: Slide, options: Options, scope: Scope, device: torch.device,
         options=options,
         models=(tissue_model.identity,),
         sections=found.sections,
-        pen=found.pen,
+        marks={name: _confined(mark, scope) for name, mark in found.marks.items()},
         dropped_sections=found.dropped,
         uncertain_fraction=maps.uncertain_fraction,
         thumbnail=thumbnail,
@@ -70,12 +77,19 @@ def _segment(slide: Slide, options: Options, scope: Scope, device: torch.device,
         return result
 
     outlines = [section.geometry for section in found.sections]
-    analysis = analyse(slide, outlines, found.all_pen, tumor_model, options.tta, progress)
+    analysis = analyse(slide, outlines, unite(found.marks.values()), tumor_model, options.tta, progress)
     scored = tuple(
         replace(section, tumor=scores, regions=regions)
         for section, scores, regions in zip(found.sections, analysis.sections, analysis.regions, strict=True)
     )
     return replace(result, models=(*result.models, tumor_model.identity), sections=scored, tumor=analysis.slide)
+
+
+def _confined(mark: MultiPolygon, scope: Scope) -> MultiPolygon:
+    """Fixed sections are measured wherever they lie, so they keep their marks."""
+    if scope.within is None:
+        return mark
+    return clean(mark & unite([scope.within, *(fixed.geometry for fixed in scope.fixed)]))
 
 
 def _thumbnail(overview: RGB) -> RGB:

@@ -6,8 +6,7 @@ import shapely
 from shapely import MultiPolygon, Polygon, box
 
 from sectio.geometry.frames import Frame, Region
-from sectio.geometry.order import reading_order
-from sectio.geometry.polygons import clean
+from sectio.geometry.polygons import clean, reading_order
 from sectio.geometry.raster import rasterize
 
 

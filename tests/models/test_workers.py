@@ -4,12 +4,12 @@ from itertools import count, islice
 
 import pytest
 
-from sectio.models.workers import in_parallel
+from sectio.models.devices import in_parallel
 
 THREADS_OF_EACH = """
 from concurrent.futures import ThreadPoolExecutor
 import torch
-from sectio.models.workers import in_parallel
+from sectio.models.devices import in_parallel
 torch.set_num_threads(3)
 in_workers = set(in_parallel(lambda _: torch.get_num_threads(), range(50)))
 print(*in_workers, torch.get_num_threads(), ThreadPoolExecutor().submit(torch.get_num_threads).result())

@@ -2,8 +2,7 @@ import shapely
 import torch
 from shapely import MultiPolygon
 
-from sectio.published.tissue_network import PaperTissueNetwork
-from sectio.published.tumor_network import PaperTumorNetwork
+from sectio.models.paper_networks import PaperTissueNetwork, PaperTumorNetwork
 from sectio.slides.memory import ArraySlide
 from sectio.tumor.tiling import classify_tissue
 from support.painted import model_of

@@ -14,14 +14,13 @@ import pytest
 import torch
 
 from sectio.errors import ModelError, ResourceError
-from sectio.loading import find_weights, load_tissue_model, load_tumor_network
 from sectio.models import memory
+from sectio.models.loading import find_weights, load_network
+from sectio.models.paper_networks import PaperTissueNetwork, PaperTumorNetwork
 from sectio.options import Options
 from sectio.pipeline import segment_slide
-from sectio.published.tissue_network import PaperTissueNetwork
-from sectio.published.tumor_network import PaperTumorNetwork
 from sectio.slides.memory import ArraySlide
-from sectio.tissue.maps import TissueMaps
+from sectio.tissue.model import TissueMaps, load_tissue_model
 from sectio.tissue.separation import separate
 from sectio.tissue.votes import PAPER_PEAKS
 from sectio.training.tissue.targets import distance_maps
@@ -110,7 +109,7 @@ def test_a_semicol_checkpoint_loads_at_its_own_scale(tmp_path):
     torch.save({"epoch": 99, "state_dict": state}, path)
     weights = find_weights(str(path), "tumor")
     assert (weights.card.um_per_px, weights.card.classes[0], weights.card.classes[-1]) == (1, "Tumor", "Background")
-    loaded = load_tumor_network(weights).state_dict()
+    loaded = load_network(weights).state_dict()
     assert all(torch.equal(tensor, loaded[name]) for name, tensor in network.state_dict().items())
     result = segment_slide(ArraySlide(IMAGE, 2), Options(tumor_model=str(path)))
     assert result.models[1].name == "semicol:arm1"
@@ -128,7 +127,7 @@ class Trap:
 def test_loading_runs_no_code(tmp_path):
     torch.save({"state_dict": Trap(tmp_path / "ran")}, tmp_path / "a.ckpt")
     with pytest.raises(ModelError, match="could run code"):
-        load_tumor_network(find_weights(str(tmp_path / "a.ckpt"), "tumor"))
+        load_network(find_weights(str(tmp_path / "a.ckpt"), "tumor"))
     assert not (tmp_path / "ran").exists()
 
 
@@ -161,7 +160,7 @@ class Hub(SimpleHTTPRequestHandler):
 ASK_THRICE = """
 from huggingface_hub import constants
 from sectio.errors import ModelError
-from sectio.loading import find_weights
+from sectio.models.loading import find_weights
 for constants.HF_HUB_OFFLINE in (True, False, True):
     try:
         print(find_weights("SlideSegmenter", "tissue").identity().name)

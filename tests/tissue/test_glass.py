@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 from sectio.demo import demo_image
-from sectio.tissue.glass import GLASS_LEVEL, white_balance
+from sectio.models.tissue_network import GLASS_LEVEL
+from sectio.tissue.glass import white_balance
 
 
 @pytest.mark.parametrize("tint", [(1, 0.95, 0.99), (0.88, 0.9, 0.85), (1.03, 1.03, 1.03)])

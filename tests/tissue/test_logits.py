@@ -1,6 +1,6 @@
 import numpy as np
 
-from sectio.tissue.logits import erase_doubts, follow_black_ink, level, uncertain_fraction
+from sectio.models.tissue_network import erase_doubts, follow_black_ink, level, uncertain_fraction
 
 SURE, WAVERING = level(0.99), level(0.6)
 

@@ -3,11 +3,11 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from sectio.demo import demo_image
-from sectio.loading import load_tissue_model
 from sectio.models.folder import find_model
+from sectio.models.loading import load_network
+from sectio.models.unet import COARSE_STRIDE
 from sectio.tissue import tiles
-from sectio.tissue.model import load_network
-from sectio.tissue.network import COARSE_STRIDE
+from sectio.tissue.model import load_tissue_model
 
 
 def bundled_network():

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sectio.tissue.maps import TissueMaps, tidy_tissue
+from sectio.tissue.model import TissueMaps, tidy_tissue
 from sectio.tissue.separation import separate
 from sectio.tissue.votes import PAPER_PEAKS, centroid_votes, find_centroids
 from sectio.training.tissue.targets import distance_maps, seams

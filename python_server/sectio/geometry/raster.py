@@ -1,7 +1,11 @@
-"""Polygons to masks."""
+"""Masks and label images: drawing polygons into them, tidying them, and spreading their labels."""
 
+from typing import Any
+
+import cv2
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from sectio.geometry.frames import Frame, Mask, Region
@@ -30,3 +34,30 @@ def rasterize(geometry: BaseGeometry, region: Region, frame: Frame) -> Mask:
     switches = np.sort((rows - region.y) * region.width + columns.clip(0, region.width).astype(np.intp))
     run_lengths = np.diff(np.r_[0, switches, region.width * region.height])
     return np.repeat(np.arange(len(run_lengths)) % 2 == 1, run_lengths).reshape(region.height, region.width)
+
+
+def tidy(mask: Mask, smallest_island_px: float, smallest_hole_px: float) -> Mask:
+    """Remove specks and fill pinholes, in place. Contours need far less time and memory than a label image."""
+    canvas = mask.view(np.uint8)
+    contours, _ = cv2.findContours(canvas, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    # OpenCV winds holes the other way round, which gives their area a positive sign.
+    areas = [cv2.contourArea(contour, oriented=True) for contour in contours]
+    for contour, area in zip(contours, areas, strict=True):
+        if 0 < area < smallest_hole_px:
+            cv2.fillPoly(canvas, [contour], 1)
+    contours, _ = cv2.findContours(canvas, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    for contour in contours:
+        if -smallest_island_px < cv2.contourArea(contour, oriented=True) <= 0:
+            cv2.fillPoly(canvas, [contour], 0)
+    return mask
+
+
+def nearest_label(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """For each pixel, the nearest label other than 0, and the distance to it."""
+    if not labels.any():
+        return labels, np.full(labels.shape, np.inf, np.float32)
+    gaps, nearest = cv2.distanceTransformWithLabels(
+        (labels == 0).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    nearest -= 1
+    return labels[labels > 0].take(nearest), gaps

@@ -1,11 +1,25 @@
 """The card that describes a model's weights."""
 
-from typing import Any, Literal
+import math
+import re
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from sectio.result import ModelIdentity as ModelIdentity
 from sectio.result import Task as Task
+from sectio.result.classes import TISSUE
+
+MOST_CLASSES = 254
+_RANGES = {
+    "probability|fraction|share|cut_off|padding": (0, 1),
+    "distance_unit_px": (0.001, 10_000),
+    "bin_um": (8, 10_000),
+    "sigma_bins|percentile": (0, 100),
+    "window_bins": (1, 1000),
+    "black_ink": (0, 255),
+}
+"""Of the thresholds whose names hold these words."""
 
 
 class DataCredit(BaseModel, frozen=True):
@@ -24,7 +38,34 @@ class ModelCard(BaseModel, frozen=True):
     """Keyword arguments of the architecture."""
     um_per_px: float = Field(ge=0.05, le=64)
     classes: tuple[str, ...]
+    """In the network's order. A tissue model's first is Tissue, and each other is a mark."""
     thresholds: dict[str, float] = {}
     training_data: tuple[DataCredit, ...] = ()
     accuracy: dict[str, float] = {}
     notes: tuple[str, ...] = ("For research use only, not for diagnosis.",)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        least = 1 if self.task == "tissue" else 2
+        if not least <= len(set(self.classes)) == len(self.classes) <= MOST_CLASSES:
+            raise ValueError(f"it must name {least} to {MOST_CLASSES} classes, each once")
+        if self.task == "tissue" and self.classes[0] != TISSUE:
+            raise ValueError("its first class must be Tissue")
+        ranges = _RANGES | {f"^{re.escape(threshold_name(name))}$": (0.001, 0.999) for name in self.classes}
+        for name, value in self.thresholds.items():
+            if not math.isfinite(value):
+                raise ValueError(f"the threshold '{name}' is {value}")
+            for words, (low, high) in ranges.items():
+                if re.search(words, name) and not low <= value <= high:
+                    raise ValueError(f"the threshold '{name}' must be from {low} to {high}, not {value:g}")
+        return self
+
+
+def threshold_name(class_name: str) -> str:
+    """Under which a card gives the least probability of a class: "pen" for Pen*."""
+    return class_name.rstrip("*").lower()
+
+
+def first_fault(error: ValidationError) -> str:
+    first = error.errors()[0]
+    return ": ".join(filter(None, (".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, "))))

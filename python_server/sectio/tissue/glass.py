@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sectio.geometry.frames import RGB
+from sectio.models.tissue_network import GLASS_LEVEL
 
-GLASS_LEVEL = 243
 DARKEST_GLASS = 150
 STRONGEST_TINT = 30
 LEAST_GLASS_SHARE = 0.05

@@ -7,8 +7,8 @@ place; the ratio of those distances needs no scale. And where two sections meet,
 import numpy as np
 from numpy.typing import NDArray
 
-from sectio.geometry.nearest import nearest_label
-from sectio.tissue.cells import SEAM_REACH_CELLS
+from sectio.geometry.raster import nearest_label
+from sectio.models.unet import SEAM_REACH_CELLS
 from sectio.tissue.votes import Points
 
 Pieces = NDArray[np.int32]

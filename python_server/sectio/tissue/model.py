@@ -1,147 +1,161 @@
-"""Runs the tissue network over an overview of any size."""
+"""A tissue network with its card: from an overview to masks of tissue and marks."""
 
 import copy
-import math
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import dataclass
 from operator import call
-from typing import Any
 
 import cv2
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from torch import Tensor
 
-from sectio.errors import ModelError
 from sectio.geometry.frames import RGB, Mask
-from sectio.models.card import ModelCard, ModelIdentity
-from sectio.models.devices import fastest_dtype
-from sectio.models.folder import ModelFolder
-from sectio.models.workers import in_parallel
+from sectio.geometry.raster import tidy
+from sectio.models.card import ModelCard, threshold_name
+from sectio.models.devices import in_parallel
+from sectio.models.loading import load_model, load_network  # noqa: F401 MOVED
+from sectio.models.tissue_network import LOGIT_STEPS, Cells, Inference, Logits, OverviewNetwork, level
 from sectio.progress import Progress, ignore_progress
-from sectio.tissue.cells import coarsening
-from sectio.tissue.glass import GLASS_LEVEL, white_balance
-from sectio.tissue.logits import (
-    LOGIT_STEPS,
-    PROBABILITY,
-    erase_doubts,
-    follow_black_ink,
-    level,
-    mask_of,
-    uncertain_fraction,
-)
-from sectio.tissue.maps import TissueMaps, tidy_pen, tidy_tissue
-from sectio.tissue.network import ARCHITECTURE, CELL, MASK_STRIDE, TissueNetwork, darkness
-from sectio.tissue.tiles import TILE_CONTEXT, Span, pad, plan_tiles, shrink
+from sectio.result import ModelIdentity
+from sectio.result.classes import PEN, TISSUE
+from sectio.tissue.glass import white_balance
+from sectio.tissue.votes import Peaks
 
-MOST_WORKERS = {torch.bfloat16: 4, torch.float32: 2}
-"""More would take over 1.5 GB."""
-EMPTY_GLASS = GLASS_LEVEL - 5
-"""A tile with no darker pixel is skipped."""
+SMALLEST_HOLE_MM2 = 0.05
+SMALLEST_FRAGMENT_MM2 = 0.005
+SMALLEST_MARK_MM2 = 0.03
+SURE_PROBABILITY = 0.92
+THRESHOLDS = {
+    # How much of an island must be sure, and the lightest that any channel of black ink is. 0 turns either rule off.
+    "sure_share": 0.2,
+    "black_ink": 60,
+    # A narrow window keeps small biopsies apart. The surplus peaks that it finds are merged afterwards.
+    "bin_um": 128,
+    "sigma_bins": 1,
+    "window_bins": 5,
+    "percentile": 0,
+}
+"""Where neither the card nor its architecture gives another. A class's own threshold is then 0.5."""
 
 
-def load_network(folder: ModelFolder) -> TissueNetwork:
-    if folder.card.architecture != ARCHITECTURE:
-        raise ModelError(f"{folder.path} needs the architecture '{folder.card.architecture}', which Sectio lacks.")
-    try:
-        network = TissueNetwork(**folder.card.settings)
-    except (TypeError, ValueError, IndexError) as error:
-        raise ModelError(f"The card in {folder.path} has unusable settings: {error}") from error
-    folder.load_weights(network)
-    return network
+@dataclass(frozen=True)
+class TissueMaps:
+    tissue: Mask
+    """Under marks too."""
+    marks: Mapping[str, Mask]
+    """One for each further class of the card."""
+    cells: Cells
+    peaks: Peaks
+    uncertain_fraction: float = 0.0
+
+    @property
+    def pen(self) -> Mask:
+        return self.marks[PEN] if PEN in self.marks else np.zeros_like(self.tissue)
 
 
 class TissueModel:
-    def __init__(self, network: TissueNetwork, card: ModelCard, identity: ModelIdentity, device: torch.device) -> None:
-        self.identity = identity
-        self.um_per_px = card.um_per_px
-        self._thresholds = card.thresholds
-        self._device = device
-        self._dtype = fastest_dtype(device)
-        self._network = copy.deepcopy(network).fold()
-        self._network.to(device, self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    """Safe to share between threads."""
+
+    def __init__(
+        self, network: OverviewNetwork, card: ModelCard, identity: ModelIdentity, device: torch.device
+    ) -> None:
+        self.card, self.identity, self.um_per_px, self._device = card, identity, card.um_per_px, device
+        of_classes = dict.fromkeys(map(threshold_name, card.classes), 0.5)
+        self._thresholds = {**THRESHOLDS, **of_classes, **network.thresholds, **card.thresholds}
+        self._network = copy.deepcopy(network).prepare(device)
 
     def predict(self, overview: RGB, progress: Progress = ignore_progress) -> TissueMaps:
-        balance = white_balance(overview)
-        tissue_logits, pen_logits = self._logits(overview, balance, progress)
-        tissue_threshold, pen_threshold = (self._thresholds.get(name, 0.5) for name in ("tissue", "pen"))
+        inference, thresholds = self._infer(overview, progress), self._thresholds
+        logits = dict(zip(self.card.classes, inference.logits, strict=True))
+        least = {name: thresholds[threshold_name(name)] for name in logits}
+        tissue = logits.pop(TISSUE)
+        pen = logits[PEN] if PEN in logits else np.zeros_like(tissue)
         # Doubts are counted before they are erased, so that a slide with little else gets a second look.
-        uncertain = uncertain_fraction(tissue_logits, pen_logits)
-        erase_doubts(pen_logits, pen_threshold)
-        follow_black_ink(pen_logits, tissue_logits, overview, pen_threshold)
-        erase_doubts(tissue_logits, tissue_threshold, hidden=pen_logits[::2, ::2] >= level(pen_threshold))
-        size = overview.shape[0], overview.shape[1]
+        uncertain = uncertain_fraction(tissue, pen)
+        for name, mark in logits.items():
+            erase_doubts(mark, least[name], thresholds["sure_share"])
+        follow_black_ink(pen, tissue, overview, least.get(PEN, 0.5), thresholds["black_ink"])
+        erase_doubts(tissue, least[TISSUE], thresholds["sure_share"], pen[::2, ::2] >= level(least.get(PEN, 0.5)))
 
-        def masks() -> tuple[Mask, Mask]:
-            tissue = tidy_tissue(mask_of(tissue_logits, tissue_threshold, size), self.um_per_px)
-            return tissue, tidy_pen(mask_of(pen_logits, pen_threshold, size), self.um_per_px)
+        def mask(name: str, logits: Logits) -> Mask:
+            found = _mask(logits, least[name], inference.stride, (overview.shape[0], overview.shape[1]))
+            return (tidy_tissue if name == TISSUE else tidy_mark)(found, self.um_per_px)
 
-        step = CELL // MASK_STRIDE
-        cell = CELL * coarsening(tissue_logits[::step, ::step] >= level(tissue_threshold), self.um_per_px * CELL)
-        centroids = partial(self._centroids, overview, balance, tissue_logits, cell)
-        maps, (tissue, pen) = self._each(call, (centroids, masks))
-        return TissueMaps(tissue, pen, cell, maps[:2], maps[2], uncertain)
-
-    def logits(self, overview: RGB) -> NDArray[np.uint8]:
-        """Tissue and pen at half the resolution, as bytes. See LOGIT_STEPS."""
-        return self._logits(overview, white_balance(overview), ignore_progress)
-
-    def _each(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-        if self._device.type != "cpu":
-            return map(function, items)
-        return in_parallel(function, items, MOST_WORKERS[self._dtype])
-
-    def _logits(self, overview: RGB, balance: NDArray[np.uint8], progress: Progress) -> NDArray[np.uint8]:
-        multiple = self._network.masks.multiple
-        height, width = overview.shape[:2]
-        logits = np.zeros((2, math.ceil(height / MASK_STRIDE), math.ceil(width / MASK_STRIDE)), np.uint8)
-
-        @torch.inference_mode()
-        def fill(spans: tuple[Span, Span]) -> None:
-            (top, bottom), (left, right) = spans
-            y, x = max(top - TILE_CONTEXT, 0), max(left - TILE_CONTEXT, 0)
-            tile = cv2.LUT(overview[y : bottom + TILE_CONTEXT, x : right + TILE_CONTEXT], balance)
-            if tile.min() >= EMPTY_GLASS:
-                return
-            output = self._network.masks(self._darkness(tile, multiple))
-            levels = output.float().mul_(LOGIT_STEPS).add_(128.5).clamp_(0, 255).byte().cpu().numpy()[0]
-            levels = levels[:, (top - y) // MASK_STRIDE :, (left - x) // MASK_STRIDE :]
-            kept = logits[:, top // MASK_STRIDE : bottom // MASK_STRIDE, left // MASK_STRIDE : right // MASK_STRIDE]
-            kept[:] = levels[:, : kept.shape[1], : kept.shape[2]]
-
-        tiles = plan_tiles(height, width, multiple)
-        progress("Finding tissue", 0)
-        for done, _ in enumerate(self._each(fill, tiles), start=1):
-            progress("Finding tissue", done / (len(tiles) + 1))
-        return logits
-
-    @torch.inference_mode()
-    def _centroids(
-        self, overview: RGB, balance: NDArray[np.uint8], tissue_logits: NDArray[np.uint8], cell: int
-    ) -> NDArray[np.float32]:
-        """Both distances and the seams.
-
-        Only the tissue's bounding box is looked at, so that empty glass neither costs time nor moves a centroid.
-        """
-        # The network takes two pixels to a cell's side.
-        tissue = shrink(cv2.LUT(tissue_logits, PROBABILITY), cell // 2 // MASK_STRIDE, beyond=0)
-        maps = np.zeros((3, *(math.ceil(side / cell) for side in overview.shape[:2])), np.float32)
-        x, y, width, height = cv2.boundingRect((tissue > 100).view(np.uint8))
-        if not width:
-            return maps
-        top, left = max(y // 2 - 4, 0), max(x // 2 - 4, 0)
-        bottom, right = (y + height) // 2 + 5, (x + width) // 2 + 5
-        image = shrink(overview[top * cell : bottom * cell, left * cell : right * cell], cell // 2, beyond=255)
-        found = 255 - tissue[top * 2 : bottom * 2, left * 2 : right * 2, None]
-        multiple = self._network.centroids.multiple
-        distances, seams = self._network.centroids(
-            self._darkness(cv2.LUT(image, balance), multiple), self._darkness(found, multiple, beyond=255) * (64 / 255)
+        jobs = (
+            lambda: inference.cells(tissue),
+            lambda: (mask(TISSUE, tissue), {name: mask(name, mark) for name, mark in logits.items()}),
         )
-        kept = maps[:, top:bottom, left:right]
-        kept[:] = torch.cat([distances[0], seams[0].sigmoid()])[:, : kept.shape[1], : kept.shape[2]].cpu().numpy()
-        return maps
+        cells, masks = (in_parallel if self._device.type == "cpu" else map)(call, jobs)
+        peaks = Peaks(*(thresholds[name] for name in Peaks._fields))
+        return TissueMaps(*masks, cells, peaks, uncertain)
 
-    def _darkness(self, pixels: NDArray[Any], multiple: int, beyond: int = GLASS_LEVEL) -> Tensor:
-        padded = torch.from_numpy(np.atleast_3d(pad(pixels, multiple, beyond)))
-        return darkness(padded[None].to(self._device), self._dtype)
+    def logits(self, overview: RGB) -> Logits:
+        """Of each class, before any rule, as bytes. See LOGIT_STEPS."""
+        return self._infer(overview, ignore_progress).logits
+
+    def _infer(self, overview: RGB, progress: Progress) -> Inference:
+        return self._network.infer(overview, white_balance(overview), self.um_per_px, self._thresholds, progress)
+
+
+def load_tissue_model(name_or_path: str, device: torch.device) -> TissueModel:
+    return load_model(TissueModel, name_or_path, "tissue", device)
+
+
+def tidy_tissue(tissue: Mask, um_per_px: float) -> Mask:
+    return tidy(tissue, SMALLEST_FRAGMENT_MM2 * 1e6 / um_per_px**2, SMALLEST_HOLE_MM2 * 1e6 / um_per_px**2)
+
+
+def tidy_mark(mark: Mask, um_per_px: float) -> Mask:
+    return tidy(mark, SMALLEST_MARK_MM2 * 1e6 / um_per_px**2, SMALLEST_MARK_MM2 * 1e6 / um_per_px**2)
+
+
+def erase_doubts(logits: Logits, threshold: float, sure_share: float, hidden: Mask | None = None) -> None:
+    """Remove each island that has no core of which the network is sure: a smudge, a shadow, the halo of a stroke.
+
+    `hidden`, at half the resolution of `logits`, is where being sure does not count.
+    """
+    coarse = logits[::2, ::2]
+    present = coarse >= level(threshold)
+    count, islands = cv2.connectedComponents(present.view(np.uint8))
+    sure = coarse >= level(SURE_PROBABILITY)
+    if hidden is not None:
+        sure &= ~hidden
+    sizes, cores = (np.bincount(islands[where], minlength=count) for where in (present, sure))
+    doubtful = cores < sure_share * sizes
+    if doubtful.any():
+        erased = cv2.resize(
+            doubtful.view(np.uint8).take(np.asarray(islands, np.int32)),
+            None,
+            fx=2,
+            fy=2,
+            interpolation=cv2.INTER_NEAREST,
+        )
+        erased = cv2.dilate(erased, np.ones((3, 3), np.uint8))
+        logits[erased[: logits.shape[0], : logits.shape[1]] > 0] = 0
+
+
+def follow_black_ink(pen: Logits, tissue: Logits, overview: RGB, threshold: float, black_ink: float) -> None:
+    """Extend pen along the near-black glass that it touches.
+
+    Up close, a straight black stroke looks like the slide's rim. Pure black is left out: it fills unscanned areas.
+    """
+    found = pen >= level(threshold)
+    if not found.any():
+        return
+    pixels = cv2.resize(overview, pen.shape[::-1], interpolation=cv2.INTER_NEAREST)
+    black = (cv2.inRange(pixels, np.full(3, 4), np.full(3, int(black_ink))) > 0) & (tissue < 128) & ~found
+    count, strokes = cv2.connectedComponents((found | black).view(np.uint8))
+    is_pen = np.bincount(strokes[found], minlength=count) > 0
+    pen[black] = np.where(is_pen[strokes[black].astype(np.intp)], level(SURE_PROBABILITY), pen[black])
+
+
+def _mask(logits: Logits, threshold: float, stride: int, size: tuple[int, int]) -> Mask:
+    enlarged = cv2.resize(logits, None, fx=stride, fy=stride, interpolation=cv2.INTER_LINEAR)
+    return enlarged[: size[0], : size[1]] >= level(threshold)
+
+
+def uncertain_fraction(tissue: Logits, pen: Logits) -> float:
+    """Where, outside pen, the probability of tissue lies between 0.27 and 0.73, over where it is above 0.27."""
+    logits = tissue[::2, ::2][pen[::2, ::2] < 128]
+    possible = np.count_nonzero(logits > 128 - LOGIT_STEPS)
+    return float(1 - np.count_nonzero(logits >= 128 + LOGIT_STEPS) / possible) if possible else 0.0

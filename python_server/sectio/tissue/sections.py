@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from shapely import MultiPolygon
 
 from sectio.geometry.frames import Frame, Region
-from sectio.geometry.order import reading_order
 from sectio.geometry.outlines import outline_labels, outline_mask
-from sectio.geometry.polygons import clean, unite
-from sectio.options import Options
+from sectio.geometry.polygons import clean, reading_order, unite
+from sectio.options import Options, Scope
 from sectio.result import Section
-from sectio.scope import Scope
-from sectio.tissue.maps import SMALLEST_FRAGMENT_MM2, TissueMaps
+from sectio.result.classes import PEN
+from sectio.tissue.model import SMALLEST_FRAGMENT_MM2, TissueMaps
 from sectio.tissue.separation import separate
 
 SLIVER_UM = 100
@@ -21,32 +20,30 @@ SLIVER_UM = 100
 @dataclass(frozen=True)
 class FoundSections:
     sections: tuple[Section, ...]
-    pen: MultiPolygon
-    """Within the scope."""
-    all_pen: MultiPolygon
+    marks: dict[str, MultiPolygon]
+    """On the whole slide, whatever the scope."""
     dropped: int
 
 
 def find_sections(maps: TissueMaps, region: Region, frame: Frame, options: Options, scope: Scope) -> FoundSections:
     """Sections are separated on the whole slide, with the tissue under pen, and only then cut to size."""
-    all_pen = outline_mask(maps.pen, region, frame)
-    outlines = list(outline_labels(separate(maps, region.um_per_px), region, frame).values())
-    pen = all_pen
+    marks = {name: outline_mask(mask, region, frame) for name, mask in maps.marks.items()}
+    pen = marks.get(PEN, MultiPolygon())
+    outlines = list(outline_labels(separate(maps, region.um_per_px, options.sections), region, frame).values())
     if scope.within is not None:
-        pen = clean(all_pen & scope.within)
         outlines = [clean(outline & scope.within) for outline in outlines]
     if scope.fixed:
         taken = unite(fixed.geometry for fixed in scope.fixed)
         outlines = [_left_over(outline, taken, frame, options) for outline in outlines]
 
-    found = [_measure(outline, all_pen, frame, options.keep_pen) for outline in outlines if not outline.is_empty]
+    found = [_measure(outline, pen, frame, options.keep_pen) for outline in outlines if not outline.is_empty]
     found = [section for section in found if not section.geometry.is_empty]
     sections = [section for section in found if section.area_mm2 >= options.min_section_mm2]
     dropped = len(found) - len(sections)
-    sections += [replace(_measure(fixed.geometry, all_pen, frame, True), fixed_id=fixed.id) for fixed in scope.fixed]
+    sections += [replace(_measure(fixed.geometry, pen, frame, True), fixed_id=fixed.id) for fixed in scope.fixed]
     order = reading_order([section.geometry for section in sections])
     numbered = tuple(replace(sections[index], number=number) for number, index in enumerate(order, start=1))
-    return FoundSections(numbered, pen, all_pen, dropped)
+    return FoundSections(numbered, marks, dropped)
 
 
 def _measure(outline: MultiPolygon, pen: MultiPolygon, frame: Frame, keep_pen: bool) -> Section:

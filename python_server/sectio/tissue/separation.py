@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from sectio.geometry.nearest import nearest_label
-from sectio.tissue.maps import TissueMaps
+from sectio.geometry.raster import nearest_label
 from sectio.tissue.merging import merge_pieces
-from sectio.tissue.votes import FINE_PEAKS, centroid_votes, find_centroids, four_steps, nearest_centroid
+from sectio.tissue.model import TissueMaps
+from sectio.tissue.votes import centroid_votes, find_centroids, four_steps, nearest_centroid
 
 SMALLEST_SHARE_MM2 = 0.15
 """A fragment is divided only among sections that each hold this much of it, and SMALLEST_SHARE of their own area."""
@@ -25,30 +25,34 @@ MOST_PIECES = 600
 Labels = NDArray[np.int32]
 
 
-def separate(maps: TissueMaps, um_per_px: float) -> Labels:
+def separate(maps: TissueMaps, um_per_px: float, mode: str = "auto") -> Labels:
     """A label image in which 0 is glass and every tissue pixel has a section. The numbers are in no order."""
-    if maps.paper_peaks:
-        return four_steps(maps.tissue, maps.distances, um_per_px, maps.paper_peaks)
+    if mode == "one":
+        return maps.tissue.astype(np.int32)
+    if mode == "pieces":
+        return np.asarray(cv2.connectedComponents(maps.tissue.view(np.uint8))[1])
+    if maps.cells.seams is None:
+        return four_steps(maps.tissue, maps.cells.distances, um_per_px, maps.peaks)
     _, fragments = cv2.connectedComponents(maps.tissue.view(np.uint8))
-    middle = maps.cell // 2
-    sampled = fragments[middle :: maps.cell, middle :: maps.cell]
-    fragment_cells = np.zeros(maps.distances.shape[1:], np.int32)
+    middle = maps.cells.side // 2
+    sampled = fragments[middle :: maps.cells.side, middle :: maps.cells.side]
+    fragment_cells = np.zeros(maps.cells.distances.shape[1:], np.int32)
     fragment_cells[: sampled.shape[0], : sampled.shape[1]] = sampled
     if not fragment_cells.any():
         return maps.tissue.astype(np.int32)
-    cell_um = maps.cell * um_per_px
+    cell_um = maps.cells.side * um_per_px
     section_cells = _cluster(fragment_cells, maps)
     _attach_crumbs(section_cells, cell_um)
-    return _refine(np.asarray(fragments), fragment_cells, section_cells, maps.cell, cell_um)
+    return _refine(np.asarray(fragments), fragment_cells, section_cells, maps.cells.side, cell_um)
 
 
 def _cluster(fragments: Labels, maps: TissueMaps) -> Labels:
     """Cut the tissue wherever the votes, a seam or glass divide it, and then join what belongs together."""
     tissue = fragments > 0
-    seams = np.zeros(tissue.shape, np.float32) if maps.seams is None else maps.seams
-    votes = centroid_votes(tissue, maps.distances)
+    seams = np.zeros(tissue.shape, np.float32) if maps.cells.seams is None else maps.cells.seams
+    votes = centroid_votes(tissue, maps.cells.distances)
     # Cells grow with the sections, and the histogram's bins with them.
-    clusters = nearest_centroid(votes, find_centroids(votes, tissue.shape, CELL_UM, FINE_PEAKS))
+    clusters = nearest_centroid(votes, find_centroids(votes, tissue.shape, CELL_UM, maps.peaks))
     _, cores = cv2.connectedComponents((tissue & (seams < SEAM_PROBABILITY)).view(np.uint8), connectivity=4)
     keys = np.ravel_multi_index(
         (fragments[tissue], nearest_label(cores)[0][tissue], clusters),

@@ -1,6 +1,6 @@
 """The four steps of Lucassen et al.: centroid maps, smoothed histogram, non-maximum suppression, nearest centroid."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,18 +14,12 @@ Points = NDArray[np.float32]
 """N x 2, as x and y."""
 
 
-@dataclass(frozen=True)
-class Peaks:
+class Peaks(NamedTuple):
     bin_um: float
     sigma_bins: float
-    window_bins: int
-    percentile: float | None = None
-    """A peak must exceed this percentile of all bins. Without it, the amount of empty glass makes no difference."""
-
-
-PAPER_PEAKS = Peaks(bin_um=160, sigma_bins=2, window_bins=15, percentile=98)
-# A narrow window keeps small biopsies apart. The surplus peaks that it finds are merged afterwards.
-FINE_PEAKS = Peaks(bin_um=128, sigma_bins=1, window_bins=5)
+    window_bins: float
+    percentile: float
+    """A peak must exceed this percentile of all bins. At 0, the amount of empty glass makes no difference."""
 
 
 def four_steps(tissue: Mask, distances: NDArray[np.float32], um_per_px: float, peaks: Peaks) -> NDArray[np.int32]:
@@ -51,8 +45,8 @@ def find_centroids(votes: Points, shape: tuple[int, ...], um_per_px: float, peak
     x, y = np.clip(votes / bin_px, 0, (columns - 1, rows - 1)).astype(int).T
     histogram = np.bincount(y * columns + x, minlength=rows * columns).reshape(rows, columns).astype(np.float32)
     smooth = ndimage.gaussian_filter(histogram, peaks.sigma_bins)
-    floor = 0 if peaks.percentile is None else np.percentile(smooth, peaks.percentile)
-    highest = cv2.dilate(smooth, np.ones((peaks.window_bins,) * 2, np.uint8))
+    floor = np.percentile(smooth, peaks.percentile) if peaks.percentile else 0
+    highest = cv2.dilate(smooth, np.ones((int(peaks.window_bins),) * 2, np.uint8))
     is_peak = (smooth == highest) & ((smooth > floor) | (smooth == smooth.max()))
     return ((np.argwhere(is_peak)[:, ::-1] + 0.5) * bin_px).astype(np.float32)
 
