@@ -8,7 +8,7 @@ from pathlib import Path
 from sectio.errors import PixelSizeError, SlideError
 from sectio.geometry.frames import Frame
 from sectio.slides.brightfield import check_slide_brightfield
-from sectio.slides.formats import main_file
+from sectio.slides.formats import slide_files
 from sectio.slides.picture import JPEG_SIGNATURE, PNG_SIGNATURE, open_picture
 from sectio.slides.pyramid import PyramidSlide
 from sectio.slides.slide import PLAUSIBLE_RANGE, check_frame, is_plausible
@@ -39,7 +39,7 @@ def open_slide(
     """
     with ExitStack() as stack:
         with blamed_on_file("The file is damaged or unreadable"):
-            file = main_file(Path(path))
+            file = slide_files(Path(path))[0]
             source = stack.enter_context(_open_source(file))
         slide = FileSlide(file, source, _pixel_size(source.um_per_px, um_per_px, fallback_um_per_px))
         try:
