@@ -11,7 +11,7 @@ from sectio.demo import demo_image, write_demo_slide
 from sectio.errors import ModelError, ResourceError, SlideError
 from sectio.options import FixedSection, Options, Scope
 from sectio.pipeline import segment_slide
-from sectio.slides.memory import ArraySlide
+from sectio.slides.pyramid import ArraySlide
 
 
 @pytest.fixture(scope="module")

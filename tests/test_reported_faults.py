@@ -14,7 +14,7 @@ from sectio.geometry.frames import Frame, Region
 from sectio.geometry.raster import rasterize
 from sectio.options import Options
 from sectio.pipeline import segment_slide
-from sectio.slides.memory import ArraySlide
+from sectio.slides.pyramid import ArraySlide
 
 GLASS = 243
 

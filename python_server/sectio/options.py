@@ -51,6 +51,8 @@ class Scope:
     within: MultiPolygon | None = None
     """New sections and marks are confined to this, in full-resolution pixels. None is the whole slide."""
     fixed: tuple[FixedSection, ...] = ()
+    excluded: MultiPolygon | None = None
+    """What the user marked as unusable. It changes no outline, and is the mark `Ignore*` of the result."""
 
 
 WHOLE_SLIDE = Scope()

@@ -15,9 +15,7 @@ from sectio.options import WHOLE_SLIDE, Options, Scope
 from sectio.progress import Progress, ignore_progress
 from sectio.result import Result
 from sectio.slides.brightfield import check_brightfield
-from sectio.slides.limits import check_frame
-from sectio.slides.mosaic import read_whole
-from sectio.slides.slide import Slide
+from sectio.slides.slide import Slide, check_frame, read_whole
 from sectio.tissue.model import load_tissue_model
 from sectio.tissue.sections import find_sections
 from sectio.tumor.analysis import analyse

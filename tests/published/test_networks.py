@@ -3,7 +3,7 @@ import torch
 from shapely import MultiPolygon
 
 from sectio.models.paper_networks import PaperTissueNetwork, PaperTumorNetwork
-from sectio.slides.memory import ArraySlide
+from sectio.slides.pyramid import ArraySlide
 from sectio.tumor.tiling import classify_tissue
 from support.painted import model_of
 from support.slide_files import stained

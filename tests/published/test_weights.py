@@ -19,7 +19,7 @@ from sectio.models.loading import find_weights, load_network
 from sectio.models.paper_networks import PaperTissueNetwork, PaperTumorNetwork
 from sectio.options import Options
 from sectio.pipeline import segment_slide
-from sectio.slides.memory import ArraySlide
+from sectio.slides.pyramid import ArraySlide
 from sectio.tissue.model import TissueMaps, load_tissue_model
 from sectio.tissue.separation import separate
 from sectio.tissue.votes import PAPER_PEAKS

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from sectio.result import ModelIdentity as ModelIdentity
 from sectio.result import Task as Task
 from sectio.result.classes import TISSUE
+from sectio.result.table import is_mark
 
 MOST_CLASSES = 254
 _RANGES = {
@@ -49,8 +50,8 @@ class ModelCard(BaseModel, frozen=True):
         least = 1 if self.task == "tissue" else 2
         if not least <= len(set(self.classes)) == len(self.classes) <= MOST_CLASSES:
             raise ValueError(f"it must name {least} to {MOST_CLASSES} classes, each once")
-        if self.task == "tissue" and self.classes[0] != TISSUE:
-            raise ValueError("its first class must be Tissue")
+        if self.task == "tissue" and (self.classes[0] != TISSUE or not all(map(is_mark, self.classes[1:]))):
+            raise ValueError("its first class must be Tissue, and the others are marks, whose names end in *")
         ranges = _RANGES | {f"^{re.escape(threshold_name(name))}$": (0.001, 0.999) for name in self.classes}
         for name, value in self.thresholds.items():
             if not math.isfinite(value):

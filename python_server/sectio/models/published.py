@@ -221,6 +221,8 @@ def find_slidesegmenter(name_or_path: str) -> PublishedWeights | None:
 def _from_hub(file: str, version: str) -> Path:
     """A dated version does not change, so the hub is asked only for what is not in its cache."""
 
+    from huggingface_hub import hf_hub_download
+
     with suppress(OSError):
         return Path(hf_hub_download(REPOSITORY, file, subfolder=version, local_files_only=True))
     try:

@@ -9,7 +9,7 @@ from sectio.geometry.outlines import outline_labels, outline_mask
 from sectio.geometry.polygons import clean, reading_order, unite
 from sectio.options import Options, Scope
 from sectio.result import Section
-from sectio.result.classes import PEN
+from sectio.result.classes import IGNORE, PEN
 from sectio.tissue.model import SMALLEST_FRAGMENT_MM2, TissueMaps
 from sectio.tissue.separation import separate
 
@@ -28,6 +28,8 @@ class FoundSections:
 def find_sections(maps: TissueMaps, region: Region, frame: Frame, options: Options, scope: Scope) -> FoundSections:
     """Sections are separated on the whole slide, with the tissue under pen, and only then cut to size."""
     marks = {name: outline_mask(mask, region, frame) for name, mask in maps.marks.items()}
+    if scope.excluded:
+        marks[IGNORE] = scope.excluded
     pen = marks.get(PEN, MultiPolygon())
     outlines = list(outline_labels(separate(maps, region.um_per_px, options.sections), region, frame).values())
     if scope.within is not None:
