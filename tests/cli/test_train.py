@@ -3,27 +3,9 @@
 import json
 import re
 
-import numpy as np
 import pytest
-from PIL import Image
 
-from support.lab import LEFT, PINK, RIGHT, SIDE, drawn, run_sectio, write_lab
-
-
-@pytest.fixture
-def public(tmp_path):
-    """In the layout of the bundled model's own data."""
-    folder = tmp_path / "data" / "overviews"
-    rows = ["id,split,case,um_per_px,stain,sections_certain"]
-    labels = np.zeros((SIDE, SIDE), np.uint8)
-    labels[60:320, 40:170] = 1
-    for seed, split in enumerate(("train", "val", "unlabelled")):
-        for kind, name, pixels in (("images", "jpg", drawn(seed, (LEFT, PINK))), ("labels", "png", labels)):
-            (folder / kind).mkdir(parents=True, exist_ok=True)
-            Image.fromarray(pixels).save(folder / kind / f"{split}.{name}")
-        rows.append(f"{split},{split},{split},8,H&E,no")
-    (folder / "manifest.csv").write_text("\n".join(rows))
-    return folder.parent
+from support.lab import LEFT, RIGHT, run_sectio, write_lab
 
 
 def test_a_trained_model_segments_and_is_named_in_the_result(tmp_path, capsys):
@@ -54,18 +36,12 @@ def test_bad_options_are_named(tmp_path, capsys, options, message):
     assert message in output
 
 
-def test_the_bundled_models_own_data_rebuilds_it(public, tmp_path, capsys):
-    code, output = run_sectio(capsys, "train", "tissue", public, "-o", tmp_path / "model", "--minutes", 1e-6)
+def test_tissue_is_evaluated_beside_two_thresholds(tmp_path, capsys):
+    code, output = run_sectio(capsys, "evaluate", "tissue", write_lab(tmp_path, names="a"))
     assert code == 0, output
-    assert "with the bundled recipe" in output
-    assert "model-labelled" in output
-
-
-def test_evaluation_says_who_labelled_the_data(public, capsys):
-    code, output = run_sectio(capsys, "evaluate", "tissue", public)
-    assert code == 0, output
-    assert re.search(r"Held-out slides \(1\) +Model .*Otsu", output)
-    assert "model-labelled" in output
+    assert re.search(
+        r"Your slides \(1\) +Model .*Otsu +QuPath thresholder\n +Tissue Dice( +[01]\.\d+){3} +0\.9", output
+    )
 
 
 def test_tumor_is_evaluated_on_a_users_regions_and_slide_labels(tmp_path, capsys):

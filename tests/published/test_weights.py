@@ -23,7 +23,7 @@ from sectio.slides.pyramid import ArraySlide
 from sectio.tissue.model import TissueMaps, load_tissue_model
 from sectio.tissue.separation import separate
 from sectio.tissue.votes import PAPER_PEAKS
-from sectio.training.tissue.targets import distance_maps
+from sectio.training.tissue.scene import distance_maps
 from support.lab import LEFT, PINK, drawn
 
 CPU = torch.device("cpu")

@@ -54,9 +54,9 @@ def test_a_trained_model_is_listed_segments_and_is_never_overwritten(address, mo
 def test_training_gets_each_images_pixels_labels_and_case_and_stops_on_cancel(address, sources, slide, monkeypatch):
     received, stopped = [], threading.Event()
 
-    def endless(task, examples, out, minutes, progress):
+    def endless(task, examples, out, minutes, device, progress):
         for example in examples:
-            (rgb,) = example.slide.read([Region.covering(example.slide.frame, 8.0)])
+            (rgb,) = example.pixels.read([Region.covering(example.pixels.frame, 8.0)])
             received.append((example, rgb))
         try:
             while not stopped.wait(0.01):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sectio.tissue.model import TissueMaps, tidy_tissue
 from sectio.tissue.separation import separate
 from sectio.tissue.votes import PAPER_PEAKS, centroid_votes, find_centroids
-from sectio.training.tissue.targets import distance_maps, seams
+from sectio.training.tissue.scene import distance_maps, seams
 
 CELL = 8
 

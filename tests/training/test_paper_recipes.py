@@ -1,5 +1,6 @@
 """Both recipes, on narrow networks and small crops."""
 
+from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
@@ -8,16 +9,14 @@ import torch
 
 from sectio.errors import ResourceError
 from sectio.models import memory
-from sectio.published.tissue_network import PaperTissueNetwork
-from sectio.published.tumor_network import PaperTumorNetwork
-from sectio.training.plan import Plan, RecipeName
-from sectio.training.tissue import paper
+from sectio.models.paper_networks import PaperTissueNetwork, PaperTumorNetwork
+from sectio.training.config import Recipe, TrainingConfig
+from sectio.training.tissue import lucassen
+from sectio.training.tissue.lucassen import PaperSampler
 from sectio.training.tissue.overviews import PEN_LABEL, Overview
-from sectio.training.tissue.paper_samples import PaperSampler
-from sectio.training.tissue.scene import PEN
-from sectio.training.tumor.paper import paper_recipe
+from sectio.training.tissue.scene import INKED
+from sectio.training.tumor.recipes import paper_hyperparameters, train_tumor
 from sectio.training.tumor.samples import ClassSet, Sample
-from sectio.training.tumor.train import train_tumor
 from support.lab import LEFT, PINK, PURPLE, RIGHT, SIDE, drawn
 
 CPU = torch.device("cpu")
@@ -30,10 +29,11 @@ def train_tissue(folder, steps):
     torch.manual_seed(0)
     network = PaperTissueNetwork(4, pooling=(2, 2, 2, 2, 2))
     overviews = [Overview(case, case, IMAGE[::4, ::4].copy(), 8, LABELS[::4, ::4].copy()) for case in "ab"]
-    plan = Plan("tissue", RecipeName.PAPER, steps=steps, crop_px=96)
-    return network, paper.train_as_in_paper(network, overviews, plan, CPU, folder, lambda *_: None)
+    plan = TrainingConfig("tissue", Recipe.PAPER, steps=steps, crop_px=96)
+    return network, lucassen.train_as_in_paper(network, overviews, plan, CPU, folder, lambda *_: None)
 
 
+@pytest.mark.slow
 def test_the_tissue_recipe_lowers_its_loss(tmp_path):
     losses = train_tissue(tmp_path, 150)[1].losses
     assert fmean(losses[-30:]) < 0.9 * fmean(losses[:30])
@@ -47,7 +47,7 @@ def test_the_weights_with_the_least_validation_loss_are_kept(tmp_path):
 
 
 def test_validation_comes_at_its_interval(tmp_path, monkeypatch):
-    monkeypatch.setattr(paper, "VALIDATE_EVERY", 5)
+    monkeypatch.setattr(lucassen, "VALIDATE_EVERY", 5)
     train_tissue(tmp_path, 6)
     assert 0 < torch.load(tmp_path / "best.pt")["loss"] < 100
 
@@ -64,23 +64,25 @@ def test_images_are_padded_and_get_real_pen_marks():
     rng = np.random.default_rng(0)
     scenes = [sampler.draw(rng)[1] for _ in range(6)]
     assert {scene.shape for scene in scenes} == {(512, 512)}
-    assert max(scene.marked(PEN).sum() for scene in scenes) > 1.5 * (LABELS == 2).sum()
+    assert max(scene.marked(INKED).sum() for scene in scenes) > 1.5 * (LABELS == 2).sum()
 
 
 def test_the_rates_fall_as_the_papers_say():
-    assert [paper.SCHEDULE.rate(step, 0) for step in (20_000, 20_005, 100_000)] == [3e-4, 1.5e-4, 3e-4 / 16]
+    assert [lucassen.SCHEDULE.rate(step, 0) for step in (20_000, 20_005, 100_000)] == [3e-4, 1.5e-4, 3e-4 / 16]
     # 19 x 19 tiles make six batches that each hold 64 of them.
     labels = np.ones((3000, 3000), np.uint8)
-    schedule = paper_recipe([Sample(IMAGE, labels, (ClassSet(("Tumor",)),))]).schedule
+    schedule = paper_hyperparameters([Sample(IMAGE, labels, (ClassSet(("Tumor",)),))], 128).schedule
     assert schedule.steps == 600
     assert [schedule.rate(step, 0) for step in (6, 7)] == [0.2, 0.2 * 0.97]
 
 
+@pytest.mark.slow
 def test_the_tumor_recipe_lowers_its_loss(tmp_path):
     torch.manual_seed(0)
     dense = Sample(IMAGE, LABELS, (ClassSet(("Stroma",)), ClassSet(("Tumor",))))
     samples = [dense, Sample(IMAGE[60:320, 40:170], has_tumor=False), Sample(IMAGE[60:320, 220:350], has_tumor=True)]
-    recipe = paper_recipe(samples, batch=4).lasting(steps=25)
+    recipe = paper_hyperparameters(samples, batch=4)
+    recipe = replace(recipe, schedule=replace(recipe.schedule, steps=25))
     classes = ("Tumor", "Stroma", "Fat", "Blood", "Mucin", "Muscle")
     losses = train_tumor(PaperTumorNetwork(6, 2), classes, samples, recipe, CPU, tmp_path / "c.pt").losses
     assert fmean(losses[-8:]) < 0.8 * fmean(losses[:3])

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from sectio.cli.train import DataArgument, Device, TaskArgument, TaskName, UmPerPx
+from sectio.cli.train import DataArgument, Device, TaskArgument, UmPerPx
 from sectio.errors import SectioError
 from sectio.options import Options
-from sectio.training.plan import BUNDLED_MODELS
+from sectio.training.config import BUNDLED_MODELS
 
 
 def evaluate(
@@ -22,18 +22,18 @@ def evaluate(
     device: Device = Options.device,
 ) -> None:
     """Measure a model's accuracy on labelled slides."""
-    if tta and task == TaskName.TISSUE:
+    if tta and task == "tissue":
         raise SectioError("--tta applies to tumor only.")
 
     from sectio.cli.display import ProgressDisplay
-    from sectio.models.devices import choose_device
-    from sectio.training.evaluating import evaluate_tissue_model, evaluate_tumor_model
+    from sectio.training.evaluation import evaluate_tissue, evaluate_tumor
 
-    model, chosen = model or BUNDLED_MODELS[task], choose_device(device)
+    model = model or BUNDLED_MODELS[task]
     with ProgressDisplay() as display:
         display.planned(1, 0)
-        if task == TaskName.TISSUE:
-            paragraphs = evaluate_tissue_model(model, data, um_per_px, chosen, display.progress)
+        if task == "tissue":
+            paragraphs = evaluate_tissue(data, um_per_px, Options(model, device=device), display.progress)
         else:
-            paragraphs = evaluate_tumor_model(model, data, um_per_px, tta, chosen, display.progress)
+            options = Options(tumor_model=model, device=device, tta=tta)
+            paragraphs = evaluate_tumor(data, um_per_px, options, display.progress)
     print(*paragraphs, sep="\n\n")

@@ -18,7 +18,7 @@ from sectio.rpc.status import CallError, check_protocol
 from sectio.rpc.streamed import StreamedSlide
 from sectio.rpc.turns import Turns
 from sectio.rpc.wire import sectio_pb2 as wire
-from sectio.training.examples import Example
+from sectio.training.labels import LabelledSlide
 from sectio.training.finetune import fine_tune
 
 MOST_MINUTES = 7 * 24 * 60
@@ -40,7 +40,7 @@ async def train_call(link: Link, turns: Turns, models: Path) -> None:
         # The name may have been taken while this call waited.
         out = _new_folder(start.name, models)
         examples = _examples(start.images, slides, labels)
-        comparison = fine_tune(TASKS[start.task], examples, out, start.minutes, link.progress)
+        comparison = fine_tune(TASKS[start.task], examples, out, start.minutes, "auto", link.progress)
         model = describe_model(ModelFolder.open(out))
         return wire.TrainSummary(model=model, improved=comparison.improved, report=comparison.report)
 
@@ -81,7 +81,7 @@ def _slide(link: Link, cache: BlockCache, image: wire.TrainImage, index: int) ->
 
 def _examples(
     images: Sequence[wire.TrainImage], slides: Sequence[StreamedSlide], labels: Sequence[tuple[wire.Label, bytes]]
-) -> list[Example]:
+) -> list[LabelledSlide]:
     outlines: list[list[tuple[str, MultiPolygon]]] = [[] for _ in images]
     for label, wkb in labels:
         if label.image >= len(images):
@@ -89,6 +89,6 @@ def _examples(
         what = f"An annotation of class '{label.class_name}' on {images[label.image].name}"
         outlines[label.image].append((label.class_name, checked_outline(wkb, slides[label.image].frame, what)))
     return [
-        Example(image.name, image.case_id or f"image {index + 1}: {image.name}", slides[index], outlines[index])
+        LabelledSlide(image.name, image.case_id or f"image {index + 1}: {image.name}", slides[index], outlines[index])
         for index, image in enumerate(images)
     ]

@@ -11,16 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from sectio.exports.legend import font
 from sectio.geometry.frames import RGB
-from sectio.training.tables import format_table
+from sectio.result.table import Color
+from sectio.training.metrics import format_table
 
 ERROR = "Error"
 """The one figure that decides the verdict."""
 LEAST_GAIN, LEAST_SHARE_GAINED = 0.002, 0.05
 MOST_PICTURES = 12
 PANEL_PX = 800
-Color = tuple[int, int, int]
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Assessment:
+class Evaluation:
     """Of one model."""
 
     figures: dict[str, float]
@@ -45,7 +44,7 @@ class Comparison:
     report: str
 
 
-def compare(before: Assessment, after: Assessment, old_name: str, title: str) -> Comparison:
+def compare(before: Evaluation, after: Evaluation, old_name: str, title: str) -> Comparison:
     old, new = before.figures[ERROR], after.figures[ERROR]
     improved = old - new >= max(LEAST_GAIN, LEAST_SHARE_GAINED * old)
     change = f"on the held-out slides, the error went from {old:.4f} to {new:.4f}"
@@ -77,7 +76,7 @@ def new_report_folder(model: Path) -> Path:
     return folder
 
 
-def write_pictures(before: Assessment, after: Assessment, folder: Path) -> None:
+def write_pictures(before: Evaluation, after: Evaluation, folder: Path) -> None:
     for number, (name, new) in enumerate(after.pictures.items(), start=1):
         old = before.pictures[name]
         panels = {"Your labels": new.image, "Before": old.predicted, "After": new.predicted}
@@ -91,10 +90,10 @@ def _sheet(panels: Mapping[str, RGB], legend: Mapping[str, Color]) -> Image.Imag
     sheet = Image.new("RGB", (len(panels) * step + 220, max(height, 26 * len(legend)) + 50), "white")
     draw = ImageDraw.Draw(sheet)
     for index, (title, panel) in enumerate(panels.items()):
-        draw.text((10 + index * step, 8), title, "black", font(20))
+        draw.text((10 + index * step, 8), title, "black", font_size=20)
         sheet.paste(Image.fromarray(panel), (10 + index * step, 40))
     for index, (name, color) in enumerate(legend.items()):
         left, top = len(panels) * step + 10, 40 + 26 * index
         draw.rectangle((left, top, left + 18, top + 18), color)
-        draw.text((left + 26, top), name, "black", font(16))
+        draw.text((left + 26, top), name, "black", font_size=16)
     return sheet

@@ -4,7 +4,7 @@ import io
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import torch
@@ -15,6 +15,7 @@ from sectio.progress import Progress, ignore_progress
 
 CHECKPOINT_SECONDS = 30
 Batch = dict[str, Tensor]
+LEAST_KERNEL_SIZE, VECTOR_SIZE = 0.02, 0.1
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class Schedule:
     accumulate: int = 1
     """How many steps' gradients go into one update."""
     max_gradient_norm: float = math.inf
+
+    def shortened(self, share: float) -> "Schedule":
+        return replace(self, steps=self.steps * share, minutes=self.minutes * share)
 
 
 @dataclass
@@ -97,3 +101,22 @@ def save_whole(checkpoint: Path, state: dict[str, object]) -> None:
     torch.save(state, buffer)
     partial.write_bytes(buffer.getbuffer())
     partial.replace(checkpoint)
+
+
+def relative_adam(parameters: Iterable[nn.Parameter]) -> torch.optim.Adam:
+    """The optimizer of fine-tuning. Its rate is a share of each layer's typical weight, as those differ fiftyfold.
+
+    The rate must be set anew before each step, as `fit` does.
+    """
+    groups = [
+        {"params": [each], "size": max(each.std().item(), LEAST_KERNEL_SIZE) if each.ndim > 1 else VECTOR_SIZE}
+        for each in parameters
+    ]
+    optimizer = torch.optim.Adam(groups, betas=(0.9, 0.99))
+
+    def scale(*_: object) -> None:
+        for group in optimizer.param_groups:
+            group["lr"] *= group["size"]
+
+    optimizer.register_step_pre_hook(scale)
+    return optimizer

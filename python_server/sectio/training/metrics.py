@@ -1,14 +1,12 @@
-"""The measures of a tumor model's accuracy."""
+"""Measures of accuracy, and their tables as plain text, for a terminal and for QuPath alike."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from sectio.result.classes import ADENOMA, BACKGROUND, FAT, SEMICOL_CLASSES, SUBMUCOSA, TUMOR
-
-# The challenge has neither class: its submucosa includes the adventitia's fat, and its benign mucosa is healthy.
-_AS_SEMICOL = {FAT: SUBMUCOSA, ADENOMA: TUMOR}
+from sectio.training.labels import printable
 
 
 def auroc(scores: ArrayLike, positive: ArrayLike) -> float:
@@ -21,29 +19,17 @@ def auroc(scores: ArrayLike, positive: ArrayLike) -> float:
     return float(beaten.mean() / 2 / len(negatives))
 
 
-def confusion(truth: NDArray[np.integer], predicted: NDArray[np.integer], size: int) -> NDArray[np.int64]:
-    """Counts with the truth in rows. Add them up over images to pool them."""
-    return np.bincount(truth.ravel().astype(np.int64) * size + predicted.ravel(), minlength=size**2).reshape(size, size)
+def format_table(title: str, columns: Mapping[str, Mapping[str, float]]) -> str:
+    """`columns` holds, for each heading, its figures by name. A dash stands for a figure that a column lacks."""
+    names = list(dict.fromkeys(name for figures in columns.values() for name in figures))
+    rows = [[printable(title), *columns]]
+    rows += [[f"  {printable(name)}", *(_cell(name, each.get(name)) for each in columns.values())] for name in names]
+    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join("   ".join([name.ljust(first), *map(str.rjust, cells, others)]).rstrip() for name, *cells in rows)
 
 
-def dice(counts: NDArray[np.int64], names: Sequence[str]) -> dict[str, float]:
-    """From a confusion matrix, for each class that is in the truth or the prediction."""
-    sizes = counts.sum(0) + counts.sum(1)
-    return {name: float(2 * counts[i, i] / sizes[i]) for i, name in enumerate(names) if sizes[i]}
-
-
-def semicol_confusion(
-    mask: NDArray[np.uint8], predicted: NDArray[np.integer], classes: Sequence[str]
-) -> NDArray[np.int64]:
-    """Over the annotated pixels of `mask`, in the order of `SEMICOL_CLASSES`. `predicted` indexes `classes`."""
-    names = [_AS_SEMICOL.get(name, name) for name in classes]
-    codes = np.array([SEMICOL_CLASSES.index(name if name in SEMICOL_CLASSES else BACKGROUND) for name in names])
-    return confusion(mask[mask > 0] - 1, codes[predicted[mask > 0]], len(SEMICOL_CLASSES))
-
-
-def semicol_dice(class_dice: Mapping[str, float]) -> float:
-    """The challenge's figure: tumor weighs 0.2, the other tissues 0.1 each. Absent classes are left out."""
-    weights = {name: 0.2 if name == TUMOR else 0.1 for name in class_dice if name != BACKGROUND}
-    if not weights:
-        return float("nan")
-    return sum(class_dice[name] * weight for name, weight in weights.items()) / sum(weights.values())
+def _cell(name: str, value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return "-"
+    is_count = "slides with" in name.lower()
+    return f"{value:.0f}" if is_count else f"{value:.4f}"

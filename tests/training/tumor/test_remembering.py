@@ -2,13 +2,12 @@ import numpy as np
 import torch
 from shapely import MultiPolygon, box
 
-from sectio.loading import load_tumor_model
-from sectio.slides.memory import ArraySlide
-from sectio.training.examples import Example
-from sectio.training.tumor.assessment import classify
-from sectio.training.tumor.losses import corrected_loss
-from sectio.training.tumor.remembering import remembered_samples
-from sectio.training.tumor.samples import ClassSet, Sample
+from sectio.models.loading import load_model
+from sectio.slides.pyramid import ArraySlide
+from sectio.training.labels import LabelledSlide
+from sectio.training.losses import corrected_loss
+from sectio.training.tumor.samples import ClassSet, Sample, classify, remembered_samples
+from sectio.tumor.model import TumorModel
 from support.lab import LEFT, PINK, drawn
 
 CPU = torch.device("cpu")
@@ -36,13 +35,13 @@ def test_unlabelled_and_remembered_pixels_keep_their_answer():
 
 def remembered(annotated_as):
     """Of a slide of one tissue, whose upper left corner is annotated as a class that depends on the model's."""
-    model = load_tumor_model("colorectal", CPU)
+    model = load_model(TumorModel, "colorectal", "tumor", CPU)
     tissue = np.tile(drawn(0, (LEFT, PINK))[100:200, 50:150], (6, 6, 1))
     slide = ArraySlide(np.pad(tissue, [(0, 300), (0, 300), (0, 0)], constant_values=243), 2)
     seen = int(np.bincount(classify(model, tissue, 2).ravel()).argmax())
     name = annotated_as(model.card.classes[seen])
-    example = Example("a", "a", slide, [(name, MultiPolygon([box(0, 0, 200, 200)]))])
-    annotated = Sample.uniform(tissue[:200, :200], ClassSet((name,)), "annotated", "a")
+    example = LabelledSlide("a", "a", slide, [(name, MultiPolygon([box(0, 0, 200, 200)]))])
+    annotated = Sample(tissue[:200, :200], np.ones((200, 200), np.uint8), (ClassSet((name,)),))
     samples = list(remembered_samples(model, example, [annotated], 10**7, lambda *_: None))
     return len(samples), np.mean([sample.labels == seen + 1 for sample in samples])
 

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sectio.geometry.frames import RGB
-from sectio.tissue.glass import GLASS_LEVEL
+from sectio.models.tissue_network import GLASS_LEVEL
 from sectio.training.tissue.scene import PEN_UNKNOWN, Array, Scene, blur, log_uniform, smooth_noise
 
 

@@ -1,20 +1,28 @@
-"""Labelled overview images, and the folder format that holds them."""
+"""Labelled overviews of slides, and their specimens: the same pixels, ready to be drawn into scenes at any pose."""
 
-import csv
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from scipy import ndimage
+from shapely import MultiPolygon
 
-from sectio.errors import SectioError
-from sectio.geometry.frames import RGB, Mask
+from sectio.geometry.frames import RGB, Mask, Region
+from sectio.geometry.polygons import unite
+from sectio.geometry.raster import nearest_label, rasterize
+from sectio.progress import Progress, ignore_progress
+from sectio.result.classes import IGNORE, PEN, TISSUE
+from sectio.slides.slide import read_whole
+from sectio.tissue.glass import white_balance
+from sectio.training.labels import REGION, LabelledSlide
+from sectio.training.tissue.scene import INKED, PEN_UNKNOWN, TISSUE_UNKNOWN, Array, Bytes, Scene, to_density
 
-MANIFEST = "manifest.csv"
 LAST_SECTION = 200
 PEN_LABEL = 253
 UNSURE_LABEL = 255
+UM_PER_PX = 8
+SMALLEST_CUT_OUT_MM2 = 0.15
 
 
 @dataclass(frozen=True)
@@ -36,31 +44,108 @@ class Overview:
         return (self.labels > 0) & (self.labels <= LAST_SECTION)
 
 
-def read_overviews(folder: Path, split: str) -> list[Overview]:
-    """One split of a folder with manifest.csv, images/ and labels/. Images with no pixel size are left out.
+def overview_of(slide: LabelledSlide, progress: Progress = ignore_progress) -> Overview:
+    """Where sections overlap, the smaller keeps the overlap. What lies under pen stays unknown, cut out or not."""
+    frame = slide.pixels.frame
+    region = Region.covering(frame, UM_PER_PX)
+    image = read_whole(slide.pixels, region, progress)
 
-    The split "unlabelled" comes with every pixel unsure.
-    """
-    try:
-        with (folder / MANIFEST).open(encoding="utf-8-sig", newline="") as manifest:
-            rows = [row for row in csv.DictReader(manifest) if row["split"] == split and row["um_per_px"]]
-        return [_read_row(folder, row) for row in rows]
-    except KeyError as error:
-        raise SectioError(f"{folder / MANIFEST} has no column {error}.") from None
-    except (OSError, ValueError) as error:
-        raise SectioError(f"Cannot read the overviews in {folder}: {error}") from error
+    def outlines(wanted: str) -> list[MultiPolygon]:
+        return [outline for name, outline in slide.labels if name == wanted]
+
+    def mask(wanted: str) -> Mask:
+        return rasterize(unite(outlines(wanted)), region, frame)
+
+    labels = np.zeros(image.shape[:2], np.uint8)
+    sections = sorted(outlines(TISSUE), key=lambda outline: -outline.area)
+    for index, outline in enumerate(sections):
+        labels[rasterize(outline, region, frame)] = index % LAST_SECTION + 1
+    labels[mask(PEN)] = PEN_LABEL
+    labels[mask(IGNORE)] = UNSURE_LABEL
+    if outlines(REGION):
+        labels[~mask(REGION)] = UNSURE_LABEL
+    certain = len(sections) <= LAST_SECTION and not outlines(REGION)
+    return Overview(slide.name, slide.case, image, UM_PER_PX, labels, certain)
 
 
-def _read_row(folder: Path, row: dict[str, str]) -> Overview:
-    name = row["id"]
-    image = np.array(Image.open(folder / "images" / f"{name}.jpg").convert("RGB"))
-    if row["split"] == "unlabelled":
-        labels = np.full(image.shape[:2], UNSURE_LABEL, np.uint8)
-    else:
-        labels = np.array(Image.open(folder / "labels" / f"{name}.png"))
-    if labels.shape != image.shape[:2]:
-        raise ValueError(f"the labels of {name} are not one channel of its image's size")
-    fat_path = folder / "labels" / f"{name}.fat.png"
-    fat = np.array(Image.open(fat_path)) > 0 if fat_path.exists() else None
-    certain = row["sections_certain"] == "yes"
-    return Overview(name, row["case"], image, float(row["um_per_px"]), labels, certain, fat, row["stain"])
+@dataclass(frozen=True)
+class Specimen:
+    image: Array
+    sections: Bytes
+    marks: Bytes
+    um_per_px: float
+    glass: tuple[float, float, float]
+    certain: bool
+    weight: float
+
+    @classmethod
+    def of(cls, overview: Overview, finest_um_per_px: float) -> "Specimen":
+        """White-balanced as in inference, and shrunk to `finest_um_per_px` if it is finer."""
+        image, labels = cv2.LUT(overview.image, white_balance(overview.image)), overview.labels
+        zoom = min(1, overview.um_per_px / finest_um_per_px)
+        if zoom < 1:
+            size = [max(1, round(side * zoom)) for side in labels.shape[::-1]]
+            image = np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+            labels = np.asarray(cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT))
+        marks = np.zeros(256, np.uint8)
+        marks[[PEN_LABEL, UNSURE_LABEL]] = INKED | TISSUE_UNKNOWN, PEN_UNKNOWN | TISSUE_UNKNOWN
+        glass = _glass_colour(image[::4, ::4], labels[::4, ::4])
+        um_per_px = overview.um_per_px / zoom
+        return cls(image, _fill(labels), marks[labels], um_per_px, glass, overview.sections_certain, overview.weight)
+
+    @property
+    def extent_um(self) -> float:
+        return max(self.sections.shape) * self.um_per_px
+
+    def draw(self, pose: Array, centre: Array, shape: tuple[int, int], um_per_px: float) -> Scene:
+        """A scene of `shape` with the point `centre` (x, y) in its middle, and glass beyond this specimen's edges."""
+        matrix = np.column_stack([pose, (np.array(shape[::-1]) - 1) / 2 - pose @ centre])
+        image = cv2.warpAffine(self.image, matrix, shape[::-1], borderValue=self.glass)
+        sections, marks = (
+            np.asarray(cv2.warpAffine(labels, matrix, shape[::-1], flags=cv2.INTER_NEAREST), np.uint8)
+            for labels in (self.sections, self.marks)
+        )
+        return Scene(to_density(image, self.glass), sections, marks, um_per_px, self.glass)
+
+    def draw_whole(self, pose: Array, um_per_px: float) -> Scene:
+        size = np.array(self.sections.shape[::-1])
+        width, height = (np.abs(pose) @ size).astype(int) + 2
+        scene = self.draw(pose, (size - 1) / 2, (height, width), um_per_px)
+        x, y, width, height = cv2.boundingRect(scene.sections)
+        box = np.s_[max(y - 3, 0) : y + height + 3, max(x - 3, 0) : x + width + 3]
+        return replace(scene, density=scene.density[box], sections=scene.sections[box], marks=scene.marks[box])
+
+    def cut_outs(self) -> list["Specimen"]:
+        """Each whole section alone on clean glass. Where the count is uncertain, only its largest fragment."""
+        cut_outs = []
+        for number, box in enumerate(ndimage.find_objects(self.sections), start=1):
+            if box is None:
+                continue
+            box = tuple(slice(max(span.start - 4, 0), span.stop + 4) for span in box)
+            inside = (self.sections[box] == number).astype(np.uint8)
+            if not self.certain:
+                _, fragments, stats, _ = cv2.connectedComponentsWithStats(inside)
+                inside = (fragments == 1 + stats[1:, cv2.CC_STAT_AREA].argmax()).astype(np.uint8)
+            cut_off = np.concatenate([inside[0], inside[-1], inside[:, 0], inside[:, -1]]).mean() > 0.15
+            if cut_off or inside.sum() * self.um_per_px**2 < SMALLEST_CUT_OUT_MM2 * 1e6:
+                continue
+            # The rim keeps the section's real, soft edge.
+            with_rim = cv2.dilate(inside, np.ones((3, 3), np.uint8)) > 0
+            image = np.where(with_rim[..., None], self.image[box], np.array(self.glass, np.uint8))
+            cut_outs.append(replace(self, image=image, sections=inside, marks=self.marks[box] * with_rim))
+        return cut_outs
+
+
+def _glass_colour(image: Array, labels: Bytes) -> tuple[float, float, float]:
+    glass = image[labels == 0]
+    colour = np.median(glass, axis=0) if len(glass) > 100 else np.percentile(image.reshape(-1, 3), 90, axis=0)
+    red, green, blue = np.maximum(colour.round(), 128).tolist()
+    return red, green, blue
+
+
+def _fill(labels: Bytes) -> Bytes:
+    """Give pen and unsure pixels the nearest other label, so that a stroke does not cut a section in two."""
+    hidden = labels >= PEN_LABEL
+    if hidden.all() or not hidden.any():
+        return labels * ~hidden
+    return nearest_label((labels + 1) * ~hidden)[0] - 1

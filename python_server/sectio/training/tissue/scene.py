@@ -9,13 +9,15 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from sectio.geometry.frames import RGB, Mask
+from sectio.geometry.raster import nearest_label
+from sectio.models.unet import SEAM_REACH_CELLS
 
 Floats = NDArray[np.float32]
 Bytes = NDArray[np.uint8]
 Array = NDArray[Any]
 
 # The bits of Scene.marks.
-PEN = 1
+INKED = 1
 TISSUE_UNKNOWN = 2
 PEN_UNKNOWN = 4
 
@@ -79,3 +81,31 @@ def random_pose(rng: Generator, zoom: float, stretch: float = 1.15) -> Array:
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     aspect = log_uniform(rng, 1 / stretch, stretch)
     return turn @ np.diag([zoom * aspect * rng.choice([-1, 1]), zoom / aspect])
+
+
+def distance_maps(sections: Bytes) -> tuple[Floats, Floats]:
+    """Each tissue pixel's horizontal and vertical distance from its section's centroid, and that section's area."""
+    rows, columns = np.nonzero(sections)
+    numbers = sections[rows, columns]
+    areas = np.maximum(np.bincount(numbers, minlength=256), 1)
+    distances = np.zeros((2, *sections.shape), np.float32)
+    for axis, positions in enumerate((columns, rows)):
+        distances[axis, rows, columns] = positions - (np.bincount(numbers, positions, 256) / areas)[numbers]
+    return distances, areas.astype(np.float32)[sections]
+
+
+def seams(sections: Bytes) -> tuple[Array, Array]:
+    """The band where the nearest section changes, through tissue or over glass, and where that is worth learning."""
+    nearest, gaps = nearest_label(sections)
+    narrow, wide = (cv2.morphologyEx(nearest, cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8)) for side in (3, 5))
+    # The middle of a wide gap is hard to pin down, so the band is broader there.
+    return np.where(gaps > 1.5, wide, narrow) > 0, gaps <= SEAM_REACH_CELLS + 2
+
+
+def imperfect_tissue(sections: Bytes, rng: Generator) -> Bytes:
+    """The tissue probability (0 to 255) as the fine network might give it, with soft edges and bridged gaps."""
+    tissue = blur((sections > 0).astype(np.float32), rng.uniform(0.4, 1.3))
+    error = smooth_noise(rng, (tissue.shape[0], tissue.shape[1]), rng.uniform(3, 20)) * rng.uniform(0, 0.12)
+    return np.clip(((tissue + error - rng.uniform(0.3, 0.55)) * rng.uniform(1.5, 3) + 0.5) * 255, 0, 255).astype(
+        np.uint8
+    )

@@ -1,14 +1,36 @@
 """Changes of colour, optics and context, made on a whole batch on its device. RGB is in 0..1."""
 
+from dataclasses import dataclass
+from typing import Literal
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sectio.training.tumor.recipe import Augmentation
-
 # Ruifrok and Johnston's optical densities of hematoxylin and eosin, and a third direction for what is left.
 STAINS = torch.tensor([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [-0.33, -0.08, 0.94]])
 UNMIXING = STAINS.inverse()
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """Flips and quarter turns are always on. Each other change is made with `probability`; 0 turns it off."""
+
+    probability: float = 0.7
+    scale: float = 0.25
+    any_angle: bool = True
+    brightness: float = 0.2
+    """The limit of the change in brightness and in contrast, the same for all channels."""
+    channel_brightness: float = 0.1
+    """The same, drawn for each channel."""
+    statistics: Literal["scanner", "crop"] = "scanner"
+    """Whose mean and standard deviation are exchanged with another scanner's. A crop's own turn fat pink."""
+    stain: float = 0.35
+    """The limit of the change in the amounts of hematoxylin and eosin, in saturation and in gamma."""
+    optics: float = 1.0
+    """The strength of blur, sharpening and noise."""
+    collage: float = 0.3
+    """The share of densely labelled crops that get a piece of another crop pasted in."""
 
 
 def collage(rgb: Tensor, labels: Tensor, share: float) -> tuple[Tensor, Tensor]:
@@ -24,12 +46,11 @@ def recolor(rgb: Tensor, looks: Tensor, references: Tensor, settings: Augmentati
     def change(limit: float, channels: int = 1) -> Tensor:
         return limit * _uniform(rgb, channels) * (_uniform(rgb, 1).abs() < settings.probability)
 
-    if settings.statistics:
-        own = looks if settings.statistics == "scanner" else torch.stack([rgb.mean((2, 3)), rgb.std((2, 3))], 1)
-        other = references[torch.randint(len(references), (len(rgb),), device=rgb.device)]
-        # Going only part of the way also covers the looks between two scanners.
-        way = change(1).abs() if settings.statistics == "scanner" else change(1).ne(0).float()
-        rgb = torch.lerp(rgb, _exchange(rgb, own, other), way).clamp(0, 1)
+    own = looks if settings.statistics == "scanner" else torch.stack([rgb.mean((2, 3)), rgb.std((2, 3))], 1)
+    other = references[torch.randint(len(references), (len(rgb),), device=rgb.device)]
+    # Going only part of the way also covers the looks between two scanners.
+    way = change(1).abs() if settings.statistics == "scanner" else change(1).ne(0).float()
+    rgb = torch.lerp(rgb, _exchange(rgb, own, other), way).clamp(0, 1)
     if settings.stain:
         rgb = _restain(rgb, change(1.5 * settings.stain, 3).exp())
         rgb = torch.lerp(rgb.mean(1, keepdim=True), rgb, change(settings.stain).exp()).clamp(0, 1)

@@ -1,0 +1,196 @@
+"""A slide with what a person has confirmed about it, and what the classes of those annotations mean for each task."""
+
+import difflib
+import json
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import shapely
+from shapely import MultiPolygon
+
+from sectio.errors import SectioError
+from sectio.exports.geojson import KIND_KEY, read_objects
+from sectio.geometry.polygons import clean
+from sectio.progress import Progress
+from sectio.result import Task
+from sectio.result.classes import BACKGROUND, COLORECTAL, IGNORE, PEN, TISSUE, TUMOR
+from sectio.result.table import COLORS, is_mark
+from sectio.slides.slide import Slide
+
+Item = TypeVar("Item")
+MOST_SHOWN = 30
+# QuPath lays its files out otherwise, so one that starts like this has not been through it.
+_AS_SECTIO_WRITES = b'{"type":"FeatureCollection","features":[\n{"type":"Feature","id":'
+HARMLESS_REPAIR = 0.01
+"""Rounding on export can make an outline touch itself. Mending that changes far less than this share of its area."""
+REGION = "Region*"
+"""QuPath's class for a region of interest. On a slide that has any, only their inside is learned from."""
+MARKS = tuple(filter(is_mark, COLORS))
+"""Pen, blur and whatever else hides the tissue. A tumor model learns nothing under them."""
+_GEOMETRY_CLASSES = (TISSUE, REGION, *MARKS)
+_TYPO_LIKENESS = 0.87
+
+
+@dataclass(frozen=True)
+class LabelledSlide:
+    name: str
+    case: str
+    """Slides of one case are held out together."""
+    pixels: Slide
+    labels: Sequence[tuple[str, MultiPolygon]]
+    """Class names with valid outlines, in the slide's full-resolution pixels. Each `Tissue` is one section."""
+    has_tumor: bool | None = None
+    """The slide-level label, if there is one."""
+
+
+def counted(items: Sequence[Item], stage: str, progress: Progress) -> Iterator[Item]:
+    for done, item in enumerate(items):
+        progress(stage, done / len(items))
+        yield item
+
+
+def reading(slides: Sequence[LabelledSlide], progress: Progress) -> Iterator[tuple[LabelledSlide, Progress]]:
+    """Each slide, with a `Progress` for its share of one stage."""
+    for done, slide in enumerate(slides):
+        yield slide, partial(_report_share, progress, done, len(slides))
+
+
+def _report_share(progress: Progress, done: int, count: int, stage: str, fraction: float) -> None:
+    progress("Reading the slides", (done + fraction) / count)
+
+
+@dataclass
+class Findings:
+    problems: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+    def stop_on_problems(self) -> None:
+        problems = [printable(problem) for problem in dict.fromkeys(self.problems)]
+        if len(problems) == 1:
+            raise SectioError(problems[0])
+        if problems:
+            more = [f"and {len(problems) - MOST_SHOWN} more"] if len(problems) > MOST_SHOWN else []
+            lines = "".join(f"\n  {line}" for line in problems[:MOST_SHOWN] + more)
+            raise SectioError(f"The data has {len(problems)} problems:{lines}")
+
+
+def printable(text: str) -> str:
+    """Names come from users' files, and may hold a terminal's control codes."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def some(names: list[str], most: int = 5) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return printable(", ".join(names[:most]) + rest)
+
+
+def read_labels(path: Path, findings: Findings) -> list[tuple[str, MultiPolygon]]:
+    """An annotation without a class has the name ""."""
+    objects = read_objects(path)
+    text = path.read_bytes()
+    if text.startswith(_AS_SECTIO_WRITES) and all(KIND_KEY in found.metadata for found in objects):
+        findings.problems.append(
+            f"{path.name} is a prediction as Sectio wrote it. Review it in QuPath, and export it from there."
+        )
+
+    def check(node: dict[str, Any]) -> dict[str, Any]:
+        if node.get("type") in ("Polygon", "MultiPolygon") and "coordinates" in node:
+            _check_polygon(shapely.geometry.shape(node), path, findings)
+        return node
+
+    json.loads(text, object_hook=check)
+    return [(found.class_name or "", found.geometry) for found in objects]
+
+
+def _check_polygon(drawn: shapely.Geometry, path: Path, findings: Findings) -> None:
+    if drawn.is_valid:
+        return
+    flaw = f"{path.name} has an invalid polygon: {shapely.is_valid_reason(drawn).replace('[', ' at [')}."
+    mended = clean(drawn).area
+    if abs(mended - drawn.area) < HARMLESS_REPAIR * mended:
+        findings.notices.append(f"{flaw} It was mended, which changed under {HARMLESS_REPAIR:.0%} of it.")
+    else:
+        findings.problems.append(f"{flaw} Draw it again.")
+
+
+def review_classes(
+    slides: Sequence[LabelledSlide], task: Task, known: Sequence[str], findings: Findings
+) -> list[LabelledSlide]:
+    """The slides with each class in one spelling, and without the labels that say nothing about `task`."""
+    known = list(dict.fromkeys([*known, *COLORECTAL, *_GEOMETRY_CLASSES]))
+    spellings = {_key(name): name for name in reversed(known)}
+    reviewed = []
+    for slide in slides:
+        named = [(spellings.setdefault(_key(name), _tidy(name)), outline) for name, outline in slide.labels]
+        _check_place(slide, findings)
+        choose = _tissue_labels if task == "tissue" else _tumor_labels
+        reviewed.append(replace(slide, labels=list(choose(slide, named, known, findings))))
+    return reviewed
+
+
+def classes_of(slides: Iterable[LabelledSlide]) -> list[str]:
+    """Those that a tumor model would learn."""
+    return sorted({name for slide in slides for name, _ in slide.labels} - set(_GEOMETRY_CLASSES))
+
+
+Labels = Sequence[tuple[str, MultiPolygon]]
+
+
+def _tissue_labels(
+    slide: LabelledSlide, labels: Labels, known: Sequence[str], findings: Findings
+) -> Iterator[tuple[str, MultiPolygon]]:
+    """Whatever has no label is taught as glass, so a section with the wrong class must not pass."""
+    names = {name for name, _ in labels}
+    if "" in names:
+        findings.problems.append(f"{slide.name}: an annotation has no class. Make it {TISSUE} or {PEN}, or delete it.")
+    if unknown := sorted(name for name in names - {"", *known} if not is_mark(name)):
+        findings.problems.append(
+            f"{slide.name}: unknown class {some([repr(name) for name in unknown])}. "
+            f"A tissue model learns {TISSUE} and {PEN}, and leaves out {IGNORE}."
+        )
+    elif TISSUE not in names and names & (set(known) - {BACKGROUND, *_GEOMETRY_CLASSES}):
+        findings.problems.append(f"{slide.name}: it has tissue classes, but no section of the class {TISSUE}.")
+    return (label for label in labels if label[0] in (TISSUE, PEN, IGNORE, REGION))
+
+
+def _tumor_labels(
+    slide: LabelledSlide, labels: Labels, known: Sequence[str], findings: Findings
+) -> Iterator[tuple[str, MultiPolygon]]:
+    names = {name for name, _ in labels}
+    if "" in names:
+        findings.notices.append(f"{slide.name}: annotations without a class are left out.")
+    for name in sorted(names - {"", *known}):
+        for close in difflib.get_close_matches(name.title(), known, 1, _TYPO_LIKENESS):
+            findings.problems.append(
+                f"{slide.name}: unknown class '{name}'. Rename it {close}, or, if it is a class of your own, "
+                "give it a name that is less like that."
+            )
+    if slide.has_tumor is False and TUMOR in names:
+        findings.problems.append(f"{slide.name}: it is listed as free of tumor, but has a {TUMOR} annotation.")
+    return (
+        (name, outline) for name, outline in labels if name in MARKS or (name not in ("", TISSUE) and not is_mark(name))
+    )
+
+
+def _check_place(slide: LabelledSlide, findings: Findings) -> None:
+    frame = slide.pixels.frame
+    whole = shapely.box(0, 0, frame.width, frame.height)
+    if not all((outline & whole).area >= outline.area / 2 for _, outline in slide.labels):
+        findings.problems.append(
+            f"{slide.name}: an annotation lies mostly outside its {frame.width} x {frame.height} pixels. "
+            "Was it drawn on another slide, or at another scale?"
+        )
+
+
+def _tidy(name: str) -> str:
+    return printable(unicodedata.normalize("NFC", " ".join(name.split())))
+
+
+def _key(name: str) -> str:
+    """A final star is QuPath's sign for "ignore", so it counts, except on the classes that always have one."""
+    key = _tidy(name).casefold()
+    return f"{key}*" if f"{key}*" in (each.casefold() for each in _GEOMETRY_CLASSES) else key

@@ -1,0 +1,164 @@
+"""Draws batches of augmented images: close-ups that teach tissue and pen, and whole slides that teach sections."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch.utils.data import IterableDataset, default_collate, get_worker_info
+
+from sectio.geometry.frames import RGB
+from sectio.models.tissue_network import coarsening
+from sectio.models.unet import CELL, COARSE_STRIDE
+from sectio.training.loop import Batch
+from sectio.training.tissue.artefacts import scan, soil
+from sectio.training.tissue.composition import Layout, compose
+from sectio.training.tissue.overviews import Overview, Specimen
+from sectio.training.tissue.scene import (
+    INKED,
+    TISSUE_UNKNOWN,
+    Array,
+    Scene,
+    distance_maps,
+    imperfect_tissue,
+    log_uniform,
+    random_pose,
+    seams,
+)
+from sectio.training.tissue.stains import draw_pen, fold, ink_margins, restain, wash_out
+
+_CHANGES = ((0.08, wash_out), (0.1, ink_margins), (0.08, fold), (0.35, draw_pen), (0.08, draw_pen), (1, soil))
+ECHO_DELAY = 30
+
+
+class Sampler:
+    """Makes square images: a `composed` share of them from cut-outs, and the rest from whole overviews."""
+
+    def __init__(self, overviews: Sequence[Overview], um_per_px: float, composed: float, layout: Layout) -> None:
+        self.um_per_px = um_per_px
+        self.composed = composed
+        self.layout = layout
+        self.specimens = [Specimen.of(overview, um_per_px) for overview in overviews]
+        self.cut_outs = [cut_out for specimen in self.specimens for cut_out in specimen.cut_outs()]
+        self.landmarks = [_landmarks(specimen) for specimen in self.specimens]
+        odds = np.array([specimen.weight * np.sqrt(specimen.extent_um) for specimen in self.specimens])
+        self.odds = odds / odds.sum()
+
+    def draw(self, side: int, rng: Generator) -> tuple[RGB, Scene]:
+        """An image, and the scene that holds its labels."""
+        if self.cut_outs and rng.random() < self.composed:
+            scene = Scene.blank(side, side, self.um_per_px)
+            compose(self.cut_outs, scene, self.layout, rng)
+        else:
+            scene = self._crop(side, rng)
+        # Some images stay as the scanner made them, since real slides mostly do.
+        if rng.random() < 0.15:
+            return scene.render(), scene
+        restain(scene, rng)
+        for chance, change in _CHANGES:
+            if rng.random() < chance:
+                change(scene, rng)
+        return scan(scene, rng), scene
+
+    def _crop(self, side: int, rng: Generator) -> Scene:
+        index = rng.choice(len(self.specimens), p=self.odds)
+        specimen = self.specimens[index]
+        zoom = specimen.um_per_px / self.um_per_px
+        if zoom > 1.5 and rng.random() < 0.4:
+            # Shown nearer its own scale, a coarse image is sharp: so blur does not come to mean pen.
+            zoom = log_uniform(rng, 1, zoom)
+        zoom *= log_uniform(rng, 0.72, 1.4)
+        size = np.array(specimen.sections.shape[::-1])
+        landmarks = self.landmarks[index]
+        if size.max() * zoom < side * 1.3:
+            centre = size / 2
+        elif len(landmarks) and rng.random() < 0.65:
+            centre = rng.choice(landmarks)
+        else:
+            centre = rng.uniform(0, size)
+        centre = centre + rng.uniform(-0.3, 0.3, 2) * side / zoom
+        return specimen.draw(random_pose(rng, zoom), centre, (side, side), self.um_per_px)
+
+
+def _landmarks(specimen: Specimen) -> Array:
+    """Points (x, y) on the edges of tissue and pen, where there is most to learn."""
+    kinds = ((specimen.sections[::4, ::4] > 0) + 2 * (specimen.marks[::4, ::4] & INKED)).astype(np.uint8)
+    return np.argwhere(cv2.morphologyEx(kinds, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))[:, ::-1] * 4.0
+
+
+@dataclass(frozen=True)
+class BatchShape:
+    close_ups: int
+    close_up_side: int
+    slides: tuple[tuple[int, int], ...]
+    """Choices of how many coarse slides a batch holds, and their side."""
+
+
+class Batches(IterableDataset[Batch]):
+    def __init__(self, overviews: Sequence[Overview], um_per_px: float, shape: BatchShape) -> None:
+        self.shape = shape
+        self.seed = 0
+        self.close_ups = Sampler(overviews, um_per_px, composed=0.15, layout=Layout(most_sections=4, least_visible=0.2))
+        self.slides = [_slide_sampler(overviews, um_per_px, large) for large in (False, True)]
+
+    def __iter__(self) -> Iterator[Batch]:
+        worker = get_worker_info()
+        rng = np.random.default_rng([self.seed, worker.id if worker else 0])
+        while True:
+            count, side = self.shape.slides[rng.integers(len(self.shape.slides))]
+            close_ups = default_collate([self._close_up(rng) for _ in range(self.shape.close_ups)])
+            yield close_ups | default_collate([self._slide(side, rng) for _ in range(count)])
+
+    def _close_up(self, rng: Generator) -> dict[str, Array]:
+        image, scene = self.close_ups.draw(self.shape.close_up_side, rng)
+        return {"image": image, "tissue": scene.sections > 0, "marks": scene.marks}
+
+    def _slide(self, side: int, rng: Generator) -> dict[str, Array]:
+        image, scene = self.slides[int(rng.random() < 0.45)].draw(side, rng)
+        cells = np.s_[:: CELL // COARSE_STRIDE, :: CELL // COARSE_STRIDE]
+        sections = np.ascontiguousarray(scene.sections[cells])
+        distances, areas = distance_maps(sections)
+        borders, near_tissue = seams(sections)
+        return {
+            "coarse_image": image,
+            "coarse_tissue": imperfect_tissue(scene.sections, rng),
+            "distances": distances,
+            "areas": areas,
+            "seams": borders,
+            "near_tissue": near_tissue,
+            "in_section": (sections > 0) & ~scene.marked(TISSUE_UNKNOWN)[cells],
+        }
+
+    def stream(self, seed: int, device: torch.device, workers: int) -> Iterator[Batch]:
+        self.seed = seed
+        if workers:
+            cv2.setNumThreads(0)  # OpenCV's threads do not survive a fork, and the workers fill the cores anyway.
+        loader = torch.utils.data.DataLoader(
+            self, batch_size=None, num_workers=workers, pin_memory=device.type == "cuda"
+        )
+        # Composing a batch takes longer than a GPU's step, so each comes back once, later and transposed.
+        earlier: deque[Batch] = deque()
+        for batch in loader:
+            earlier.append({name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()})
+            yield earlier[-1]
+            if len(earlier) > ECHO_DELAY:
+                yield transposed(earlier.popleft())
+
+
+def _slide_sampler(overviews: Sequence[Overview], um_per_px: float, large: bool) -> Sampler:
+    """Mostly biopsies at the coarse part's own scale, or mostly `large` sections, shrunk as they are in inference."""
+    weighted = []
+    for overview in overviews:
+        suits = (coarsening(overview.tissue[::4, ::4], overview.um_per_px * 4) > 1) == large
+        # An uncertain count is partly wrong, so such slides teach sections less often.
+        weight = overview.weight * (1 if suits else 0.2) * (1 if overview.sections_certain else 0.6)
+        weighted.append(replace(overview, weight=weight))
+    return Sampler(weighted, um_per_px * COARSE_STRIDE * (2.3 if large else 1), composed=0.7, layout=Layout())
+
+
+def transposed(batch: Batch) -> Batch:
+    swapped = {name: tensor.transpose(1, 2).contiguous() for name, tensor in batch.items() if name != "distances"}
+    return swapped | {"distances": batch["distances"].transpose(2, 3).flip(1).contiguous()}

@@ -1,0 +1,185 @@
+"""Scores a model's tissue, pen and sections against labelled overviews, and two thresholds beside it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from sectio.geometry.frames import RGB, Mask
+from sectio.options import Options
+from sectio.progress import Progress
+from sectio.result.classes import PEN, TISSUE
+from sectio.result.table import COLORS
+from sectio.tissue.model import TissueModel
+from sectio.tissue.separation import Labels, separate
+from sectio.training.comparison import ERROR, MOST_PICTURES, Evaluation, Picture, paint
+from sectio.training.tissue.overviews import PEN_LABEL, UNSURE_LABEL, Overview
+from sectio.training.tissue.scene import Array, blur
+
+FALSE_PEN_MM2 = 0.1
+MATCH_IOU = 0.8
+MODEL, PIECES = "Model", "Connected components"
+MISCOUNT_WEIGHT = 0.1
+_SECTION_COLORS = (COLORS[TISSUE], (240, 160, 0), (0, 200, 220), (140, 200, 0), (220, 60, 60))
+_LEGEND = {"Sections, in turn": COLORS[TISSUE], "Pen": COLORS[PEN]}
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """On the overview's own pixels."""
+
+    sections: Labels
+    """Before pen is cut out."""
+    pen: Mask
+
+
+@dataclass(frozen=True)
+class SlideScore:
+    """A figure that does not apply to the slide is None."""
+
+    name: str
+    tissue_dice: float | None
+    fat_recall: float | None
+    pen_dice: float | None
+    false_pen_mm2: float | None
+    count_error: int | None
+    section_f1: float | None
+
+
+def at_scale(overview: Overview, um_per_px: float) -> RGB:
+    zoom = overview.um_per_px / um_per_px
+    size = [max(1, round(side * zoom)) for side in overview.labels.shape[::-1]]
+    return np.asarray(cv2.resize(overview.image, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC))
+
+
+def drop_small(sections: Array, pen: Mask, um_per_px: float) -> Labels:
+    """As in the pipeline, a section's size is what pen leaves of it."""
+    large = np.bincount(sections[~pen], minlength=sections.max() + 1) * um_per_px**2 >= Options.min_section_mm2 * 1e6
+    return np.where(large[sections], sections, 0).astype(np.int32)
+
+
+def predict(model: TissueModel, overview: Overview) -> Prediction:
+    maps = model.predict(at_scale(overview, model.um_per_px))
+    marked = maps.marks.get(PEN, np.zeros_like(maps.tissue))
+    sections, pen = (
+        cv2.resize(layer, overview.labels.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        for layer in (separate(maps, model.um_per_px), marked.view(np.uint8))
+    )
+    return Prediction(drop_small(sections, pen > 0, overview.um_per_px), pen > 0)
+
+
+def score_slide(overview: Overview, prediction: Prediction) -> SlideScore:
+    known = overview.labels != UNSURE_LABEL
+    true_tissue, true_pen = overview.tissue, overview.labels == PEN_LABEL
+    pen = prediction.pen & known
+    tissue = (prediction.sections > 0) & ~pen & known
+    fat = None if overview.fat is None else overview.fat & true_tissue
+    true_count = len(np.unique(overview.labels[true_tissue]))
+    # A section that lies mostly on unsure pixels is neither right nor wrong.
+    areas = np.bincount(prediction.sections.ravel())
+    counted = np.bincount(prediction.sections[known], minlength=len(areas)) > areas / 2
+    count = int(counted[1:].sum())
+    matches = _matches(overview.labels * true_tissue, prediction.sections * tissue)
+    return SlideScore(
+        name=overview.name,
+        tissue_dice=dice(tissue, true_tissue) if true_count else None,
+        fat_recall=float(tissue[fat].mean()) if fat is not None and fat.any() else None,
+        pen_dice=dice(pen, true_pen) if true_pen.any() else None,
+        false_pen_mm2=None if true_pen.any() else float(pen.sum()) * overview.um_per_px**2 / 1e6,
+        count_error=abs(count - true_count) if overview.sections_certain else None,
+        section_f1=2 * matches / (count + true_count) if overview.sections_certain and true_count else None,
+    )
+
+
+def score_with_baselines(overview: Overview, prediction: Prediction) -> dict[str, SlideScore]:
+    found = {MODEL: prediction, PIECES: pieces_of(prediction, overview)}
+    found |= {"Otsu": otsu(overview), "QuPath thresholder": qupath_thresholder(overview)}
+    return {method: score_slide(overview, each) for method, each in found.items()}
+
+
+def summarize(scores: Sequence[SlideScore]) -> dict[str, float]:
+    """Means over the slides that each figure applies to. A figure that applies to none is left out."""
+    figures: dict[str, tuple[str, Callable[[Array], float]]] = {
+        "Tissue Dice": ("tissue_dice", np.mean),
+        "Worst slide's tissue Dice": ("tissue_dice", np.min),
+        "Fat recall": ("fat_recall", np.mean),
+        "Pen Dice": ("pen_dice", np.mean),
+        "Pen-free slides with false pen": ("false_pen_mm2", lambda areas: int(np.sum(areas > FALSE_PEN_MM2))),
+        "Sections miscounted per slide": ("count_error", np.mean),
+        "Section F1": ("section_f1", np.mean),
+    }
+    summary = {}
+    for name, (field, combine) in figures.items():
+        if values := [value for score in scores if (value := getattr(score, field)) is not None]:
+            summary[name] = float(combine(np.array(values)))
+    return summary
+
+
+def dice(found: Mask, truth: Mask) -> float:
+    return float(2 * np.count_nonzero(found & truth) / (np.count_nonzero(found) + np.count_nonzero(truth)))
+
+
+def _matches(truth: Array, found: Array) -> int:
+    columns = int(found.max()) + 1
+    shared = np.bincount((truth.astype(np.int32) * columns + found).ravel(), minlength=256 * columns).reshape(256, -1)
+    union = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
+    return int((shared > MATCH_IOU * union)[1:, 1:].sum())
+
+
+def otsu(overview: Overview) -> Prediction:
+    """Like the next, a baseline in which each connected piece is a section."""
+    grey = cv2.cvtColor(overview.image, cv2.COLOR_RGB2GRAY)
+    return _pieces(cv2.threshold(grey, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)[1] > 0, overview)
+
+
+def qupath_thresholder(overview: Overview) -> Prediction:
+    """The settings of QuPath's tutorial: the channels' mean at 32 µm/px, smoothed with sigma 2, below 215."""
+    smooth = blur(at_scale(overview, 32).mean(axis=2), 2)
+    return _pieces(cv2.resize(smooth, overview.labels.shape[::-1]) < 215, overview)
+
+
+def pieces_of(prediction: Prediction, overview: Overview) -> Prediction:
+    """The same tissue and pen, without the separation of sections."""
+    return _pieces(prediction.sections > 0, overview, prediction.pen)
+
+
+def _pieces(tissue: Mask, overview: Overview, pen: Mask | None = None) -> Prediction:
+    _, pieces = cv2.connectedComponents(tissue.view(np.uint8))
+    pen = np.zeros_like(tissue) if pen is None else pen
+    return Prediction(drop_small(pieces, pen, overview.um_per_px), pen)
+
+
+def evaluate_overviews(model: TissueModel, overviews: Sequence[Overview], progress: Progress) -> Evaluation:
+    """The error is the mislabelled share of what either side calls tissue or pen, plus a little for miscounts."""
+    scores, pictures = [], {}
+    wrong = marked = miscounted = sections = 0
+    for done, overview in enumerate(overviews):
+        progress("Evaluating", done / len(overviews))
+        prediction = predict(model, overview)
+        scores.append(score_slide(overview, prediction))
+        known = overview.labels != UNSURE_LABEL
+        truth = _kinds(overview.tissue, overview.labels == PEN_LABEL)[known]
+        found = _kinds(prediction.sections > 0, prediction.pen)[known]
+        wrong += int(np.count_nonzero(truth != found))
+        marked += int(np.count_nonzero(truth | found))
+        if scores[-1].count_error is not None:
+            miscounted += scores[-1].count_error
+            sections += len(np.unique(overview.labels[overview.tissue]))
+        if done < MOST_PICTURES:
+            pictures[overview.name] = _picture(overview, prediction)
+    error = wrong / max(marked, 1) + MISCOUNT_WEIGHT * miscounted / max(sections, miscounted, 1)
+    return Evaluation(summarize(scores) | {ERROR: error}, pictures)
+
+
+def _kinds(tissue: Mask, pen: Mask) -> Array:
+    return np.where(pen, np.uint8(2), tissue.view(np.uint8))
+
+
+def _picture(overview: Overview, prediction: Prediction) -> Picture:
+    def painted(sections: Array, pen: Mask) -> RGB:
+        colors = [*(_SECTION_COLORS[n % len(_SECTION_COLORS)] for n in range(sections.max())), COLORS[PEN]]
+        return paint(overview.image, np.where(pen, len(colors), sections), colors)
+
+    truth = painted(overview.labels * overview.tissue, overview.labels == PEN_LABEL)
+    return Picture(truth, painted(prediction.sections, prediction.pen), _LEGEND)

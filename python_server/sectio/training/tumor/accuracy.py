@@ -1,0 +1,96 @@
+"""Judges a tumor model on users' annotations and slide-level labels."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import cycle
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sectio.geometry.frames import RGB
+from sectio.options import Options
+from sectio.pipeline import segment_slide
+from sectio.progress import Progress
+from sectio.result.classes import BACKGROUND
+from sectio.result.table import COLORS, Color, color_of
+from sectio.training.comparison import MOST_PICTURES, Evaluation, Picture, paint
+from sectio.training.labels import LabelledSlide
+from sectio.training.metrics import auroc
+from sectio.training.tumor.samples import UNSTAINED, Sample, classify
+from sectio.tumor.model import TumorModel
+
+PICTURES_PER_SLIDE = 3
+_OWN_COLORS = ((0, 220, 0), (0, 0, 255), (255, 0, 255), (0, 230, 230), (255, 90, 0), (120, 120, 0), (0, 90, 90))
+
+
+def evaluate_regions(
+    model: TumorModel,
+    samples: Iterable[tuple[str, Sample]],
+    um_per_px: float,
+    tta: bool = False,
+    new_classes: Sequence[str] = (),
+) -> Evaluation:
+    """Each annotated class's Dice, pooled over the annotated pixels of samples that come with their slide's name."""
+    both: Counter[str] = Counter()
+    drawn: Counter[str] = Counter()
+    found: Counter[str] = Counter()
+    shown: Counter[str] = Counter()
+    pictures: dict[str, Picture] = {}
+    classes = model.card.classes
+    for slide, sample in samples:
+        assert sample.labels is not None
+        predicted = classify(model, sample.rgb, um_per_px, tta)
+        for code, label in enumerate(sample.sets, start=1):
+            counts = np.bincount(predicted[sample.labels == code], minlength=len(classes))
+            if label not in UNSTAINED and counts.any():
+                drawn[label.likely[0]] += int(counts.sum())
+                for name, pixels in zip(classes, counts.tolist(), strict=True):
+                    found[label.likely[0] if name in label.likely else name] += pixels
+                    both[label.likely[0]] += pixels * (name in label.likely)
+        if shown[slide] < PICTURES_PER_SLIDE and len(pictures) < MOST_PICTURES:
+            shown[slide] += 1
+            pictures[f"{slide} {shown[slide]}"] = _picture(sample, predicted, classes, _palette(new_classes))
+    dice = {f"{name} Dice": 2 * both[name] / (drawn[name] + found[name]) for name in sorted(drawn)}
+    return Evaluation(dice | {"Mean Dice": float(np.mean(list(dice.values())))} if dice else {}, pictures)
+
+
+def evaluate_slides(slides: Sequence[LabelledSlide], options: Options, progress: Progress) -> dict[str, float]:
+    """How well the tumor score, as `sectio segment` gives it, ranks the slides that have a slide-level label."""
+    listed = [slide for slide in slides if slide.has_tumor is not None]
+    scored = []
+    for done, slide in enumerate(listed):
+
+        def advance(stage: str, fraction: float, done: int = done) -> None:
+            progress("Evaluating", (done + fraction * (stage == "Scoring tumor")) / len(listed))
+
+        scores = segment_slide(slide.pixels, options, progress=advance).tumor
+        if scores and scores.tumor_score is not None:
+            scored.append((scores.tumor_score, slide.has_tumor))
+    if not listed:
+        return {}
+    values, positive = np.array([score for score, _ in scored]), np.array([label for _, label in scored], bool)
+    figures = {"Slide AUROC": auroc(values, positive), "Listed slides with no score": len(listed) - len(scored)}
+    for name, chosen in (("with", positive), ("without", ~positive)):
+        if chosen.any():
+            figures[f"Mean score {name} tumor"] = float(values[chosen].mean())
+    return figures
+
+
+def _picture(
+    sample: Sample, predicted: NDArray[np.uint8], classes: Sequence[str], palette: dict[str, Color]
+) -> Picture:
+    assert sample.labels is not None
+    legend: dict[str, Color] = {}
+
+    def painted(codes: NDArray[np.uint8], names: Sequence[str]) -> RGB:
+        codes = codes * np.array([False, *(name != BACKGROUND for name in names)])[codes]
+        colors = [palette.get(name) or color_of(name) for name in names]
+        legend.update({names[code - 1]: colors[code - 1] for code in np.unique(codes) if code})
+        return paint(sample.rgb, codes, colors)
+
+    truth = painted(sample.labels, [label.likely[0] for label in sample.sets])
+    return Picture(truth, painted(predicted + 1, classes), legend)
+
+
+def _palette(classes: Sequence[str]) -> dict[str, Color]:
+    return dict(zip((name for name in classes if name not in (*COLORS, BACKGROUND)), cycle(_OWN_COLORS)))

@@ -1,0 +1,143 @@
+"""Reading a user's folder: what is understood, and what is reported before training starts."""
+
+import json
+
+import pytest
+import shapely
+
+from sectio.errors import SectioError
+from sectio.exports.geojson import write_geojson
+from sectio.geometry.frames import Frame
+from sectio.options import Options
+from sectio.result import Result, Section
+from sectio.training.dataset import held_out_cases, read_dataset
+from sectio.training.labels import Findings, review_classes
+from support.lab import LEFT, RIGHT, write_lab, write_labels
+
+BOW_TIE = shapely.Polygon([(10, 10), (200, 200), (200, 10), (10, 200)])
+
+
+def read(folder, task="tissue", findings=None):
+    findings = findings or Findings()
+    examples = review_classes(read_dataset(folder, task, None, findings), task, (), findings)
+    findings.stop_on_problems()
+    return {example.name: example for example in examples}
+
+
+def names(example):
+    return [name for name, _ in example.labels]
+
+
+def test_every_problem_is_reported_at_once(tmp_path):
+    write_lab(tmp_path, names="abcde")
+    write_labels(tmp_path / "a.geojson", ("Tissue", BOW_TIE))
+    write_labels(tmp_path / "b.geojson", ("Tisue", LEFT), (None, RIGHT))
+    write_labels(tmp_path / "c.geojson", ("Tissue", shapely.box(9000, 9000, 9100, 9100)))
+    (tmp_path / "d.geojson").write_text("{")
+    (tmp_path / "e.tif").write_bytes(b"not a slide")
+    write_labels(tmp_path / "gone.geojson", ("Tissue", LEFT))
+    (tmp_path / "labels.csv").write_text("slide,case\nlost.svs,1\n")
+    with pytest.raises(SectioError) as raised:
+        read(tmp_path)
+    for part in (
+        "has 8 problems",
+        "a.geojson has an invalid polygon: Self-intersection",
+        "b.tif: unknown class 'Tisue'",
+        "b.tif: an annotation has no class",
+        "c.tif: an annotation lies mostly outside",
+        "d.geojson is not GeoJSON",
+        "e.tif: The file is damaged",
+        "gone.geojson has no slide",
+        "line 2: the slide 'lost.svs' is missing",
+    ):
+        assert part in str(raised.value)
+
+
+def test_a_flaw_from_rounding_is_mended_and_mentioned(tmp_path):
+    spiked = shapely.Polygon([(10, 10), (200, 10), (200, 200), (199, 200.1), (199.5, 200.2), (199, 199), (10, 200)])
+    assert not spiked.is_valid
+    findings = Findings()
+    example = read(write_lab(tmp_path, [("Tissue", spiked)], "a"), findings=findings)["a.tif"]
+    assert example.labels[0][1].is_valid
+    assert any("was mended" in notice for notice in findings.notices)
+
+
+def test_a_prediction_that_never_went_through_qupath_is_not_truth(tmp_path):
+    path = write_lab(tmp_path, names="a") / "a.geojson"
+    section = Section(1, shapely.MultiPolygon([LEFT]), 2.0, 1, 0.0)
+    write_geojson(Result(Frame(384, 384, 8, 8), Options(), (), (section,), shapely.MultiPolygon(), 0, 0.0, None), path)
+    with pytest.raises(SectioError, match="is a prediction as Sectio wrote it"):
+        read(tmp_path)
+    path.write_text(json.dumps(json.loads(path.read_text()), separators=(",", ":")))
+    assert names(read(tmp_path)["a.tif"]) == ["Tissue"]
+
+
+def test_classes_and_file_names_match_in_any_spelling(tmp_path):
+    write_lab(tmp_path, [(" tissue", LEFT), ("PEN", RIGHT), ("tumor", LEFT), ("Notes*", LEFT)], "a")
+    (tmp_path / "a.geojson").rename(tmp_path / "A.tif.GeoJSON")
+    assert names(read(tmp_path)["a.tif"]) == ["Tissue", "Pen*"]
+    assert names(read(tmp_path, "tumor")["a.tif"]) == ["Pen*", "Tumor"]
+
+
+def test_tumor_regions_alone_do_not_teach_that_the_rest_is_glass(tmp_path):
+    with pytest.raises(SectioError, match="no section of the class Tissue"):
+        read(write_lab(tmp_path, [("Tumor", LEFT)]))
+
+
+def test_a_misspelt_class_does_not_become_a_new_one(tmp_path):
+    with pytest.raises(SectioError, match=r"unknown class 'Tumour'\. Rename it Tumor"):
+        read(write_lab(tmp_path, [("Tumour", LEFT)]), "tumor")
+
+
+def test_labels_that_fit_two_slides_are_refused(tmp_path):
+    write_lab(tmp_path, names="a")
+    (tmp_path / "a.tiff").write_bytes((tmp_path / "a.tif").read_bytes())
+    with pytest.raises(SectioError, match=r"could belong to any of a\.tif, a\.tiff"):
+        read(tmp_path)
+
+
+def test_the_table_as_a_spreadsheet_saves_it(tmp_path):
+    write_lab(tmp_path, None, ["é", "b", "c"], um_per_px=None)
+    table = "Our cohort;;;\r\n\r\nSlide;Patient ID;Tumour;µm/px\r\nÉ;P 1;Yes;2,0\r\nB.TIF; p  1 ;no;0,5\r\nc;P2;;\r\n"
+    (tmp_path / "cohort.csv").write_bytes(table.encode("cp1252"))
+    found = {name: (e.case, e.has_tumor, e.pixels.frame.um_per_px_x) for name, e in read(tmp_path, "tumor").items()}
+    assert found == {"é.tif": ("p 1", True, 2), "b.tif": ("p 1", False, 0.5)}
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("a,maybe", "line 2: tumor must be yes, no or empty"),
+        ("a,yes\na.tif,no", "line 3: a.tif was listed before"),
+        ("a,no", "listed as free of tumor, but has a Tumor annotation"),
+    ],
+)
+def test_a_doubtful_slide_label_is_refused(tmp_path, rows, message):
+    write_lab(tmp_path, [("Tumor", LEFT)], "a")
+    (tmp_path / "labels.csv").write_text(f"slide,tumor\n{rows}\n")
+    with pytest.raises(SectioError, match=message):
+        read(tmp_path, "tumor")
+
+
+def test_slides_of_one_subfolder_are_one_case(tmp_path):
+    cases = {name: each.case for name, each in read(write_lab(tmp_path, names=["1/a", "1/b", "2/a", "c"])).items()}
+    assert cases["1/a.tif"] == cases["1/b.tif"]
+    assert len(set(cases.values())) == 3
+
+
+def test_a_fifth_of_the_cases_is_held_out_whatever_their_order():
+    slides = [(f"case {number // 3}", ["Tissue"]) for number in range(60)]
+    assert len(held_out_cases(slides)) == 4
+    assert held_out_cases(slides) == held_out_cases(reversed(slides))
+
+
+def test_each_kind_of_label_is_judged_and_none_is_lost_to_training():
+    kinds = {"rare": ["Nerve"], "p1": ["positive"], "p2": ["positive"], **{f"n{n}": ["negative"] for n in range(3)}}
+    assert sorted(kinds[case] for case in held_out_cases(kinds.items())) == [["negative"], ["positive"]]
+
+
+def test_one_case_cannot_be_divided():
+    with pytest.raises(SectioError, match="at least two cases"):
+        held_out_cases([("a", ["Tissue"]), ("a", ["Tissue"])])
+    with pytest.raises(SectioError, match="second case with: Stroma, Tumor"):
+        held_out_cases([("a", ["Tumor"]), ("b", ["Stroma"])])
