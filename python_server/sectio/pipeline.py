@@ -1,4 +1,4 @@
-"""The job: from a slide's pixels to sections, pen and tumor scores."""
+"""The job: from a slide's pixels to sections, marks and tumor scores."""
 
 from dataclasses import replace
 
@@ -16,6 +16,7 @@ from sectio.progress import Progress, ignore_progress
 from sectio.result import Result
 from sectio.slides.brightfield import check_brightfield
 from sectio.slides.slide import Slide, check_frame, read_whole
+from sectio.tissue.glass import BrightenedSlide, brightening, glass_is_covered
 from sectio.tissue.model import load_tissue_model
 from sectio.tissue.sections import find_sections
 from sectio.tumor.analysis import analyse
@@ -54,7 +55,14 @@ def _segment(slide: Slide, options: Options, scope: Scope, device: torch.device,
     overview = read_whole(slide, region, progress)
     thumbnail = _thumbnail(overview)
     check_brightfield(thumbnail[::4, ::4])
+    if (table := brightening(overview)) is not None:
+        slide = BrightenedSlide(slide, table)
+        thumbnail = _thumbnail(cv2.LUT(overview, table, overview))  # type: ignore[arg-type]
     maps = tissue_model.predict(overview, progress)
+    flags = {
+        "dim": table is not None,
+        "no_glass": glass_is_covered(overview, region.um_per_px, [maps.tissue, maps.pen]),
+    }
     del overview
 
     progress("Outlining sections", 0)
@@ -68,6 +76,7 @@ def _segment(slide: Slide, options: Options, scope: Scope, device: torch.device,
         dropped_sections=found.dropped,
         uncertain_fraction=maps.uncertain_fraction,
         thumbnail=thumbnail,
+        flags=tuple(name for name, raised in flags.items() if raised),
     )
     del maps
     progress("Outlining sections", 1)

@@ -7,10 +7,9 @@ import shapely
 from numpy.typing import NDArray
 from shapely import MultiPolygon
 
-from sectio.geometry.borders import Labels, trace_borders
+from sectio.geometry.borders import Labels, Lines, as_points, simplify_borders, trace_borders
 from sectio.geometry.frames import Frame, Mask, Region
 from sectio.geometry.polygons import clean
-from sectio.geometry.simplify import Lines, as_points, simplify_borders
 
 
 def outline_labels(labels: Labels, region: Region, frame: Frame, tolerance_px: float = 0.9) -> dict[int, MultiPolygon]:
