@@ -1,5 +1,7 @@
 """Every export keeps holes and islands, leaves pen out, tells sections apart, and is in its reader's coordinates."""
 
+import json
+import sys
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -13,17 +15,18 @@ import tifffile
 from PIL import Image
 
 from sectio.errors import SectioError
-from sectio.exports.formats import FORMATS, write_exports
-from sectio.exports.job import ExportJob, flat_names
+from sectio.exports import FORMAT_NAMES, ExportSettings, parse_formats
+from sectio.exports.job import add_exports, flat_names
 from sectio.exports.outlines import Outlines
-from sectio.exports.settings import FORMAT_NAMES, ExportSettings, parse_formats
+from sectio.exports.patch_lists import publish_slide_list
+from sectio.exports.publishing import Draft, claim
 from sectio.geometry.polygons import clean
 from sectio.slides.files import open_slide
 from support import export_scene as scene
 from support.export_scene import GREEN, OUTLINES, PURPLE, in_file, share_of
 from support.slide_files import GLASS, PINK, stained, write_tiff
 
-TRIDENT_PATCHES = "trident/20x_256px_0px_overlap/patches/a_patches.h5"
+TRIDENT_PATCHES = "trident/5x_64px_0px_overlap/patches/a_patches.h5"
 TISSUE = shapely.union_all(list(OUTLINES.sections.values()))
 
 
@@ -37,9 +40,13 @@ def out(tmp_path_factory, slide_path):
     return export(slide_path, tmp_path_factory.mktemp("out"))
 
 
-def export(slide_path, root, formats=FORMAT_NAMES, outlines=OUTLINES, **settings):
-    with open_slide(slide_path) as slide:
-        write_exports(formats, ExportJob(slide, outlines, root, "case/a", "a", ExportSettings(**settings)))
+def export(slide_path, root, formats=FORMAT_NAMES, outlines=OUTLINES, name="a", **settings):
+    """Patches are 64 px of the scene, unless the settings say otherwise."""
+    settings = ExportSettings(**{"patch_px": 64, "patch_um_per_px": 2} | settings)
+    with open_slide(slide_path) as slide, claim(root):
+        draft = Draft(root, f"case/{name}")
+        add_exports(draft, slide, outlines, flat_names([name])[name], formats, settings)
+        draft.publish()
     return root
 
 
@@ -106,8 +113,15 @@ def test_exactly_the_cells_with_enough_tissue_are_patches(tmp_path, slide_path, 
 @pytest.mark.parametrize(("um_per_px", "magnification", "side"), [(0.2271, 40, 512), (0.499, 20, 256), (0.4, 25, 320)])
 def test_patches_follow_the_scans_magnification(tmp_path, um_per_px, magnification, side):
     path = write_tiff(tmp_path / "a.tif", stained(1100, 600), um_per_px)
-    export(path, tmp_path, ["trident"], Outlines({1: clean(shapely.box(0, 0, 1100, 600))}))
-    with h5py.File(tmp_path / TRIDENT_PATCHES) as patches:
+    export(
+        path,
+        tmp_path,
+        ["trident"],
+        Outlines({1: clean(shapely.box(0, 0, 1100, 600))}),
+        patch_px=256,
+        patch_um_per_px=0.5,
+    )
+    with h5py.File(tmp_path / "trident/20x_256px_0px_overlap/patches/a_patches.h5") as patches:
         assert len(patches["coords"]) == (1100 // side) * (600 // side)
         assert dict(patches["coords"].attrs) == {
             "patch_size": 256,
@@ -179,19 +193,20 @@ def test_no_tissue_gives_valid_empty_exports(tmp_path, slide_path):
 
 def test_the_same_input_gives_the_same_bytes(out, tmp_path, slide_path):
     export(slide_path, tmp_path)
-    written = [path for path in out.rglob("*") if path.is_file()]
-    assert len(written) == 11
+    written = [path for path in out.rglob("*") if path.is_file() and ".sectio" not in str(path)]
+    assert len(written) == 12
     assert all(path.read_bytes() == (tmp_path / path.relative_to(out)).read_bytes() for path in written)
 
 
 def test_format_names_as_users_type_them():
-    assert tuple(FORMATS) == FORMAT_NAMES
     assert parse_formats(" Mask, CLAM;mask ,") == ("mask", "clam")
     with pytest.raises(SectioError, match=r'"tiff".*mask, trident'):
         parse_formats("mask,tiff")
 
 
-@pytest.mark.parametrize("wrong", [{"patch_px": 0}, {"min_tissue": 50}, {"mask_um_per_px": float("nan")}])
+@pytest.mark.parametrize(
+    "wrong", [{"patch_px": 0}, {"min_tissue": 50}, {"patch_overlap_px": 0.5}, {"mask_um_per_px": float("nan")}]
+)
 def test_absurd_settings_name_their_option(wrong):
     with pytest.raises(SectioError, match="--" + next(iter(wrong)).replace("_", "-")):
         ExportSettings(**wrong)
@@ -200,3 +215,103 @@ def test_absurd_settings_name_their_option(wrong):
 def test_slides_that_share_a_stem_get_flat_names_of_their_own():
     names = flat_names(["x/a", "y/A", "x__a", "y/b", "y/c.ome"])
     assert names == {"x/a": "x__a_", "y/A": "y__A", "x__a": "x__a", "y/b": "b", "y/c.ome": "c"}
+
+
+def listed(root):
+    with h5py.File(root / "clam/patches/a.h5") as file:
+        cells = [shapely.box(x, y, x + 64, y + 64) for x, y in file["coords"]]
+        return cells, {name: file[name][:] for name in file}, dict(file["class_fractions"].attrs)
+
+
+def test_patches_hold_no_mark_and_masks_show_what_is_usable(tmp_path, slide_path):
+    blur = clean(shapely.box(1500, 800, 1700, 1000))
+    export(slide_path, tmp_path, outlines=replace(OUTLINES, marks={**OUTLINES.marks, "Blur*": blur}))
+    cells = listed(tmp_path)[0]
+    assert len(cells) > 200 and not any((cell & in_file(blur)).area for cell in cells)
+    masks = {path.stem: pixels_of(path) > 0 for path in (tmp_path / "case/a/masks").iterdir()}
+    assert masks["mark_blur"].sum() * 16 == blur.area
+    assert np.array_equal(masks["usable"], masks["tissue"] & ~masks["mark_blur"])
+    assert "Blur" in asap_groups(tmp_path / "case/a/asap.xml")
+
+
+def test_overlapping_patches_within_a_class_have_its_exact_fractions(tmp_path, slide_path):
+    export(slide_path, tmp_path, ["clam", "trident"], patch_overlap_px=16, patches_within="tumor")
+    grid = [shapely.box(x, y, x + 64, y + 64) for y in range(0, 1200, 48) for x in range(0, 1850, 48)]
+    expected = [cell for cell in grid if (cell & scene.TUMOR).area >= cell.area / 2]
+    cells, datasets, attributes = listed(tmp_path)
+    assert cells == list(map(in_file, expected)) and list(attributes["classes"]) == ["Tumor"]
+    assert datasets["class_fractions"][:, 0] == pytest.approx([(cell & scene.TUMOR).area / 64**2 for cell in expected])
+    assert (tmp_path / "trident/5x_64px_16px_overlap/patches/a_patches.h5").is_file()
+    with pytest.raises(SectioError, match=r'no class "Tumour".*Tissue, Tumor'):
+        export(slide_path, tmp_path, ["clam"], patches_within="Tumour")
+
+
+@pytest.mark.parametrize("name", ["trident", "clam"])
+def test_patches_finer_than_the_slide_are_refused(tmp_path, slide_path, name):
+    with pytest.raises(SectioError, match=r"has 2 µm/px.*enlarged.*--patch-um-per-px of 2 or more"):
+        export(slide_path, tmp_path, [name], patch_um_per_px=0.5)
+
+
+def test_patches_at_the_slides_own_scale_are_not_resized(tmp_path):
+    path = write_tiff(tmp_path / "a.tif", stained(300, 300), 0.46)
+    export(path, tmp_path, ["clam"], Outlines({1: clean(shapely.box(0, 0, 300, 300))}), patch_um_per_px=0.46)
+    with h5py.File(tmp_path / "clam/patches/a.h5") as file:
+        assert file["coords"].attrs["patch_size"] == 64
+
+
+def test_a_section_that_is_left_out_reaches_no_export(tmp_path, slide_path):
+    export(slide_path, tmp_path, outlines=OUTLINES.without([2]))
+    assert set(listed(tmp_path)[1]["section"]) == {1}
+    assert not pixels_of(tmp_path / "case/a/masks/class_tumor.png").any()
+    (image,) = (tmp_path / "case/a/sections").iterdir()
+    assert share_of(PURPLE, tifffile.imread(image)) < 1e-4
+    with pytest.raises(SectioError, match="no section 3"):
+        OUTLINES.without([3])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has file names that are not text")
+def test_a_latin_1_name_is_exported_and_clams_list_can_keep_to_some_slides(tmp_path, slide_path):
+    export(slide_path, tmp_path, ["clam"])
+    export(slide_path, tmp_path, name=b"M\xfcller".decode(errors="surrogateescape"))
+    for only, expected in ((None, ["Müller.mrxs", "a.mrxs"]), (["Müller"], ["Müller.mrxs"])):
+        with claim(tmp_path):
+            publish_slide_list(tmp_path, only)
+        assert (tmp_path / "clam/slides.csv").read_text("utf-8").split() == ["slide_id", *expected]
+
+
+def corrected(tmp_path, *objects):
+    features = [
+        {"type": "Feature", "geometry": shape.__geo_interface__, "properties": {"classification": name, **dict(*more)}}
+        for shape, name, *more in objects
+    ]
+    (tmp_path / "a.geojson").write_text(json.dumps(features))
+    return Outlines.read(tmp_path / "a.geojson", scene.FRAME)
+
+
+def test_corrected_marks_count_and_all_that_is_left_out_is_told(tmp_path):
+    square, corner = shapely.box(0, 0, 400, 400), shapely.box(0, 0, 100, 100)
+    outlines, notices = corrected(
+        tmp_path,
+        (square, "Tissue"),
+        (corner, "ignore"),
+        (square, "Region*"),
+        (corner, "Tumor", {"objectType": "cell"}),
+        (shapely.Point(1, 1), "Tumor"),
+        (shapely.box(500, 0, 900, 400), "Tisue"),
+    )
+    assert outlines.usable()[1].area == 150_000 and "Tumor" not in outlines.classes
+    assert len(notices) == 4 and all(notice.endswith(": 1.") for notice in notices) and "Tisue" in notices[3]
+
+
+@pytest.mark.parametrize(
+    ("shape", "name", "cause"),
+    [
+        (shapely.LineString([(0, 0), (99, 0), (99, 99)]), "Tissue", 'a line of the class "Tissue"'),
+        (shapely.LineString([(0, 0), (99, 0)]), "Pen", r'a line of the class "Pen\*"'),
+        (shapely.Point(1, 1), "Tissue", 'has the class "Tissue"'),
+        (shapely.box(1000, 1000, 9000, 9000), "Tissue", "outside the slide"),
+    ],
+)
+def test_corrections_that_would_export_wrongly_are_refused(tmp_path, shape, name, cause):
+    with pytest.raises(SectioError, match=cause):
+        corrected(tmp_path, (shape, name))

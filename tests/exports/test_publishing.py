@@ -87,3 +87,22 @@ def test_a_failed_writer_leaves_nothing(tmp_path):
 def test_two_runs_cannot_share_an_output_folder(tmp_path):
     with claim(tmp_path), pytest.raises(SectioError, match="Another run"):
         publish(tmp_path, NEW)
+
+
+@pytest.mark.parametrize("name", OLD)
+def test_a_file_that_is_open_on_windows_is_named_and_the_earlier_result_stays(tmp_path, monkeypatch, name):
+    publish(tmp_path, OLD)
+    before = contents(tmp_path)
+
+    def replace(source, target):
+        if tmp_path / name in (source, target):
+            raise PermissionError(13, "Access is denied")
+        os.replace(source, target)  # noqa: PTH105
+
+    with monkeypatch.context() as patch, pytest.raises(SectioError, match="is open in another program") as raised:
+        patch.setattr(Path, "replace", replace)
+        publish(tmp_path, NEW)
+    assert str(tmp_path / name) in str(raised.value)
+    assert contents(tmp_path) == before
+    publish(tmp_path, NEW)
+    assert visible(tmp_path) == NEW

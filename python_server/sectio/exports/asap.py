@@ -9,7 +9,8 @@ from shapely import MultiPolygon, Polygon
 from sectio.exports.job import ExportJob
 from sectio.exports.outlines import uncropped
 from sectio.geometry.polygons import clean, polygons_of, unite
-from sectio.result.vocabulary import CLASS_COLORS, OTHER_CLASS_COLOR, PEN, TISSUE
+from sectio.result.classes import TISSUE
+from sectio.result.table import color_of
 
 _HOLE_COLOR = "#000000"
 
@@ -18,8 +19,7 @@ def write_asap(job: ExportJob) -> None:
     outlines = job.outlines
     classes = {
         TISSUE: {f"Section {number}": outline for number, outline in outlines.sections.items()},
-        PEN: {"Pen": outlines.pen},
-        **{name: {name: outline} for name, outline in outlines.classes.items()},
+        **{name: {name.rstrip("*"): outline} for name, outline in {**outlines.marks, **outlines.classes}.items()},
     }
     root = Element("ASAP_Annotations")
     annotations, groups = SubElement(root, "Annotations"), SubElement(root, "AnnotationGroups")
@@ -28,7 +28,7 @@ def write_asap(job: ExportJob) -> None:
         shells = [(name, part) for name, outline in placed.items() for part in outline.geoms]
         holes = [("Hole", hole) for hole in _holes(list(placed.values()))]
         group = class_name.rstrip("*")
-        color = "#{:02x}{:02x}{:02x}".format(*CLASS_COLORS.get(class_name, OTHER_CLASS_COLOR))
+        color = "#{:02x}{:02x}{:02x}".format(*color_of(class_name))
         _add_group(annotations, groups, group, color, shells)
         _add_group(annotations, groups, f"{group} holes", _HOLE_COLOR, holes)
     indent(root, "\t")

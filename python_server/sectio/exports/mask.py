@@ -14,22 +14,27 @@ from sectio.exports.job import ExportJob
 from sectio.exports.outlines import uncropped
 from sectio.geometry.frames import Frame, Region
 from sectio.geometry.raster import rasterize
-
-MAX_PIXELS = 400_000_000
+from sectio.result import MAX_MASK_PIXELS
+from sectio.result.classes import PEN
 
 
 def write_masks(job: ExportJob) -> None:
     outlines = job.outlines
     _save(job, "tissue", ((outline, 255) for outline in outlines.sections.values()))
+    _save(job, "usable", ((outline, 255) for outline in outlines.usable().values()))
     _save(job, "pen", [(outlines.pen, 255)])
     # Most tools read only 8 bits, so 16 are a last resort.
     depth = np.uint8 if max(outlines.sections, default=0) <= 255 else np.uint16
     _save(job, "sections", ((outline, number) for number, outline in outlines.sections.items()), depth)
     by_file_name = defaultdict(list)
-    for name, outline in outlines.classes.items():
-        by_file_name[re.sub(r"\W+", "_", name.casefold())[:60]].append((outline, 255))
+    for prefix, named in (("mark", outlines.marks), ("class", outlines.classes)):
+        for name, outline in named.items():
+            if name != PEN:
+                by_file_name[prefix + "_" + re.sub(r"\W+", "_", name.rstrip("*").casefold())[:60]].append(
+                    (outline, 255)
+                )
     for name, shapes in by_file_name.items():
-        _save(job, f"class_{name}", shapes)
+        _save(job, name, shapes)
 
 
 def _save(job: ExportJob, name: str, shapes: Iterable[tuple[MultiPolygon, int]], depth: type = np.uint8) -> None:
@@ -37,9 +42,9 @@ def _save(job: ExportJob, name: str, shapes: Iterable[tuple[MultiPolygon, int]],
     um_per_px = max(job.settings.mask_um_per_px, min(frame.um_per_px_x, frame.um_per_px_y))
     width_um, height_um = full_width * frame.um_per_px_x, full_height * frame.um_per_px_y
     width, height = max(round(width_um / um_per_px), 1), max(round(height_um / um_per_px), 1)
-    if width * height > MAX_PIXELS:
+    if width * height > MAX_MASK_PIXELS:
         raise SectioError(
-            f"A mask would have {width} x {height} pixels, and the limit is {MAX_PIXELS // 10**6} megapixels. "
+            f"A mask would have {width} x {height} pixels, and the limit is {MAX_MASK_PIXELS // 10**6} megapixels. "
             "Choose a greater --mask-um-per-px."
         )
 

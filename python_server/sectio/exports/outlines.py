@@ -1,15 +1,25 @@
 """The geometry that exports are made of, whether it was just segmented or corrected by the user."""
 
-from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import shapely
 from shapely import MultiPolygon
 
+from sectio.errors import SectioError
 from sectio.geometry.frames import Frame
+from sectio.geometry.order import reading_order
 from sectio.geometry.polygons import clean, unite
 from sectio.result import Result
+from sectio.result.classes import IGNORE, PEN, TISSUE
+from sectio.result.geojson import KIND_KEY, GeoObject, read_objects
+from sectio.result.table import COLORS, MARKS, SECTION_KEY, is_mark
+
+_KNOWN_CLASSES = {name.rstrip("*").casefold(): name for name in COLORS}
+_MAX_NUMBER = 60_000
 
 
 @dataclass(frozen=True)
@@ -18,30 +28,127 @@ class Outlines:
 
     sections: Mapping[int, MultiPolygon]
     """By their number. They do not overlap."""
-    pen: MultiPolygon = field(default_factory=MultiPolygon)
+    marks: Mapping[str, MultiPolygon] = field(default_factory=dict)
     classes: Mapping[str, MultiPolygon] = field(default_factory=dict)
+    """A class that was looked for and not found is empty."""
     keep_pen: bool = False
     """Whether the user chose to keep tissue under pen in its section."""
 
     @classmethod
     def of(cls, result: Result) -> "Outlines":
-        regions = defaultdict(list)
-        for section in result.sections:
-            for region in section.regions:
-                regions[region.name].append(region.geometry)
-        return cls(
-            {section.number: section.geometry for section in result.sections},
-            result.pen,
-            {name: unite(parts) for name, parts in regions.items()},
-            result.options.keep_pen,
-        )
+        sections = {section.number: section.geometry for section in result.sections}
+        classes = {
+            name: result.geometry(name) for name in result.classes if name != TISSUE and name not in result.marks
+        }
+        return cls(sections, result.marks, classes, result.options.keep_pen)
 
-    def sections_without_pen(self) -> dict[int, MultiPolygon]:
-        if not self.keep_pen:
-            return dict(self.sections)
-        return {number: clean(outline.difference(self.pen)) for number, outline in self.sections.items()}
+    @classmethod
+    def read(cls, path: Path, frame: Frame, keep_pen: bool = False) -> tuple["Outlines", list[str]]:
+        """From GeoJSON that a user has corrected or drawn, with notices about whatever was left out.
+
+        Each `Tissue` annotation is a section. Where two overlap, the smaller keeps the overlap. Pen is cut out of them,
+        and tissue classes are confined to them.
+        """
+        by_class, left_out = _sort(read_objects(path), path)
+        tissue = by_class.pop(TISSUE, [])
+        if not tissue and (left_out or not all(map(is_mark, by_class))):
+            raise SectioError(f'No annotation in {path} has the class "{TISSUE}". Give it to each section in QuPath.')
+        whole = shapely.box(0, 0, frame.width, frame.height)
+        if any((found.geometry & whole).area < found.geometry.area / 2 for found in tissue):
+            raise SectioError(
+                f"A section in {path} lies outside the slide's {frame.width} x {frame.height} pixels. Is it this slide?"
+            )
+
+        drawn = {name: unite(found.geometry for found in members) for name, members in by_class.items()}
+        marks = {name: clean(outline & whole) for name, outline in drawn.items() if is_mark(name)}
+        sections = _separate(_numbered(tissue), whole - marks[PEN] if PEN in marks and not keep_pen else whole)
+        inside = unite(sections.values())
+        classes = {name: clean(outline & inside) for name, outline in drawn.items() if name not in marks}
+        for name in classes:
+            if outside := sum((found.geometry & inside).area < found.geometry.area / 2 for found in by_class[name]):
+                left_out[f'Annotations of the class "{name}" that lie mostly outside the sections were cut off'] = (
+                    outside
+                )
+        notices = [f"{what}: {count}." for what, count in left_out.items()]
+        return cls(sections, marks, classes, keep_pen), notices + [f"{path} holds no section."] * (not sections)
+
+    @property
+    def pen(self) -> MultiPolygon:
+        return self.marks.get(PEN, MultiPolygon())
+
+    def usable(self) -> dict[int, MultiPolygon]:
+        """Each section less all marks."""
+        marked = unite(self.marks.values())
+        return {number: clean(outline - marked) for number, outline in self.sections.items()}
+
+    def without(self, numbers: Collection[int]) -> "Outlines":
+        """With these sections marked to be ignored. The others keep their numbers."""
+        if unknown := sorted(set(numbers) - set(self.sections)):
+            raise SectioError(f"There is no section {unknown[0]} to leave out.")
+        if not numbers:
+            return self
+        gone = unite(self.sections[number] for number in numbers)
+        kept = {number: outline for number, outline in self.sections.items() if number not in numbers}
+        classes = {name: clean(outline - gone) for name, outline in self.classes.items()}
+        ignored = unite([gone, self.marks.get(IGNORE, MultiPolygon())])
+        return replace(self, sections=kept, classes=classes, marks={**self.marks, IGNORE: ignored})
 
 
 def uncropped(outline: MultiPolygon, frame: Frame) -> MultiPolygon:
     """From QuPath's coordinates to those of the file's whole level 0, which every other tool here uses."""
     return clean(shapely.affinity.translate(outline, frame.origin_x, frame.origin_y))
+
+
+def _sort(objects: list[GeoObject], path: Path) -> tuple[dict[str, list[GeoObject]], Counter[str]]:
+    """The objects that count, by class, and how many do not, by the reason."""
+    by_class: dict[str, list[GeoObject]] = defaultdict(list)
+    left_out: Counter[str] = Counter()
+    spellings = dict(_KNOWN_CLASSES)
+    for found in objects:
+        name = "".join(filter(str.isprintable, " ".join((found.class_name or "").split())))
+        name = _KNOWN_CLASSES.get(name.rstrip("* ").casefold()) or spellings.setdefault(name.casefold(), name)
+        if not found.is_annotation:
+            left_out["Detections, cells and TMA cores were left out"] += 1
+        elif found.geometry.is_empty:
+            if (name == TISSUE or name in MARKS) and found.drawn.length:
+                raise SectioError(
+                    f'{path} has a line of the class "{name}", which encloses nothing. Draw it as an area.'
+                )
+            left_out["Points and lines were left out"] += 1
+        # QuPath's own Region* surrounds tissue, so a star alone does not make a mark.
+        elif not name or (is_mark(name) and name not in MARKS and found.metadata.get(KIND_KEY) != "mark"):
+            left_out["Objects without a class, or with an unknown one that ends in *, were left out"] += 1
+        else:
+            by_class[name].append(found)
+    return by_class, left_out
+
+
+def _numbered(tissue: list[GeoObject]) -> dict[int, MultiPolygon]:
+    """Sections keep their number. New ones, and the smaller pieces of one that was split, follow in reading order."""
+    numbered: dict[int, MultiPolygon] = {}
+    new = []
+    for found in sorted(tissue, key=lambda found: -found.geometry.area):
+        number = _stated_number(found)
+        if number is None or number in numbered:
+            new.append(found.geometry)
+        else:
+            numbered[number] = found.geometry
+    first = max(numbered, default=0) + 1
+    return numbered | {number: new[index] for number, index in enumerate(reading_order(new), first)}
+
+
+def _stated_number(found: GeoObject) -> int | None:
+    """The name comes first, as it is what users see and change."""
+    for text in (found.name, f"section {found.metadata.get(SECTION_KEY)}"):
+        match = re.fullmatch(r"\s*section[\s_-]*([0-9]{1,5})\s*", str(text), re.IGNORECASE)
+        if match and 0 < int(match[1]) <= _MAX_NUMBER:
+            return int(match[1])
+    return None
+
+
+def _separate(sections: dict[int, MultiPolygon], allowed: shapely.Geometry) -> dict[int, MultiPolygon]:
+    placed: dict[int, MultiPolygon] = {}
+    for number, outline in sorted(sections.items(), key=lambda item: item[1].area):
+        smaller = unite(other for other in placed.values() if other.intersects(outline))
+        placed[number] = clean(outline.intersection(allowed).difference(smaller))
+    return {number: placed[number] for number in sorted(placed) if not placed[number].is_empty}

@@ -1,53 +1,49 @@
-"""The patches that the `trident` and `clam` exports list."""
+"""The grid of patches that the `trident` and `clam` exports list, and that `sectio.Patches` reads."""
 
-import io
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
-import h5py
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 from shapely import MultiPolygon
 
 from sectio.errors import SectioError
-from sectio.exports.job import ExportJob
+from sectio.exports import ExportSettings
+from sectio.exports.outlines import Outlines
 from sectio.geometry.frames import Frame
+from sectio.result import find_class
+from sectio.result.classes import TISSUE
 
 MAX_GRID_CELLS = 20_000_000
 _UM_PER_PX_AT_1X = 10.0
 _OBJECTIVES = (80, 60, 40, 20, 10, 5)
+_TOLERANCE = 0.15
 
 
 @dataclass(frozen=True)
-class Patches:
-    coords: NDArray[np.int64]
-    """N x 2: x and y of the top left corners in the file's uncropped level 0, row by row."""
+class PatchList:
+    corners: NDArray[np.int64]
+    """N x 2: x and y of the top left corners in the frame, row by row."""
     sections: NDArray[np.int32]
-    tissue_fractions: NDArray[np.float32]
+    fractions: dict[str, NDArray[np.float32]]
+    """How much of each patch `Tissue` and every tissue class covers."""
     side_px: int
     """At level 0."""
     slide_magnification: float
     patch_magnification: float
 
-    def save(self, path: Path, attributes: Mapping[str, object]) -> None:
-        # On a full disk, HDF5's own writer fails inside destructors, where errors are only printed.
-        content = io.BytesIO()
-        with h5py.File(content, "w") as file:
-            file.create_dataset("coords", data=self.coords).attrs.update(attributes)
-            file["section"] = self.sections
-            file["tissue_fraction"] = self.tissue_fractions
-        path.write_bytes(content.getbuffer())
 
-
-def find_patches(job: ExportJob) -> Patches:
-    """Cells of one grid that lie in the frame, have enough tissue and no pen. Each goes to its largest section."""
-    frame, settings = job.slide.frame, job.settings
-    slide_magnification, patch_magnification = _magnification(frame), _UM_PER_PX_AT_1X / settings.patch_um_per_px
-    side = max(round(settings.patch_px * slide_magnification / patch_magnification), 1)
-    shape = frame.height // side, frame.width // side
+def find_patches(outlines: Outlines, frame: Frame, settings: ExportSettings) -> PatchList:
+    """Cells of one grid that lie in the frame, with enough tissue and no mark. Each goes to its largest section."""
+    within = find_class(settings.patches_within or TISSUE, [TISSUE, *outlines.classes]) if outlines.sections else TISSUE
+    slide_magnification, patch_magnification = _magnifications(frame, settings)
+    zoom = slide_magnification / patch_magnification
+    side = round(settings.patch_px * zoom)
+    step = max(round((settings.patch_px - settings.patch_overlap_px) * zoom), 1)
+    grid = _Grid(side, step, max((frame.height - side) // step + 1, 0), max((frame.width - side) // step + 1, 0))
+    shape = grid.rows, grid.columns
     if math.prod(shape) > MAX_GRID_CELLS:
         raise SectioError(
             f"Patches of {side} of the slide's pixels would number up to {math.prod(shape):,}, and the limit is "
@@ -55,44 +51,79 @@ def find_patches(job: ExportJob) -> Patches:
         )
 
     tissue, largest, owner = np.zeros(shape, np.float32), np.zeros(shape, np.float32), np.zeros(shape, np.int32)
-    for number, outline in job.outlines.sections.items():
-        for cells, fractions in _coverage(outline, side, shape):
+    for number, outline in outlines.sections.items():
+        for cells, fractions in grid.coverage(outline):
             tissue[cells] += fractions
             owner[cells][fractions > largest[cells]] = number
             largest[cells] = np.maximum(largest[cells], fractions)
-    for cells, fractions in _coverage(job.outlines.pen, side, shape):
-        tissue[cells][fractions > 0] = 0
+    for mark in outlines.marks.values():
+        tissue[grid.covered(mark) > 0] = 0
 
-    rows, columns = np.nonzero(tissue > max(settings.min_tissue - 1e-6, 0))
-    coords = np.column_stack([columns * side + frame.origin_x, rows * side + frame.origin_y]).astype(np.int64)
-    return Patches(coords, owner[rows, columns], tissue[rows, columns], side, slide_magnification, patch_magnification)
-
-
-def _magnification(frame: Frame) -> float:
-    """Both tools think in objectives: to them, a scan at 0.25 or 0.23 µm/px is 40x, and exactly twice 20x."""
-    exact = _UM_PER_PX_AT_1X / math.sqrt(frame.um_per_px_x * frame.um_per_px_y)
-    nearest = min(_OBJECTIVES, key=lambda objective: abs(exact / objective - 1))
-    return nearest if abs(exact / nearest - 1) <= 0.15 else exact
-
-
-def _coverage(
-    outline: MultiPolygon, side: int, shape: tuple[int, int]
-) -> Iterator[tuple[tuple[int, slice], NDArray[np.float64]]]:
-    """Row by row, some cells of the grid and the exact fraction of each that the outline covers."""
-    if outline.is_empty:
-        return
-    for row in range(shape[0])[_cells(outline.bounds[1], outline.bounds[3], side, shape[0])]:
-        band = outline.intersection(shapely.box(0, row * side, shape[1] * side, (row + 1) * side))
-        if band.area:
-            columns = _cells(band.bounds[0], band.bounds[2], side, shape[1])
-            lefts = np.arange(columns.start, columns.stop) * side
-            boxes = shapely.box(lefts, row * side, lefts + side, (row + 1) * side)
-            shapely.prepare(band)
-            fractions = shapely.covers(band, boxes).astype(float)
-            partial = shapely.intersects(band, boxes) & (fractions == 0)
-            fractions[partial] = shapely.area(shapely.intersection(band, boxes[partial])) / side**2
-            yield (row, columns), fractions
+    least = max(settings.min_tissue - 1e-6, 0)
+    rows, columns = np.nonzero(tissue > least)
+    shares = {TISSUE: tissue[rows, columns]}
+    shares |= {name: grid.covered(outline)[rows, columns] for name, outline in outlines.classes.items()}
+    kept = shares[within] > least
+    return PatchList(
+        np.column_stack([columns, rows])[kept].astype(np.int64) * step,
+        owner[rows, columns][kept],
+        {name: share[kept] for name, share in shares.items()},
+        side,
+        slide_magnification,
+        patch_magnification,
+    )
 
 
-def _cells(start: float, end: float, side: int, count: int) -> slice:
-    return slice(max(math.floor(start / side), 0), min(max(math.ceil(end / side), 0), count))
+def _magnifications(frame: Frame, settings: ExportSettings) -> tuple[float, float]:
+    """The slide's and the patches'.
+
+    TRIDENT and CLAM think in objectives: to them, a scan at 0.25 or 0.23 µm/px is 40x, and exactly twice 20x. A scale
+    that is no objective's is meant exactly.
+    """
+    um_per_px = math.sqrt(frame.um_per_px_x * frame.um_per_px_y)
+    slide, patch = _UM_PER_PX_AT_1X / um_per_px, _UM_PER_PX_AT_1X / settings.patch_um_per_px
+    if slide / patch < 1 - _TOLERANCE:
+        raise SectioError(
+            f"The slide has {um_per_px:.3g} µm/px, so patches at {settings.patch_um_per_px:g} µm/px would only be "
+            f"enlarged. Choose a --patch-um-per-px of {um_per_px:.3g} or more."
+        )
+    nearest = min(_OBJECTIVES, key=lambda objective: abs(slide / objective - 1))
+    is_nominal = patch in (*_OBJECTIVES, 2.5, 1.25) and abs(slide / nearest - 1) <= _TOLERANCE
+    return nearest if is_nominal else slide, patch
+
+
+@dataclass(frozen=True)
+class _Grid:
+    side: int
+    step: int
+    rows: int
+    columns: int
+
+    def covered(self, outline: MultiPolygon) -> NDArray[np.float32]:
+        """The exact fraction of each cell that the outline covers."""
+        covered = np.zeros((self.rows, self.columns), np.float32)
+        for part in outline.geoms:
+            for cells, fractions in self.coverage(part):
+                covered[cells] += fractions
+        return covered
+
+    def coverage(self, outline: shapely.Geometry) -> Iterator[tuple[tuple[int, slice], NDArray[np.float64]]]:
+        """The same row by row, for the cells near the outline."""
+        if outline.is_empty:
+            return
+        left, top, right, bottom = outline.bounds
+        for row in self._reached(top, bottom, self.rows):
+            y = row * self.step
+            band = outline.intersection(shapely.box(left, y, right, y + self.side))
+            if band.area:
+                columns = self._reached(band.bounds[0], band.bounds[2], self.columns)
+                lefts = np.array(columns) * self.step
+                boxes = shapely.box(lefts, y, lefts + self.side, y + self.side)
+                shapely.prepare(band)
+                fractions = shapely.covers(band, boxes).astype(float)
+                partial = shapely.intersects(band, boxes) & (fractions == 0)
+                fractions[partial] = shapely.area(shapely.intersection(band, boxes[partial])) / self.side**2
+                yield (row, slice(columns.start, columns.start + len(columns))), fractions
+
+    def _reached(self, start: float, end: float, count: int) -> range:
+        return range(max(math.floor((start - self.side) / self.step) + 1, 0), min(math.ceil(end / self.step), count))

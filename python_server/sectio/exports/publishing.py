@@ -1,21 +1,86 @@
-"""Files reach an output folder whole or not at all, and never over a file that is not Sectio's own."""
+"""Files reach an output folder whole or not at all, and never over a file that is not Sectio's own.
 
+A hidden ledger in each slide's folder lists what Sectio wrote there, and so may replace.
+"""
+
+import json
 import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from filelock import FileLock, Timeout
+from pydantic import BaseModel
 
 from sectio.errors import SectioError
-from sectio.exports.ledger import Ledger, Part, locate, sha256_of
-from sectio.exports.record import RECORD
+from sectio.result.record import RECORD, sha256_of
 
+LEDGER = ".sectio.json"
 STATE = ".sectio"
 """The hidden folder of an output folder: its lock, its unfinished files and the ledger of its tables."""
+_OLD = ".replaced"
+
+
+def locate(folder: Path, name: str) -> Path:
+    """The path of a file that the ledger in `folder` names."""
+    return Path(os.path.normpath(folder.absolute() / name))
+
+
+class Part(BaseModel, frozen=True):
+    """Files that are written and replaced together, such as one export's."""
+
+    settings: str = ""
+    files: dict[str, str]
+    """Each file's SHA-256, by its path from the ledger's folder."""
+
+
+class Ledger(BaseModel, frozen=True):
+    format_version: Literal[1] = 1
+    parts: dict[str, Part] = {}
+    unsettled: tuple[Part, ...] = ()
+    """The old and the new files of a replacement that has not finished. Either may be on disk."""
+
+    @classmethod
+    def read(cls, folder: Path) -> "Ledger":
+        """Empty if it is missing or unreadable, which errs on the safe side: no file then counts as Sectio's."""
+        try:
+            return cls.model_validate(json.loads((folder / LEDGER).read_bytes()))
+        except (OSError, ValueError):
+            return cls()
+
+    def write(self, folder: Path) -> None:
+        draft = folder / f"{LEDGER}.new"
+        with draft.open("wb") as file:
+            file.write(json.dumps(self.model_dump(), indent=1, sort_keys=True).encode())
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(folder / LEDGER)
+
+    def names(self) -> set[str]:
+        return {name for part in self._everything() for name in part.files}
+
+    def has(self, folder: Path, part: str, settings: str) -> bool:
+        """Whether `part` was written with these settings, and all its files are still there, edited or not."""
+        written = self.parts.get(part)
+        if written is None or written.settings != settings:
+            return False
+        return all(locate(folder, name).exists() for name in written.files)
+
+    def may_replace(self, folder: Path, name: str) -> bool:
+        """Whether the file is absent, or exactly as Sectio wrote it."""
+        path = locate(folder, name)
+        if not os.path.lexists(path):
+            return True
+        digests = {part.files[name] for part in self._everything() if name in part.files}
+        with _naming_if_open(path):
+            return bool(digests) and path.is_file() and sha256_of(path) in digests
+
+    def _everything(self) -> tuple[Part, ...]:
+        return (*self.parts.values(), *self.unsettled)
 
 
 @contextmanager
@@ -109,31 +174,57 @@ class Draft:
     def _create(self, folder: Path) -> None:
         Ledger(parts=self.parts).write(self._root / self.folder)
         folder.parent.mkdir(parents=True, exist_ok=True)
-        (self._root / self.folder).rename(folder)
-        self._move(name for name in self._names() if name.startswith("../"))
+        _move_all(
+            [(self._root / self.folder, folder), *self._moves(name for name in self._names() if name.startswith("../"))]
+        )
 
     def _replace_in(self, folder: Path, drop_other_parts: bool) -> None:
         old = Ledger.read(folder)
         kept = {name: part for name, part in old.parts.items() if name not in self.parts and not drop_other_parts}
         dropped = [part for name, part in old.parts.items() if name not in kept]
         new = Ledger(parts=kept | self.parts)
+        outdated = [locate(folder, name) for name in sorted(old.names() - new.names()) if old.may_replace(folder, name)]
+        outdated = [path for path in outdated if path.is_relative_to(locate(self.out, "."))]
+        moves = self._moves(self._names())
+        if len(moves) > 1 or outdated:
+            # The old files step aside, the record first, so that they can return if one is open in another program.
+            leaving = filter(os.path.lexists, [*(target for _, target in reversed(moves)), *outdated])
+            moves = [*((path, self._root / STATE / _OLD / str(index)) for index, path in enumerate(leaving)), *moves]
         Ledger(parts=kept, unsettled=(*old.unsettled, *dropped, *self.parts.values())).write(folder)
-        if RECORD in self._names() and len(self._names()) > 1:
-            (folder / RECORD).unlink(missing_ok=True)
-        for name in old.names() - new.names():
-            outdated = locate(folder, name)
-            if outdated.is_relative_to(locate(self.out, ".")) and old.may_replace(folder, name):
-                outdated.unlink(missing_ok=True)
-                with suppress(OSError):
-                    outdated.parent.rmdir()
-        self._move(self._names())
+        try:
+            _move_all(moves)
+        except SectioError:
+            old.write(folder)
+            raise
         new.write(folder)
+        for path in outdated:
+            with suppress(OSError):
+                path.parent.rmdir()
 
-    def _move(self, names: Iterable[str]) -> None:
-        for name in names:
-            target = locate(self.out / self.folder, name)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            locate(self._root / self.folder, name).replace(target)
+    def _moves(self, names: Iterable[str]) -> list[tuple[Path, Path]]:
+        return [(locate(self._root / self.folder, name), locate(self.out / self.folder, name)) for name in names]
+
+
+def _move_all(moves: Iterable[tuple[Path, Path]]) -> None:
+    """All of them, or none."""
+    with ExitStack() as undo:
+        for source, target in moves:
+            with _naming_if_open(source if target.parent.name == _OLD else target):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                source.replace(target)
+            undo.callback(target.replace, source)
+        undo.pop_all()
+
+
+@contextmanager
+def _naming_if_open(path: Path) -> Iterator[None]:
+    """Windows lets nobody move a file that another program has open."""
+    try:
+        yield
+    except PermissionError as error:
+        raise SectioError(
+            f"{path} is open in another program, or is protected, so nothing was replaced. Close it, and run again."
+        ) from error
 
 
 def _drafts(out: Path) -> Path:

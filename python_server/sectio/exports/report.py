@@ -1,53 +1,149 @@
-"""report.html: every slide's thumbnail and numbers. It needs no network, only the slides' folders beside it."""
+"""report.html: every slide's picture and numbers. It needs no network, only the slides' folders beside it."""
 
 import os
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from jinja2 import Environment, PackageLoader
-
-from sectio.exports.review import KINDS, concerns
-from sectio.exports.saved import OVERVIEW, THUMBNAIL
-from sectio.exports.tables import Entry
-from sectio.result.scores import TumorScores
+from sectio.exports.saved import CLOSE_UP_MM, CLOSE_UPS, close_up_name
+from sectio.exports.tables import Entry, cell_text, model_name
+from sectio.result import has_much_adenoma
+from sectio.result.classes import PEN, TISSUE
+from sectio.result.record import BARE_SLIDE, OVERVIEW, THUMBNAIL, Record, SectionRecord
+from sectio.result.table import FLAGS, Level, class_areas, color_of, measurements_of, values
 from sectio.version import __version__
 
-
-def write_report(entries: Sequence[Entry], path: Path) -> None:
-    models = {model for entry in entries if entry.record for model in entry.record.models}
-    environment = Environment(loader=PackageLoader("sectio.exports", "page"), autoescape=True)
-    page = environment.get_template("report.html").render(
-        version=__version__,
-        models=sorted(f"{model.name} ({model.sha256[:8]})" for model in models),
-        data={"kinds": KINDS, "slides": [_slide(entry) for entry in entries]},
-    )
-    path.write_bytes(page.encode())
+_MOST_FOCI = 12
+"""On a slide's page. foci.csv has them all."""
 
 
-def _slide(entry: Entry) -> dict[str, object]:
-    slide: dict[str, object] = {"name": entry.name, "concerns": concerns(entry)}
-    if record := entry.record:
-        folder = quote(os.fsencode(entry.folder))
-        slide |= {
-            "thumbnail": f"./{folder}/{THUMBNAIL}",
-            "overview": f"./{folder}/{OVERVIEW}",
-            "count": len(record.sections),
-            "dropped": record.dropped_sections,
-            "notices": record.notices,
-            "sections": [
-                {"number": section.number, "fragments": section.fragments}
-                | _numbers(section.tumor, tissue=section.area_mm2, pen=section.pen_area_mm2)
-                for section in record.sections
-            ],
-        }
-        slide |= _numbers(
-            record.tumor, tissue=record.tissue_area_mm2, pen=record.pen_area_mm2, uncertain=record.uncertain_fraction
+class Concern(NamedTuple):
+    kind: str
+    text: str
+
+
+def concerns(entry: Entry) -> list[Concern]:
+    """Why a slide needs a look, the most urgent first. Empty if it needs none."""
+    found = []
+    if entry.status == "failed":
+        found.append(
+            Concern("failed", f"Failed: {entry.failure}" + " An earlier result is shown." * bool(entry.record))
         )
-    return slide
+    if record := entry.record:
+        found += [Concern(_kind(key), text) for key in record.flags for text in _explain(key, record)]
+    return found
 
 
-def _numbers(scores: TumorScores | None, **numbers: float | None) -> dict[str, float]:
-    if scores:
-        numbers |= {"score": scores.tumor_score, "focus": scores.largest_focus_mm2, "ratio": scores.tumor_stroma_ratio}
-    return {name: round(value, 7) for name, value in numbers.items() if value is not None}
+def _kind(flag: str) -> str:
+    return FLAGS[flag].label.lower() if flag in FLAGS else flag
+
+
+def _explain(flag: str, record: Record) -> Iterator[str]:
+    """With the slide's own numbers where there are any, and else in the table's words."""
+    scores = {section.number: section.tumor for section in record.sections if section.tumor}
+    if flag == "no_tissue":
+        dropped = f", but for {record.dropped_sections} under {record.options.min_section_mm2:g} mm²"
+        yield f"No tissue section{dropped if record.dropped_sections else ''}"
+    elif flag == "suspicious" and record.tumor and record.tumor.suspicious:
+        where = _sections([number for number, each in scores.items() if each.suspicious])
+        yield f"Suspicious: {record.tumor.tumor_score:.2f} in {where} reaches the cut-off of {record.tumor.cut_off:g}"
+    elif flag == "adenoma":
+        where = _sections([number for number, each in scores.items() if has_much_adenoma(each)])
+        yield f"Much Adenoma in {where}, which the tumor score does not count"
+    elif flag == "not_scored" and record.tumor and record.tumor.not_scored:
+        yield f"Tumor not scored: {record.tumor.not_scored}"
+    elif flag == "not_scored":
+        for reason in dict.fromkeys(each.not_scored for each in scores.values() if each.not_scored):
+            where = _sections([number for number, each in scores.items() if each.not_scored == reason])
+            yield f"Tumor not scored in {where}: {reason}"
+    elif flag == "uncertain":
+        where = ', most of all at the "?" in the report' * bool(record.uncertain_spot)
+        yield (
+            f"Uncertain outlines: undecided on {record.uncertain_fraction:.0%} of the tissue's area{where}. "
+            "Compare them with the bare slide, and correct them in QuPath."
+        )
+    elif flag == "pen_over_tissue":
+        yield f"Pen over tissue: {sum(section.pen_area_mm2 for section in record.sections):.2f} mm²"
+    else:
+        yield FLAGS[flag].text if flag in FLAGS else flag
+
+
+def _sections(numbers: list[int]) -> str:
+    if not 0 < len(numbers) <= 6:
+        return f"{len(numbers)} sections" if numbers else "the slide"
+    return f"section{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
+
+
+def report(entries: Sequence[Entry]) -> bytes:
+    from jinja2 import Environment, PackageLoader
+
+    records = [entry.record for entry in entries if entry.record]
+    classes = {TISSUE, PEN, *(name for record in records for name in class_areas(record))}
+    data = {
+        "kinds": ["failed", *dict.fromkeys(map(_kind, [*FLAGS, *(key for each in records for key in each.flags)]))],
+        "measures": {level: _measures(level) for level in ("slide", "section", "focus")},
+        "colors": {name: color_of(name) for name in sorted(classes)},
+        "files": {"thumbnail": THUMBNAIL, "overview": OVERVIEW, "bare": BARE_SLIDE},
+        "closeUps": {"files": [close_up_name(number + 1) for number in range(CLOSE_UPS)], "mm": CLOSE_UP_MM},
+        "slides": [_slide(entry) for entry in entries],
+    }
+    environment = Environment(loader=PackageLoader("sectio.exports", "page"), autoescape=True)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    models = sorted({model_name(model) for record in records for model in record.models})
+    page = environment.get_template("report.html").render(version=__version__, models=models, data=data)
+    return page.encode(errors="backslashreplace")
+
+
+def _measures(level: Level) -> dict[str, str]:
+    names = {each: each.name if level == "slide" else each.section_name or each.name for each in measurements_of(level)}
+    return {each.key: f"{name} {each.unit}".strip() for each, name in names.items()}
+
+
+def _slide(entry: Entry) -> dict[str, Any]:
+    from sectio.result.pictures import drawn_size
+
+    slide = {"name": entry.name, "listed": cell_text(entry.name), "case": entry.case, "concerns": concerns(entry)}
+    if not (record := entry.record):
+        return slide | {"id": quote(os.fsencode(entry.name)) + "/failed", "sections": []}
+    frame = record.frame
+
+    def spot(x: float, y: float) -> list[float]:
+        return [round(x / frame.width, 5), round(y / frame.height, 5)]
+
+    foci = [(focus, section.number) for section in record.sections for focus in section.foci]
+    return slide | {
+        **_rounded(values(record, "slide")),
+        "id": quote(os.fsencode(entry.folder)),
+        "stamp": record.annotations_sha256[:8],
+        "size": drawn_size(frame),
+        "widthMm": round(frame.width * frame.um_per_px_x / 1000, 4),
+        "count": len(record.sections),
+        "dropped": record.dropped_sections,
+        "notices": record.notices,
+        "areas": _rounded({TISSUE: record.tissue_area_mm2, PEN: record.pen_area_mm2, **class_areas(record)}),
+        "uncertain": spot(*record.uncertain_spot) if record.uncertain_spot and "uncertain" in record.flags else None,
+        "sections": [_section(section) for section in record.sections],
+        "focusCount": len(foci),
+        "foci": [
+            {
+                "number": focus.number,
+                "section": number,
+                "spot": spot(focus.x, focus.y),
+                **_rounded(values(focus, "focus")),
+            }
+            for focus, number in sorted(foci, key=lambda pair: pair[0].number)[:_MOST_FOCI]
+        ],
+    }
+
+
+def _section(section: SectionRecord) -> dict[str, Any]:
+    reason = {"notScored": section.tumor.not_scored} if section.tumor and section.tumor.not_scored else {}
+    return {"number": section.number, **_rounded(values(section, "section")), **reason}
+
+
+def _rounded(numbers: dict[str, float]) -> dict[str, float]:
+    return {key: round(value, 6) for key, value in numbers.items()}
+
+
+def write_report(entries, path):  # type: ignore[no-untyped-def]  # SHIM
+    path.write_bytes(report(entries))

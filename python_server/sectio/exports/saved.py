@@ -1,86 +1,50 @@
-"""A slide's result as a folder of files, and loading it back."""
+"""A slide's result as a part of an output folder."""
 
-from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 
-from shapely import MultiPolygon
+from PIL import Image
 
-from sectio.errors import SectioError
-from sectio.exports.geojson import ANNOTATIONS, KIND_KEY, read_objects, write_geojson
-from sectio.exports.ledger import sha256_of
-from sectio.exports.record import Record, SectionRecord, Source, read_record
-from sectio.result import Result, Section, vocabulary
-from sectio.result.scores import ClassRegion
-from sectio.version import __version__
+from sectio.exports.publishing import Draft
+from sectio.geometry.frames import Region
+from sectio.result import Result
+from sectio.result.record import Record, Source, describe, load_result, write_outlines, write_record
+from sectio.slides.slide import Slide
 
-OVERVIEW = "overview.png"
-THUMBNAIL = "thumbnail.jpg"
-OUTLINE_FILES = (ANNOTATIONS, OVERVIEW, THUMBNAIL)
+__all__ = ["add_record", "add_result", "load_result"]
 
-
-def write_outlines(result: Result, folder: Path) -> None:
-    """The annotations, and the two pictures of them."""
-    from sectio.exports.overview import draw_overview, draw_thumbnail
-
-    folder.mkdir(parents=True, exist_ok=True)
-    write_geojson(result, folder / ANNOTATIONS)
-    # Stronger compression takes three times as long, and gains a tenth on stained tissue.
-    draw_overview(result).save(folder / OVERVIEW, compress_level=2)
-    draw_thumbnail(result).save(folder / THUMBNAIL, quality=85, subsampling=0)
+CLOSE_UPS = 3
+"""How many of the first foci get one."""
+CLOSE_UP_MM = 0.8
+_CLOSE_UP_PX = 640
 
 
-def describe(result: Result, source: Source, folder: Path) -> Record:
-    """The record of a result whose outlines are in `folder`."""
-    return Record(
-        sectio_version=__version__,
-        slide=source,
-        frame=result.frame,
-        models=result.models,
-        options=result.options,
-        status="ok" if result.sections else "no tissue",
-        tissue_area_mm2=result.tissue_area_mm2,
-        pen_area_mm2=result.pen_area_mm2,
-        dropped_sections=result.dropped_sections,
-        uncertain_fraction=result.uncertain_fraction,
-        tumor=result.tumor,
-        sections=tuple(SectionRecord.model_validate(section, from_attributes=True) for section in result.sections),
-        notices=result.notices,
-        annotations_sha256=sha256_of(folder / ANNOTATIONS),
-    )
+def add_result(draft: Draft, result: Result, source: Source, slide: Slide, code_sha256: str = "") -> Record:
+    with draft.part("outlines") as root:
+        write_outlines(result, root / draft.folder)
+        _write_close_ups(result, slide, root / draft.folder)
+        record = describe(result, source, root / draft.folder).model_copy(update={"code_sha256": code_sha256})
+    add_record(draft, record)
+    return record
 
 
-def annotations_edited(folder: Path, record: Record) -> bool:
-    return sha256_of(folder / ANNOTATIONS) != record.annotations_sha256
+def add_record(draft: Draft, record: Record) -> None:
+    with draft.part("record") as root:
+        write_record(record, root / draft.folder)
 
 
-def load_result(folder: str | PathLike[str]) -> Result:
-    """The result as it was saved, without its thumbnail. Refuses edited annotations: the measurements would lie."""
-    folder = Path(folder)
-    record = read_record(folder)
-    objects = read_objects(folder / ANNOTATIONS)
-    if annotations_edited(folder, record):
-        raise SectioError(f"{folder / ANNOTATIONS} has been edited. Export from it with `sectio export`.")
-    sections = {entry.number: Section(geometry=MultiPolygon(), **dict(entry)) for entry in record.sections}
-    pen = MultiPolygon()
-    for found in objects:
-        if found.metadata[KIND_KEY] == "pen":
-            pen = found.geometry
-            continue
-        section = sections[int(found.metadata[vocabulary.SECTION_KEY])]
-        if found.metadata[KIND_KEY] == "section":
-            sections[section.number] = replace(section, geometry=found.geometry)
-        else:
-            region = ClassRegion(str(found.class_name), found.geometry)
-            sections[section.number] = replace(section, regions=(*section.regions, region))
-    return Result(
-        frame=record.frame,
-        options=record.options,
-        models=record.models,
-        sections=tuple(sections.values()),
-        pen=pen,
-        dropped_sections=record.dropped_sections,
-        uncertain_fraction=record.uncertain_fraction,
-        tumor=record.tumor,
-        notices=record.notices,
-    )
+def close_up_name(focus_number: int) -> str:
+    return f"focus_{focus_number}.jpg"
+
+
+def _write_close_ups(result: Result, slide: Slide, folder: Path) -> None:
+    """The bare tissue around each focus's most suspicious point."""
+    frame, foci, um_per_px = slide.frame, result.foci[:CLOSE_UPS], 1000 * CLOSE_UP_MM / _CLOSE_UP_PX
+    regions = []
+    for focus in foci:
+        x, y = round(focus.x * frame.um_per_px_x / um_per_px), round(focus.y * frame.um_per_px_y / um_per_px)
+        regions.append(Region(x - _CLOSE_UP_PX // 2, y - _CLOSE_UP_PX // 2, _CLOSE_UP_PX, _CLOSE_UP_PX, um_per_px))
+    for focus, pixels in zip(foci, slide.read(regions), strict=True):
+        Image.fromarray(pixels).save(folder / close_up_name(focus.number), quality=85)
+
+
+from sectio.result.record import OUTLINE_FILES, OVERVIEW, annotations_edited  # noqa: E402, F401  # SHIM

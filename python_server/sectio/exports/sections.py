@@ -12,7 +12,7 @@ from sectio.exports.job import ExportJob
 from sectio.geometry.frames import RGB, Frame, Region
 from sectio.geometry.polygons import clean, unite
 from sectio.geometry.raster import rasterize
-from sectio.slides.resample import WHITE
+from sectio.result.classes import IGNORE, PEN
 
 _TILE_PX = 512
 _LEVEL_FACTOR = 4
@@ -82,11 +82,12 @@ def _blanked(job: ExportJob, number: int, region: Region) -> MultiPolygon:
     """The neighbours and the pen in the region. Glass stays, and with it any tissue that no outline holds."""
     frame, outlines = job.slide.frame, job.outlines
     others = [outline for other, outline in outlines.sections.items() if other != number]
+    others += [
+        mark for name, mark in outlines.marks.items() if name == IGNORE or (name == PEN and not outlines.keep_pen)
+    ]
     rim = _RIM_UM / min(frame.um_per_px_x, frame.um_per_px_y)
     reach = region.to_frame(shapely.box(0, 0, region.width, region.height), frame).buffer(rim)
-    unwanted = unite(
-        clean(outline.intersection(reach)) for outline in others + [outlines.pen] * (not outlines.keep_pen)
-    )
+    unwanted = unite(clean(outline.intersection(reach)) for outline in others)
     return clean(unwanted.buffer(rim, quad_segs=2).difference(outlines.sections[number]))
 
 
@@ -96,5 +97,5 @@ def _tiles(job: ExportJob, level: Region, blanked: MultiPolygon, stage: str) -> 
     for done, (block, pixels) in enumerate(zip(blocks, job.slide.read(blocks), strict=True)):
         job.progress(stage, done / len(blocks))
         if blanked.intersects(block.to_frame(shapely.box(0, 0, block.width, block.height), frame)):
-            pixels[rasterize(blanked, block, frame)] = WHITE
+            pixels[rasterize(blanked, block, frame)] = 255
         yield pixels

@@ -1,85 +1,188 @@
-"""slides.csv and sections.csv. The QuPath extension writes the same format."""
+"""slides.csv, sections.csv, foci.csv and cases.csv. Their measurements are those of the table in `sectio.result`."""
 
 import csv
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+import io
+import math
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from sectio.exports.record import Record
-from sectio.result.scores import TumorScores
+from sectio.result import ModelIdentity
+from sectio.result.record import Record, SectionRecord
+from sectio.result.table import MEASUREMENTS, Level, Measurement, class_area, class_areas, measure, measurements_of
 
 Cell = str | int | float | None
-
-SLIDE_COLUMNS = ("slide", "status", "reason", "sections", "tissue_area_mm2", "pen_area_mm2")
-SECTION_COLUMNS = ("slide", "section", "area_mm2", "fragments", "pen_area_mm2")
-TUMOR_COLUMNS = ("tumor_score", "tumor_stroma_ratio", "largest_tumor_focus_mm2", "not_scored")
+Row = dict[str | Measurement, Cell]
+"""By heading, or by measurement."""
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One slide of an output folder: its record, or the reason why it has none."""
+    """One slide of an output folder. With a record and a failure, a rerun failed and the earlier result stands."""
 
     name: str
     folder: str = ""
     record: Record | None = None
     failure: str = ""
+    case: str = ""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The further columns of the user's list."""
 
     @property
     def status(self) -> str:
-        return self.record.status if self.record else "failed"
+        return self.record.status if self.record and not self.failure else "failed"
 
 
-def write_slides_table(entries: Sequence[Entry], path: Path) -> None:
-    rows: list[tuple[list[Cell], TumorScores | None]] = []
-    for entry in entries:
-        record = entry.record
-        numbers = (len(record.sections), record.tissue_area_mm2, record.pen_area_mm2) if record else (None,) * 3
-        rows.append(([entry.name, entry.status, entry.failure, *numbers], record.tumor if record else None))
-    _write(path, SLIDE_COLUMNS, rows, _tumor_classes(entries))
+def tables(entries: Sequence[Entry]) -> dict[str, bytes]:
+    """Each table's content by its file name. There is foci.csv only with tumor scoring, and cases.csv with cases."""
+    records = [entry.record for entry in entries if entry.record]
+    with_tumor = any(record.tumor for record in records)
+    areas = [class_area(name) for name in dict.fromkeys(name for record in records for name in _classes(record))]
+
+    def headings(level: Level, *facts: str) -> list[str | Measurement]:
+        listed = list(measurements_of(level))
+        plain = [each for each in (*listed, *areas) if not each.tumor]
+        scores = [*(each for each in listed if each.tumor), "not_scored", *(each for each in areas if each.tumor)]
+        return [*plain, *facts, *scores * with_tumor]
+
+    slides = [(entry, _slide_row(entry)) for entry in entries]
+    parts = [(entry, section) for entry in entries if entry.record for section in entry.record.sections]
+    sections = [(entry, {"section": section.number, **_numbers(section, "section")}) for entry, section in parts]
+    content = {
+        "slides.csv": _by_slide(
+            ["status", "reason", "sections", *headings("slide", "um_per_px", "models", "flags")], slides, entries
+        ),
+        "sections.csv": _by_slide(["section", *headings("section")], sections, entries),
+    }
+    if with_tumor:
+        numbers = sorted(measurements_of("focus"), key=lambda each: not each.tumor)
+        foci = [(entry, row) for entry in entries for row in _focus_rows(entry)]
+        content["foci.csv"] = _by_slide(["section", "focus", *numbers, "x", "y", "verdict"], foci, entries)
+    if any(entry.case for entry in entries):
+        content["cases.csv"] = _cases(slides, headings("slide"))
+    return content
 
 
-def write_sections_table(entries: Sequence[Entry], path: Path) -> None:
-    rows: Iterable[tuple[list[Cell], TumorScores | None]] = (
-        ([entry.name, section.number, section.area_mm2, section.fragments, section.pen_area_mm2], section.tumor)
-        for entry in entries
-        if entry.record
-        for section in entry.record.sections
-    )
-    _write(path, SECTION_COLUMNS, rows, _tumor_classes(entries))
+def model_name(model: ModelIdentity) -> str:
+    return f"{model.name} ({model.sha256[:8]})"
 
 
-def _tumor_classes(entries: Sequence[Entry]) -> list[str] | None:
-    """In the order first seen. None if tumor was chosen for no slide."""
-    scores = [entry.record.tumor for entry in entries if entry.record and entry.record.tumor]
-    return list(dict.fromkeys(name for each in scores for name in each.class_areas_mm2)) if scores else None
-
-
-def _write(
-    path: Path,
-    header: Sequence[str],
-    rows: Iterable[tuple[Sequence[Cell], TumorScores | None]],
-    classes: list[str] | None,
-) -> None:
-    if classes is not None:
-        header = [*header, *TUMOR_COLUMNS, *(f"{name.lower().replace(' ', '_')}_area_mm2" for name in classes)]
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(_text, header))
-        for cells, scores in rows:
-            tumor = [] if classes is None else _tumor_cells(scores or TumorScores(), classes)
-            writer.writerow(map(_text, [*cells, *tumor]))
-
-
-def _tumor_cells(scores: TumorScores, classes: list[str]) -> list[Cell]:
-    areas = map(scores.class_areas_mm2.get, classes)
-    return [scores.tumor_score, scores.tumor_stroma_ratio, scores.largest_focus_mm2, scores.not_scored, *areas]
-
-
-def _text(cell: Cell) -> str:
+def cell_text(cell: Cell) -> str:
+    """As the tables print it."""
     if isinstance(cell, str):
         # Without the apostrophe, a spreadsheet would run the text as a formula.
         is_formula = cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
-        return f"'{cell}" if is_formula else cell
+        is_number = re.fullmatch(r"[-+][0-9]+([.,][0-9]+)?", cell)
+        return "'" * (is_formula and not is_number) + cell.encode(errors="backslashreplace").decode()
     if isinstance(cell, float):
         return f"{cell:.4f}"
     return "" if cell is None else str(cell)
+
+
+def _classes(record: Record) -> list[str]:
+    return [name for each in (record, *record.sections) for name in class_areas(each)]
+
+
+def _numbers(measured: Record | SectionRecord, level: Level) -> Row:
+    return {"not_scored": measured.tumor.not_scored if measured.tumor else None, **measure(measured, level)}
+
+
+def _slide_row(entry: Entry) -> Row:
+    row: Row = {"status": entry.status, "reason": entry.failure}
+    if record := entry.record:
+        row |= _numbers(record, "slide")
+        row |= {
+            "sections": len(record.sections),
+            "um_per_px": math.sqrt(record.frame.um_per_px_x * record.frame.um_per_px_y),
+            "models": "; ".join(map(model_name, record.models)),
+            "flags": "; ".join(record.flags),
+        }
+    return row
+
+
+def _focus_rows(entry: Entry) -> list[Row]:
+    foci = [(focus, section) for section in (entry.record.sections if entry.record else ()) for focus in section.foci]
+    return [
+        {
+            "section": section.number,
+            "focus": focus.number,
+            "x": focus.x,
+            "y": focus.y,
+            "verdict": focus.verdict,
+            **measure(focus, "focus"),
+        }
+        for focus, section in sorted(foci, key=lambda pair: pair[0].number)
+    ]
+
+
+def _by_slide(headings: list[str | Measurement], rows: list[tuple[Entry, Row]], entries: Sequence[Entry]) -> bytes:
+    """Each row between its slide's name and the user's own columns."""
+    headings = ["slide", *headings, *["case"] * any(entry.case for entry in entries)]
+    further = list(dict.fromkeys(name for entry in entries for name in entry.columns))
+    header = _header(headings)
+    for name in further:
+        header.append(_unused(name, header, "list_"))
+    lines = []
+    for entry, row in rows:
+        cells = row | {"slide": entry.name, "case": entry.case}
+        lines.append([*map(cells.get, headings), *map(entry.columns.get, further)])
+    return _csv(header, lines)
+
+
+def _cases(slides: list[tuple[Entry, Row]], headings: list[str | Measurement]) -> bytes:
+    """A case has the sums of its slides' areas and the score of its strongest. It counts the slides that lack them."""
+    members = defaultdict(list)
+    for entry, row in slides:
+        if entry.case:
+            members[entry.case].append((entry, row))
+    summed = [each for each in headings if isinstance(each, Measurement) and not each.needs_cut_off]
+    score, lines = MEASUREMENTS["tumor_score"], []
+    extra = ["tumor_score_slide", "slides_not_scored"] * (score in summed)
+    for case, group in sorted(members.items()):
+        scored = [(row[score], entry.name) for entry, row in group if score in row]
+        unscored = sum(score not in row and entry.status != "no tissue" for entry, row in group)
+        totals = _sum_up([measure(entry.record, "slide") for entry, _ in group if entry.record])
+        strongest = [max(scored, key=lambda pair: pair[0] or 0)[1] if scored else None, unscored]
+        failed = sum(entry.status == "failed" for entry, _ in group)
+        lines.append([case, len(group), failed, *map(totals.get, summed), *strongest[: len(extra)]])
+    return _csv(_header(["case", "slides", "slides_failed", *summed, *extra]), lines)
+
+
+def _sum_up(parts: list[dict[Measurement, float]]) -> dict[Measurement, float]:
+    found = defaultdict(list)
+    for part in parts:
+        for each, value in part.items():
+            found[each].append(value)
+    totals = {each: max(found[each]) if each.summary == "max" else sum(found[each]) for each in found}
+    for each in found:
+        if each.summary == "share":
+            whole = sum(totals.get(class_area(name), 0) for name in each.whole)
+            totals[each] = totals.get(class_area(each.part), 0) / whole if whole else 0.0
+    return totals
+
+
+def _header(headings: Sequence[str | Measurement]) -> list[str]:
+    """A model's class, such as "Usable", may spell a column that is taken."""
+    header: list[str] = []
+    for each in headings:
+        header.append(_unused(each if isinstance(each, str) else each.column, header, "class_"))
+    return header
+
+
+def _unused(name: str, header: list[str], prefix: str) -> str:
+    return _unused(prefix + name, header, prefix) if name.casefold() in map(str.casefold, header) else name
+
+
+def _csv(header: list[str], lines: list[list[Cell]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(cell_text, line) for line in [header, *lines])
+    return text.getvalue().encode()
+
+
+def write_slides_table(entries, path):  # type: ignore[no-untyped-def]  # SHIM
+    path.write_bytes(tables(entries)["slides.csv"])
+
+
+def write_sections_table(entries, path):  # type: ignore[no-untyped-def]
+    path.write_bytes(tables(entries)["sections.csv"])

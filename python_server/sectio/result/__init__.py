@@ -1,26 +1,28 @@
 """What the pipeline returns. Geometry is in the slide's full-resolution pixels, as QuPath counts them."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from shapely import MultiPolygon
 
-from sectio.geometry.frames import RGB, Frame
+from sectio.errors import SectioError
+from sectio.geometry.frames import RGB, Frame, Mask, Region
 from sectio.geometry.polygons import clean, unite
+from sectio.geometry.raster import rasterize
 from sectio.options import Options
-from sectio.result.classes import ADENOMA, EPITHELIUM, PEN
+from sectio.result.classes import ADENOMA, EPITHELIUM, PEN, TISSUE, TUMOR
 from sectio.result.scores import ClassRegion, Focus, TumorScores
 from sectio.result.table import FLAGS
 from sectio.version import __version__
 
+if TYPE_CHECKING:
+    from sectio.result.record import Record, Source
+
 Task = Literal["tissue", "tumor"]
 
-UNCERTAIN_FRACTION = 0.1
-PEN_OVER_TISSUE_MM2 = 0.01
-ADENOMA_MM2 = 0.25
-ADENOMA_SHARE = 0.1
-"""Of a section's epithelium. Less of it, or less than `ADENOMA_MM2`, is a few stray crypts."""
+MAX_MASK_PIXELS = 400_000_000
 
 
 @dataclass(frozen=True)
@@ -85,13 +87,16 @@ class Result:
     flags: tuple[str, ...] = ()
     """Why the slide needs a look, the most urgent first. `sectio.result.table.FLAGS` explains each."""
     sectio_version: str = __version__
+    uncertain_spot: tuple[float, float] | None = field(default=None, compare=False)
+    """The x and y around which the network was most undecided."""
+    source: "Source | None" = field(default=None, repr=False, compare=False)
+    """The slide's file, where the result knows it."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "marks", {PEN: MultiPolygon(), **self.marks})
         marked = unite(self.marks.values())
         object.__setattr__(self, "sections", tuple(self._measured(section, marked) for section in self.sections))
-        raised = dict.fromkeys(self.flags, True) | self._flags_of_numbers()
-        object.__setattr__(self, "flags", tuple(key for key in {**FLAGS, **raised} if raised.get(key)))
+        object.__setattr__(self, "flags", flags_of(self))
 
     @property
     def pen(self) -> MultiPolygon:
@@ -125,6 +130,33 @@ class Result:
         marks = [mark for mark in self.marks.values() if mark.intersects(section.geometry)]
         return clean(section.geometry - unite(marks)) if marks else section.geometry
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """All that was looked for: `Tissue`, the marks, and any tissue classes."""
+        found = (region.name for section in self.sections for region in section.regions)
+        return tuple(dict.fromkeys([TISSUE, *self.marks, *(self.tumor.class_areas_mm2 if self.tumor else ()), *found]))
+
+    def geometry(self, class_name: str) -> MultiPolygon:
+        """All of one class on the slide. Letter case and a mark's star do not matter."""
+        name = find_class(class_name, self.classes)
+        if name in self.marks:
+            return self.marks[name]
+        if name == TISSUE:
+            return unite(section.geometry for section in self.sections)
+        return unite(region.geometry for section in self.sections for region in section.regions if region.name == name)
+
+    def mask(self, class_name: str = TISSUE, um_per_px: float = 8.0) -> Mask:
+        """One class as a boolean array that covers the frame, as in `result.mask("Tumor", um_per_px=4)`."""
+        if not 0 < um_per_px < math.inf:
+            raise SectioError(f"um_per_px must be above 0, not {um_per_px}.")
+        region = Region.covering(self.frame, um_per_px)
+        if region.width * region.height > MAX_MASK_PIXELS:
+            raise SectioError(
+                f"A mask would have {region.width} x {region.height} pixels, and the limit is "
+                f"{MAX_MASK_PIXELS // 10**6} megapixels. Choose a greater um_per_px."
+            )
+        return rasterize(self.geometry(class_name), region, self.frame)
+
     def _measured(self, section: Section, marked: MultiPolygon) -> Section:
         def under(mark: MultiPolygon) -> float:
             return self.frame.area_mm2(section.geometry & mark)
@@ -132,21 +164,35 @@ class Result:
         areas = {name: under(mark) for name, mark in self.marks.items() if name != PEN}
         return replace(section, usable_area_mm2=max(section.area_mm2 - under(marked), 0.0), mark_areas_mm2=areas)
 
-    def _flags_of_numbers(self) -> dict[str, bool]:
-        scores = [each.tumor for each in (self, *self.sections) if each.tumor]
-        return {
-            "no_tissue": not self.sections,
-            "suspicious": any(each.suspicious for each in scores),
-            "adenoma": any(_much_adenoma(each.class_areas_mm2) for each in scores),
-            "not_scored": bool(self.sections) and any(each.not_scored for each in scores),
-            "uncertain": self.uncertain_fraction > UNCERTAIN_FRACTION,
-            "pen_over_tissue": sum(section.pen_area_mm2 for section in self.sections) >= PEN_OVER_TISSUE_MM2,
-        }
+
+def flags_of(slide: "Result | Record") -> tuple[str, ...]:
+    """The flags that a slide was given and those that its numbers call for, the most urgent first."""
+    scores = [each for each in (slide.tumor, *(section.tumor for section in slide.sections)) if each]
+    raised = dict.fromkeys(slide.flags, True) | {
+        "no_tissue": not slide.sections,
+        "suspicious": any(each.suspicious for each in scores),
+        "adenoma": any(has_much_adenoma(each) for each in scores),
+        "not_scored": bool(slide.sections) and any(each.not_scored for each in scores),
+        "uncertain": slide.uncertain_fraction > FLAGS["uncertain"].share,
+        "pen_over_tissue": sum(section.pen_area_mm2 for section in slide.sections) >= FLAGS["pen_over_tissue"].mm2,
+    }
+    return tuple(key for key in {**FLAGS, **raised} if raised.get(key))
 
 
-def _much_adenoma(areas: Mapping[str, float]) -> bool:
+def find_class(name: str, classes: Sequence[str]) -> str:
+    """The class that a user means."""
+    meant = [each for each in classes if each.rstrip("*").casefold() == str(name).strip().rstrip("*").casefold()]
+    if not meant:
+        hint = "" if TUMOR in classes else " Tissue classes come with tumor scoring."
+        raise SectioError(f'There is no class "{name}" here. Choose from {", ".join(classes)}.{hint}')
+    return name if name in meant else meant[0]
+
+
+def has_much_adenoma(scores: TumorScores) -> bool:
+    """More than a few stray crypts: by area, and as a share of the epithelium."""
+    areas, flag = scores.class_areas_mm2, FLAGS["adenoma"]
     epithelium = sum(areas.get(name, 0.0) for name in EPITHELIUM)
-    return areas.get(ADENOMA, 0.0) >= max(ADENOMA_MM2, ADENOMA_SHARE * epithelium)
+    return areas.get(ADENOMA, 0.0) >= max(flag.mm2, flag.share * epithelium)
 
 
 def _init_with_pen(self, *args, pen=None, _init=Result.__init__, **named):  # type: ignore[no-untyped-def]

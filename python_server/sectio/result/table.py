@@ -6,12 +6,13 @@ the `TumorScores` of the first two. Its entry in the table takes it to result.js
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from importlib.resources import files
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 Color = tuple[int, int, int]
 Level = Literal["slide", "section", "focus"]
+Measured = TypeVar("Measured")
 
 SECTION_KEY = "sectio.section"
 """The metadata key of an object's section number."""
@@ -29,24 +30,45 @@ class Measurement:
     """How parts make up their whole. A share is the area of the class `part` over that of the classes `whole`."""
     tumor: bool = False
     """Whether it exists only with tumor scoring."""
+    part: str = ""
+    whole: tuple[str, ...] = ()
+    needs_cut_off: bool = False
+    """Whether it exists only where the score reaches the cut-off."""
+    name: str = ""
+    """With `unit`, for people to read, where it is not the label."""
+    unit: str = ""
+    section_name: str = ""
+    """Where a section's number means something other than the slide's."""
 
 
 @dataclass(frozen=True)
 class Flag:
     label: str
     text: str
+    mm2: float = 0.0
+    """With `share`, the threshold of a flag that follows from the numbers."""
+    share: float = 0.0
+
+
+def _measurement(entry: dict[str, Any]) -> Measurement:
+    frozen = {name: tuple(value) if isinstance(value, list) else value for name, value in entry.items()}
+    return build(Measurement, {"name": entry["label"]} | frozen)
+
+
+def build(kind: type[Measured], given: Mapping[str, Any], **more: Any) -> Measured:
+    """A dataclass from those of the given values that it has fields for: the inverse of `values`."""
+    known = (each for each in fields(kind) if each.name in given)  # type: ignore[arg-type]
+    return kind(
+        **{each.name: round(given[each.name]) if each.type is int else given[each.name] for each in known} | more
+    )
 
 
 _TABLE = json.loads(files(__package__).joinpath("table.json").read_bytes())
 
 COLORS: dict[str, Color] = {entry["name"]: tuple(entry["color"]) for entry in _TABLE["classes"]}
-MEASUREMENTS = {
-    entry["key"]: Measurement(
-        entry["key"], entry["label"], entry["column"], tuple(entry["of"]), entry["summary"], entry.get("tumor", False)
-    )
-    for entry in _TABLE["measurements"]
-}
-FLAGS = {entry["key"]: Flag(entry["label"], entry["text"]) for entry in _TABLE["flags"]}
+MARKS = tuple(entry["name"] for entry in _TABLE["classes"] if entry["role"] == "mark")
+MEASUREMENTS = {entry["key"]: _measurement(entry) for entry in _TABLE["measurements"]}
+FLAGS = {entry["key"]: build(Flag, entry) for entry in _TABLE["flags"]}
 """The most urgent first."""
 
 
@@ -63,9 +85,8 @@ def class_area(class_name: str) -> Measurement:
     """The area of any class, listed or not: `Blur*` has the label "Blur area mm^2" and the column blur_area_mm2."""
     rule, name = _TABLE["class_area"], class_name.rstrip("*")
     column = rule["column"].format(name.lower().replace(" ", "_"))
-    return Measurement(
-        class_name, rule["label"].format(name), column, ("slide", "section"), rule["summary"], not is_mark(class_name)
-    )
+    named = {"key": class_name, "label": rule["label"].format(name), "column": column, "name": name}
+    return _measurement(rule | named | {"of": ["slide", "section"], "tumor": not is_mark(class_name)})
 
 
 def measurements_of(level: Level) -> Iterable[Measurement]:

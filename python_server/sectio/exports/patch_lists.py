@@ -1,0 +1,144 @@
+"""Patch coordinates in HDF5: a job folder in which TRIDENT finds its work already done, and CLAM's folder."""
+
+import csv
+import io
+import json
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import cv2
+import h5py
+import numpy as np
+import shapely
+from PIL import Image
+from shapely import MultiPolygon
+
+from sectio.exports.job import ExportJob
+from sectio.exports.outlines import uncropped
+from sectio.exports.patches import PatchList, find_patches
+from sectio.exports.publishing import STATE, Draft, Ledger
+from sectio.geometry.frames import Region
+from sectio.result.classes import TISSUE
+from sectio.result.table import color_of
+from sectio.slides.slide import read_whole
+
+SLIDE_LIST = "clam/slides.csv"
+_PICTURE_PX = 1000
+
+
+def write_trident(job: ExportJob) -> None:
+    patches = find_patches(job.outlines, job.slide.frame, job.settings)
+    width, height = job.slide.uncropped_size
+    folder = f"{patches.patch_magnification:g}x_{job.settings.patch_px}px_{job.settings.patch_overlap_px}px_overlap"
+    _save(
+        job,
+        patches,
+        job.new_file("trident", folder, "patches", f"{job.flat_name}_patches.h5"),
+        {
+            "patch_size": job.settings.patch_px,
+            "patch_size_level0": patches.side_px,
+            "level0_magnification": _plain(patches.slide_magnification),
+            "target_magnification": _plain(patches.patch_magnification),
+            "overlap": job.settings.patch_overlap_px,
+            "name": job.flat_name,
+            "level0_width": width,
+            "level0_height": height,
+        },
+    )
+    # TRIDENT takes every feature for tissue.
+    sections = job.outlines.usable()
+    _write_contours(job, sections)
+    _write_picture(job, sections)
+
+
+def _plain(magnification: float) -> float:
+    return int(magnification) if magnification % 1 == 0 else magnification
+
+
+def _write_contours(job: ExportJob, sections: dict[int, MultiPolygon]) -> None:
+    parts = [
+        (number, part) for number, outline in sections.items() for part in uncropped(outline, job.slide.frame).geoms
+    ]
+    features = [
+        {"type": "Feature", "properties": {"tissue_id": index, "section": number}, "geometry": part.__geo_interface__}
+        for index, (number, part) in enumerate(parts)
+    ]
+    path = job.new_file("trident", "contours_geojson", f"{job.flat_name}.geojson")
+    path.write_bytes(json.dumps({"type": "FeatureCollection", "features": features}).encode())
+
+
+def _write_picture(job: ExportJob, sections: dict[int, MultiPolygon]) -> None:
+    """Without it, TRIDENT segments the slide again and replaces the contours."""
+    frame = job.slide.frame
+    long_side_um = max(frame.width * frame.um_per_px_x, frame.height * frame.um_per_px_y)
+    region = Region.covering(frame, long_side_um / _PICTURE_PX)
+    pixels = read_whole(job.slide, region, job.progress, "Exporting trident")
+    for outline in sections.values():
+        rings = shapely.get_rings(shapely.get_parts(region.from_frame(outline, frame)))
+        lines = [shapely.get_coordinates(ring).astype("int32") for ring in rings]
+        cv2.polylines(pixels, lines, True, color_of(TISSUE), 2, cv2.LINE_AA)
+    Image.fromarray(pixels).save(job.new_file("trident", "contours", f"{job.flat_name}.jpg"), quality=85)
+
+
+def write_clam(job: ExportJob) -> None:
+    patches = find_patches(job.outlines, job.slide.frame, job.settings)
+    _save(
+        job,
+        patches,
+        job.new_file("clam", "patches", f"{job.flat_name}.h5"),
+        {
+            # Level 0 is the one level on which every reader agrees.
+            "patch_level": 0,
+            "patch_size": patches.side_px,
+            "downsample": (1.0, 1.0),
+            "level_dim": job.slide.uncropped_size,
+            "downsampled_level_dim": job.slide.uncropped_size,
+            "name": job.flat_name,
+            "slide_id": _slide_id(job),
+        },
+    )
+
+
+def publish_slide_list(out: Path, only: Collection[str] | None = None) -> None:
+    """The list that CLAM's `--csv_path` wants, in a claimed output folder. A list that the user has edited stays.
+
+    `only` holds the flat names of the slides to keep to.
+    """
+    files = sorted((out / "clam" / "patches").glob("[!.]*.h5"))
+    if not files or not Ledger.read(out / STATE).may_replace(out / STATE, f"../{SLIDE_LIST}"):
+        return
+    rows = [["slide_id"]]
+    for path in (path for path in files if only is None or path.stem in only):
+        with h5py.File(path) as file:
+            # CLAM stops at a slide without patches.
+            if len(file["coords"]) and "slide_id" in file["coords"].attrs:
+                rows.append([file["coords"].attrs["slide_id"]])
+    draft = Draft(out, STATE)
+    with draft.part("clam") as root:
+        (root / "clam").mkdir()
+        with (root / SLIDE_LIST).open("w", encoding="utf-8", newline="") as table:
+            csv.writer(table).writerows(rows)
+    draft.publish()
+
+
+def _slide_id(job: ExportJob) -> str:
+    """With its suffix, so that 007 stays text. As a path, where a spreadsheet would take it for a formula."""
+    path = job.slide.path
+    suffix = "".join(path.suffixes[-2:]) if path.stem.lower().endswith(".ome") else path.suffix
+    return ("" if job.flat_name[0].isalnum() else "./") + job.flat_name + suffix
+
+
+def _save(job: ExportJob, patches: PatchList, path: Path, attributes: Mapping[str, object]) -> None:
+    frame, classes = job.slide.frame, dict(patches.fractions)
+    # On a full disk, HDF5's own writer fails inside destructors, where errors are only printed.
+    content = io.BytesIO()
+    with h5py.File(content, "w") as file:
+        file.create_dataset("coords", data=patches.corners + np.array([frame.origin_x, frame.origin_y])).attrs.update(
+            attributes
+        )
+        file["section"] = patches.sections
+        file["tissue_fraction"] = classes.pop(TISSUE)
+        if classes:
+            file["class_fractions"] = np.column_stack(list(classes.values()))
+            file["class_fractions"].attrs["classes"] = list(classes)
+    path.write_bytes(content.getbuffer())
