@@ -2,8 +2,10 @@
 
 import tracemalloc
 
+import imagecodecs
 import numpy as np
 import openslide
+import pydicom
 import pytest
 import tifffile
 from PIL import Image
@@ -11,10 +13,10 @@ from PIL import Image
 from sectio.errors import PixelSizeError, SlideError
 from sectio.geometry.frames import Region
 from sectio.geometry.outlines import outline_mask
-from sectio.slides import chunks, source, tiff
+from sectio.slides import readers, tiff
 from sectio.slides.files import open_slide
+from sectio.slides.readers import is_vendor_format
 from sectio.slides.slide import read_whole
-from sectio.slides.vendor import is_vendor_format
 from support import slide_files as files
 
 RGB = files.stained(640, 448)
@@ -104,12 +106,27 @@ def test_an_svs_written_with_a_decimal_comma(tmp_path):
         assert slide.frame.um_per_px_x == pytest.approx(0.499)
 
 
-def test_a_pictures_print_resolution_is_no_pixel_size(tmp_path):
-    Image.fromarray(RGB).save(tmp_path / "print.jpg", dpi=(600, 600))
-    Image.fromarray(RGB).save(tmp_path / "scan.png", dpi=(3175, 3175))
-    assert "--um-per-px" in refusal(tmp_path / "print.jpg")
-    with open_slide(tmp_path / "scan.png") as slide:
-        assert slide.frame.um_per_px_x == pytest.approx(8)
+@pytest.mark.parametrize("dpi", [600, 720, 1200, 2400, 4800])
+@pytest.mark.parametrize("name", ["a.tif", "a.jpg", "a.png", "per cm.tif", "converted.ome.tif"])
+def test_a_printers_resolution_is_no_pixel_size(tmp_path, name, dpi):
+    path = tmp_path / name
+    if name == "per cm.tif":
+        files.write_tiff(path, RGB, 1e4 / round(dpi / 2.54, 3 if dpi == 720 else 0))
+    elif name == "converted.ome.tif":
+        tifffile.imwrite(path, RGB, metadata={"PhysicalSizeX": round(25400 / dpi, 5)})
+    else:
+        Image.fromarray(RGB).save(path, dpi=(dpi, dpi))
+    assert "dpi, a setting for printers" in refusal(path)
+    with open_slide(path, fallback_um_per_px=8) as slide:
+        assert (slide.frame.um_per_px_x, slide.pixel_size_from) == (8, "fallback")
+
+
+@pytest.mark.parametrize("um_per_px", [0.25, 2, 2.016, 4, 5, 8, 10, 16, 20, 25, 32, 40, 50])
+def test_a_scanners_resolution_is_a_pixel_size(tmp_path, um_per_px):
+    Image.fromarray(RGB).save(tmp_path / "a.png", dpi=(25400 / um_per_px,) * 2)
+    for path in (tmp_path / "a.png", files.write_tiff(tmp_path / "a.tif", RGB, um_per_px)):
+        with open_slide(path, fallback_um_per_px=9) as slide:
+            assert (slide.frame.um_per_px_x, slide.pixel_size_from) == (pytest.approx(um_per_px, 1e-4), "file")
 
 
 @pytest.mark.parametrize("given", [0, -1, 65, float("nan"), float("inf")])
@@ -123,17 +140,24 @@ def test_an_image_larger_than_any_slide_is_refused(tmp_path):
     assert "limit is 100 x 100 mm" in refusal(files.write_tiff(tmp_path / "a.tif", files.stained(2000, 64), 60))
 
 
+def test_one_pixel_over_the_limit_shows_in_the_message():
+    with open_slide(files.stained(50_000, 4), um_per_px=2) as slide:
+        assert slide.frame.width == 50_000
+    assert "measures 100.002 x 0.008 mm" in refusal(files.stained(50_001, 4), fallback_um_per_px=2)
+
+
 def test_an_image_too_large_to_decode_in_one_piece_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "MAX_UNTILED_PIXELS", 100_000)
+    monkeypatch.setattr(readers, "MAX_UNTILED_PIXELS", 100_000)
     Image.fromarray(RGB).save(tmp_path / "a.png")
     files.write_tiff(tmp_path / "a.tif", RGB, tile=None, rowsperstrip=448, compression="zlib")
     assert "tiled TIFF" in refusal(tmp_path / "a.png")
     assert "tiled TIFF" in refusal(tmp_path / "a.tif")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["tiles", "one strip"])
 def test_a_single_level_slide_is_never_loaded_whole(tmp_path, monkeypatch, kind):
-    monkeypatch.setattr(tiff, "STRIP_CACHE_BYTES", chunks.TILE_CACHE_BYTES)
+    monkeypatch.setattr(tiff, "STRIP_CACHE_BYTES", tiff.TILE_CACHE_BYTES)
     path = tmp_path / "a.tif"
     if kind == "tiles":
         files.write_repeated_tiff(path, 12288, 0.5)
@@ -162,6 +186,13 @@ def test_a_corrupt_tile_fails_the_slide(tmp_path, kind, damage):
     assert "damaged" in refusal(path)
 
 
+def test_a_jpeg_that_is_damaged_in_the_middle_is_refused(tmp_path):
+    data = bytearray(imagecodecs.jpeg_encode(RGB))
+    data[len(data) // 2 : len(data) // 2 + 2000] = bytes(2000)
+    (tmp_path / "a.jpg").write_bytes(data)
+    assert "damaged" in refusal(tmp_path / "a.jpg", fallback_um_per_px=2)
+
+
 @pytest.mark.parametrize("name", ["a.tif", "a.svs", "a.png", "a.jpg"])
 @pytest.mark.parametrize("kept", [0.0001, 0.6])
 def test_a_truncated_file_is_refused(tmp_path, name, kept):
@@ -182,6 +213,30 @@ def test_what_is_no_slide_is_named_for_what_it_is(tmp_path):
     assert "no file" in refusal(tmp_path / "absent.svs")
     assert "folder" in refusal(tmp_path)
     assert 'its folder "alone"' in refusal(tmp_path / "alone.mrxs", fallback_um_per_px=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"), [("a.vsi", "QuPath"), ("a.isyntax", "SVS"), ("a.KFB", "SVS"), ("a.sdpc", "SVS")]
+)
+def test_a_format_that_is_not_read_says_what_to_do(tmp_path, name, advice):
+    message = refusal(files.write_tiff(tmp_path / name, RGB))
+    assert "unsupported" in message and advice in message
+
+
+@pytest.mark.parametrize("kind", ["JPEG-LS", "YBR_FULL", "DP 200", "JPEG XR"])
+def test_an_intact_file_that_openslide_declines_is_not_called_damaged(tmp_path, kind):
+    if kind == "DP 200":
+        path = files.write_ventana(tmp_path / "a.bif", RGB, direction="LEFT")
+    elif kind == "JPEG XR":
+        path = files.write_czi(tmp_path / "a.czi", RGB, jpeg_xr=True)
+    else:
+        syntax, encode = {
+            "JPEG-LS": (pydicom.uid.JPEGLSLossless, imagecodecs.jpegls_encode),
+            "YBR_FULL": (pydicom.uid.JPEGBaseline8Bit, lambda rgb: imagecodecs.jpeg_encode(rgb, subsampling="444")),
+        }[kind]
+        (path,) = files.write_dicom(tmp_path, RGB, factors=[1], codec=(syntax, "RGB" if "LS" in kind else kind, encode))
+    message = refusal(path)
+    assert "unsupported" in message and "QuPath" in message and "damaged" not in message
 
 
 def test_fluorescence_and_grey_images_are_declined(tmp_path):

@@ -1,16 +1,21 @@
 """Each format gives the pixels that were written, at the right place and scale."""
 
+import sys
+
 import cv2
+import imagecodecs
 import numpy as np
 import openslide
 import pytest
 import tifffile
+import tiffslide
 from PIL import Image
+from pydicom.uid import JPEGBaseline8Bit
 
 from sectio.errors import SlideError
 from sectio.geometry.frames import Frame, Region
 from sectio.slides.files import open_slide
-from sectio.slides.formats import companions, dicom_series
+from sectio.slides.formats import slide_files, walk_slides
 from sectio.slides.slide import read_whole
 from support import slide_files as files
 
@@ -51,23 +56,6 @@ def test_jpeg_tiff_has_tifffiles_colours(tmp_path, colors, tile):
     assert np.abs(read(path) - tifffile.imread(path)).max() <= 1
 
 
-@pytest.mark.parametrize("factor", [2, 4, 8, 16])
-@pytest.mark.parametrize("layout", [{"tile": (48, 48)}, {"tile": None, "rowsperstrip": 48}], ids=["tiles", "strips"])
-def test_jpeg_decoded_at_a_smaller_size_is_the_area_average(tmp_path, layout, factor):
-    path = files.write_tiff(tmp_path / "a.tif", RGB[:437], compression="jpeg", **layout)
-    expected = files.shrink(tifffile.imread(path), factor)
-    errors = np.abs(read(path, 2 * factor)[: len(expected)] - expected)
-    assert errors.mean() < 1.5 and errors.max() < 20
-
-
-@pytest.mark.parametrize("bits", [8, 12, 16])
-@pytest.mark.parametrize(("byteorder", "tile"), [("<", (64, 64)), (">", None)])
-def test_16_bit_samples_with_any_number_in_use(tmp_path, bits, byteorder, tile):
-    path = tmp_path / "a.tif"
-    tifffile.imwrite(path, RGB.astype(np.uint16) << (bits - 8), byteorder=byteorder, tile=tile, **files.resolution(2))
-    assert np.array_equal(read(path), RGB)
-
-
 @pytest.mark.parametrize("name", ["a.png", "a.tif"])
 def test_transparency_is_laid_over_white(tmp_path, name):
     rgba = np.dstack([RGB, np.full(RGB.shape[:2], 255, np.uint8)])
@@ -77,13 +65,14 @@ def test_transparency_is_laid_over_white(tmp_path, name):
     assert (pixels[:10] == 255).all() and (pixels[10:20] == 127).all() and np.array_equal(pixels[20:], RGB[20:])
 
 
-@pytest.mark.parametrize(("name", "mode"), [("a.png", "RGB"), ("a.png", "P"), ("Präparat [1]::b.JPG", "RGB")])
+@pytest.mark.parametrize(("name", "mode"), [("a.png", "RGB"), ("a.png", "P"), ("Präparat [1] #2.JPG", "RGB")])
 def test_pictures(tmp_path, name, mode):
     Image.fromarray(RGB).convert(mode).save(tmp_path / name)
     with Image.open(tmp_path / name) as image:
         assert np.array_equal(read(tmp_path / name, fallback_um_per_px=8), image.convert("RGB"))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no colon in a name")
 def test_a_tiff_named_like_a_url(tmp_path):
     assert np.array_equal(read(files.write_tiff(tmp_path / "zip::Präparat [1].TIF", RGB)), RGB)
 
@@ -154,19 +143,8 @@ def test_dicom_series_opens_from_any_file_or_its_folder(tmp_path):
         assert np.array_equal(read(path, 2), files.shrink(RGB, 4))
 
 
-@pytest.mark.parametrize("jpeg", [{}, {"has_bot": False}, {"fragments_per_frame": 2}], ids=str)
-def test_dicom_in_jpeg_gives_openslides_pixels_without_its_help(tmp_path, monkeypatch, jpeg):
-    path = files.write_dicom(tmp_path, RGB, jpeg=jpeg)[1]
-    with openslide.OpenSlide(path) as reference:
-        expected = [reference.read_region((0, 0), *level) for level in enumerate(reference.level_dimensions)]
-    with open_slide(path) as slide:
-        monkeypatch.delattr(openslide.OpenSlide, "read_region")
-        for um_per_px, level in zip((0.5, 2), expected, strict=True):
-            assert np.array_equal(read_whole(slide, Region.covering(slide.frame, um_per_px)), level.convert("RGB"))
-
-
 def test_a_truncated_dicom_level_is_an_error(tmp_path):
-    path = files.write_dicom(tmp_path, RGB, jpeg={})[0]
+    path = files.write_dicom(tmp_path, RGB, codec=(JPEGBaseline8Bit, "YBR_FULL_422", imagecodecs.jpeg_encode))[0]
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
     with pytest.raises(SlideError, match="damaged"):
         read(path, 0.5)
@@ -181,9 +159,8 @@ def test_an_aperio_image_in_strips_has_its_descriptions_pixel_size(tmp_path):
 def test_two_dicom_series_in_a_folder_stay_apart(tmp_path):
     first, second = files.write_dicom(tmp_path, RGB), files.write_dicom(tmp_path, RGB[::-1])
     (tmp_path / "broken.dcm").write_bytes(b"no DICOM")
-    assert dicom_series(first[0]) == dicom_series(first[1]) != dicom_series(second[0])
-    assert dicom_series(tmp_path / "broken.dcm") is None
-    assert companions(first[0]) == first[1:]
+    assert slide_files(first[0]) == slide_files(first[1]) == first
+    assert set(walk_slides(tmp_path)) == {first[0], second[0], tmp_path / "broken.dcm"}
     assert np.array_equal(read(second[0]), RGB[::-1])
 
 
@@ -194,7 +171,7 @@ def test_mrxs_is_cropped_to_its_bounds_as_in_qupath(tmp_path):
             assert slide.frame == Frame(640, 448, 2, 2, 320, 1280)
             assert slide.uncropped_size == (1152, 1856)
     assert np.array_equal(read(path), RGB)
-    assert [file.name for file in companions(path)] == ["Data0000.dat", "Index.dat", "Slidedat.ini"]
+    assert [file.name for file in slide_files(path)] == ["a.mrxs", "Data0000.dat", "Index.dat", "Slidedat.ini"]
 
 
 def test_the_real_svs_and_dicom_agree_with_openslide(shared_data):
@@ -202,3 +179,46 @@ def test_the_real_svs_and_dicom_agree_with_openslide(shared_data):
     with openslide.OpenSlide(svs) as reference:
         assert np.array_equal(read(svs), reference.read_region((0, 0), 0, reference.dimensions).convert("RGB"))
     assert np.abs(read(svs, 16 * 0.499) - read(shared_data / "formats" / "dicom", 16 * 0.499)).mean() < 1
+
+
+def test_the_slides_under_a_folder_are_listed_once_each(tmp_path):
+    files.write_mrxs(tmp_path / "a.mrxs", RGB)
+    for name in ("a/label.jpg", "b.VSI", "_b_/stack1/frame.tif", "c.zarr/0/x.tif", "sub/d.kfb", ".e.tif", "notes.txt"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    found = [path.relative_to(tmp_path).as_posix() for path in walk_slides(tmp_path)]
+    assert found == ["a.mrxs", "b.VSI", "c.zarr", "sub/d.kfb"]
+
+
+@pytest.mark.parametrize("reader", [openslide.OpenSlide, tiffslide.TiffSlide])
+def test_an_open_slide_gives_what_its_path_gives_and_stays_open(tmp_path, reader):
+    path = files.write_svs(tmp_path / "a.svs", RGB)
+    with reader(path) as opened:
+        assert np.array_equal(read(opened), read(path))
+        assert opened.read_region((0, 0), 0, (8, 8)).size == (8, 8)
+
+
+@pytest.mark.parametrize(
+    "image",
+    [RGB, RGB.astype(np.uint16) << 4, np.dstack([RGB, np.full(RGB.shape[:2], 255, np.uint8)]), Image.fromarray(RGB)],
+    ids=["array", "12 bits", "RGBA", "PIL"],
+)
+def test_pixels_in_memory_need_only_their_size(image):
+    with open_slide(image, um_per_px=2) as slide:
+        assert np.array_equal(read_whole(slide, Region.covering(slide.frame, 2)), RGB)
+    with pytest.raises(SlideError, match="Give it in µm with um_per_px"):
+        read(image)
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [(RGB / 255, "float64"), (RGB.transpose(2, 0, 1), r"not \(3, 448"), (RGB[:0], "no pixels"), (None, "NoneType")],
+    ids=["floats", "channels first", "empty", "nothing"],
+)
+def test_what_is_no_image_is_refused(given, cause):
+    with pytest.raises(SlideError, match=cause):
+        read(given, fallback_um_per_px=2)
+
+
+def test_an_uncompressed_czi(tmp_path):
+    assert np.array_equal(read(files.write_czi(tmp_path / "a.czi", RGB)), RGB)

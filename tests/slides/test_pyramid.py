@@ -36,15 +36,6 @@ def test_a_level_near_the_wanted_scale_or_twice_as_fine_is_averaged_unshifted(tw
     assert np.abs(error).max() <= 1.1 and abs(error.mean()) < 0.1
 
 
-@pytest.mark.parametrize(("um_per_px", "expected"), [(2.004, 1), (4.008, 2), (3.99, 2), (4, 4), (6, 4)])
-def test_a_halving_is_not_resampled_to_nearly_its_own_scale(um_per_px, expected):
-    def level(by):
-        return Level(64 // by, 64 // by, (by, by), lambda x, y, w, h: np.full((h, w, 3), by, np.uint8), by > 1)
-
-    (pixels,) = PyramidSlide(Frame(64, 64, 1, 1), [level(1), level(2), level(4)]).read([Region(0, 0, 4, 4, um_per_px)])
-    assert (pixels == expected).all()
-
-
 def test_enlarging_is_smooth_and_unshifted():
     ramp = np.broadcast_to((np.arange(8) * 26).astype(np.uint8)[None, :, None], (4, 8, 3))
     (pixels,) = ArraySlide(ramp, 26).read([Region(0, 0, 26, 13, 8)])

@@ -19,6 +19,15 @@ def stained(width, height, seed=0):
     return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
 
 
+def on_glass(width, height, seed=0):
+    """A block of textured pink and purple tissue, with glass around it."""
+    density = stained(width, height, seed)[..., :1] / 255
+    rgb = np.full((height, width, 3), GLASS, np.uint8)
+    inside = slice(height // 4, 3 * height // 4), slice(width // 4, 3 * width // 4)
+    rgb[inside] = (density * (235, 190, 215) + (1 - density) * (110, 10, 120))[inside]
+    return rgb
+
+
 def shrink(rgb, factor):
     """As scanners do: whole blocks are averaged, and the ragged edge is dropped."""
     height, width = rgb.shape[0] // factor, rgb.shape[1] // factor
@@ -91,8 +100,54 @@ def write_philips(path, rgb, um_per_px=0.5, factors=(2, 4)):
     return write_tiff(path, rgb, None, factors, pad=True, **options)
 
 
-def write_dicom(folder, rgb, um_per_px=0.5, factors=(1, 4), illumination="Brightfield illumination", jpeg=None):
-    """One series, with a file for each level. Returns the files. `jpeg` holds arguments of `encapsulate`."""
+def write_ventana(path, rgb, direction):
+    """One level, whose tiles are joined in `direction`."""
+    columns, rows = rgb.shape[1] // 64, rgb.shape[0] // 64
+    joint = f'Direction="{direction}" Tile1="1" Tile2="2" OverlapX="0" OverlapY="0" FlagJoined="1" Confidence="100"'
+    scan = '<iScan Magnification="20" ScanRes="2"/>'
+    stitching = (
+        f'<EncodeInfo Ver="2"><SlideInfo>{scan}</SlideInfo><SlideStitchInfo><ImageInfo AOIScanned="1" AOIIndex="0" '
+        f'NumCols="{columns}" NumRows="{rows}" Width="64" Height="64" Pos-X="0" Pos-Y="0"><TileJointInfo {joint}/>'
+        '</ImageInfo></SlideStitchInfo><AoiOrigin><AOI0 OriginX="0" OriginY="0"/></AoiOrigin></EncodeInfo>'
+    )
+    with tifffile.TiffWriter(path) as tiff:
+        for pixels, description, xml in (shrink(rgb, 8), "Label Image", scan), (rgb, "level=0 mag=20", stitching):
+            xmp = [(700, "B", len(xml), xml.encode())]
+            tiff.write(pixels, description=description, extratags=xmp, tile=(64, 64), metadata=None)
+    return path
+
+
+def write_czi(path, rgb, jpeg_xr=False):
+    """One scene of one subblock, at 2 µm/px."""
+
+    def segment(name, body):
+        return struct.pack("<16s2q", name, len(body), len(body)) + body
+
+    height, width = rgb.shape[:2]
+    data = imagecodecs.jpegxr_encode(rgb) if jpeg_xr else rgb[..., ::-1].tobytes()
+    sides = (b"X", width), (b"Y", height), (b"C", 1), (b"S", 1), (b"M", 1)
+    entry = struct.pack("<2siq2i6xi", b"DV", 3, 544, 0, 4 * jpeg_xr, len(sides))
+    entry += b"".join(struct.pack("<4s2ifi", axis, 0, size, 0, size) for axis, size in sides)
+    block = segment(b"ZISRAWSUBBLOCK", (struct.pack("<2iq", 0, 0, len(data)) + entry).ljust(256, b"\0") + data)
+    directory = segment(b"ZISRAWDIRECTORY", struct.pack("<i124x", 1) + entry)
+    scaling = "".join(f'<Distance Id="{axis}"><Value>2e-6</Value></Distance>' for axis in "XY")
+    xml = (
+        f"<ImageDocument><Metadata><Information><Image><SizeX>{width}</SizeX><SizeY>{height}</SizeY><SizeS>1</SizeS>"
+        f"</Image></Information><Scaling><Items>{scaling}</Items></Scaling></Metadata></ImageDocument>"
+    ).encode()
+    metadata = segment(b"ZISRAWMETADATA", struct.pack("<2i248x", len(xml), 0) + xml)
+    starts = 544 + np.cumsum([len(block), len(directory), len(metadata)])
+    header = struct.pack("<2i40xi2qiq", 1, 0, 0, *starts[:2], 0, starts[2]).ljust(512, b"\0")
+    attachments = segment(b"ZISRAWATTDIR", bytes(256))
+    path.write_bytes(segment(b"ZISRAWFILE", header) + block + directory + metadata + attachments)
+    return path
+
+
+def write_dicom(folder, rgb, um_per_px=0.5, factors=(1, 4), illumination="Brightfield illumination", codec=None):
+    """One series, with a file for each level. Returns the files.
+
+    `codec` is a transfer syntax, the colour space to state, and what encodes a frame.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     series, paths = pydicom.uid.generate_uid(), []
     for factor in factors:
@@ -111,10 +166,9 @@ def write_dicom(folder, rgb, um_per_px=0.5, factors=(1, 4), illumination="Bright
             OpticalPathSequence=[_dataset(IlluminationTypeCodeSequence=[_dataset(CodeMeaning=illumination)])],
         )
         file.set_pixel_data(frames, "RGB", 8)
-        if jpeg is not None:
-            file.file_meta.TransferSyntaxUID = pydicom.uid.JPEGBaseline8Bit
-            file.PhotometricInterpretation = "YBR_FULL_422"
-            file.PixelData = pydicom.encaps.encapsulate([imagecodecs.jpeg_encode(frame) for frame in frames], **jpeg)
+        if codec:
+            file.file_meta.TransferSyntaxUID, file.PhotometricInterpretation, encode = codec
+            file.PixelData = pydicom.encaps.encapsulate([bytes(encode(frame)) for frame in frames])
             file["PixelData"].VR, file["PixelData"].is_undefined_length = "OB", True
         paths.append(folder / f"{file.SOPInstanceUID}.dcm")
         file.save_as(paths[-1], enforce_file_format=True)
@@ -178,3 +232,11 @@ def zero_tile(path, index, start=0.0, end=1.0, page=0):
     with path.open("r+b") as file:
         file.seek(offset + int(count * start))
         file.write(bytes(int(count * (end - start))))
+
+
+def copy_tile(path, source, target, page=0):
+    """Have the tile at `target` show the one at `source`."""
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        for name in ("TileOffsets", "TileByteCounts"):
+            tag = tiff.pages[page].tags[name]
+            tag.overwrite([tag.value[source] if index == target else value for index, value in enumerate(tag.value)])
