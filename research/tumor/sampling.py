@@ -1,0 +1,127 @@
+"""Draws training crops so that neither a source's look nor its surroundings say what a tissue is."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from research.tumor import augment
+from research.tumor.labels import CODES, SHOWS_CARCINOMA, LabelledImage, Labels
+from sectio.geometry.frames import RGB
+
+SHARES = {
+    "ebhi carcinoma": 13,
+    "tcga carcinoma": 16,
+    "kather2016 carcinoma": 4,
+    "kather2018 carcinoma": 0.7,
+    "glands on slides": 7,
+    "ebhi": 11,
+    "ebhi serrated": 0.7,
+    "tcga": 3.5,
+    "kather2016": 8.5,
+    "kather2018": 2,
+    "carcinoma slides": 6,
+    "adenoma slides": 5,
+    "benign slides": 12,
+    "further slides": 3,
+    "real artefacts": 1,
+    "generated artefacts": 2,
+    "generated cautery": 2,
+    "generated oedema": 0.4,
+    "generated fat": 0.4,
+    "generated infiltrates": 0.8,
+}
+"""Of a batch, in percent. Within a source, each label and then each scanner gets the square root of its area."""
+HOSTS = ("benign slides", "adenoma slides", "further slides")
+"""The sources without carcinoma, in which tiles are planted and false alarms are sought."""
+PLANTED_SHARE, TRANSFERRED_SHARE, FOLDED_SHARE = 0.3, 0.6, 0.05
+MOST_FALSE_ALARMS = 4000
+ANCHOR_PX = 16
+_SOURCE_OF_LABEL = {CODES["damaged"]: "real artefacts"} | {CODES[name]: "glands on slides" for name in SHOWS_CARCINOMA}
+_RARELY_WORTH_A_CROP = (CODES["glass"], CODES["empty"], CODES["clear"])
+
+
+class Anchor(NamedTuple):
+    image: int
+    row: int
+    column: int
+
+
+class CropSampler:
+    def __init__(self, images: Sequence[LabelledImage]) -> None:
+        self.images = images
+        self.looks = augment.measure_looks(image for image in images if not image.source.startswith("generated"))
+        families = defaultdict(list)
+        for scanner, look in self.looks.items():
+            families[scanner.split()[0] if " " in scanner else "slides"].append(look)
+        # A set with hundreds of scanners must not crowd out the looks of whole slides.
+        self.families = [*families.values(), *[families["slides"]] * (len(families) - 1)]
+        sources, self.strata, self.shares = _strata(images)
+        self.host_shares = self.shares * np.isin(sources, HOSTS)
+        self.false_alarms: deque[Anchor] = deque(maxlen=MOST_FALSE_ALARMS)
+        """Benign places that the network lately took for Tumor."""
+
+    def anchor(self, random: Generator, on_host: bool = False) -> Anchor:
+        totals = np.cumsum(self.host_shares if on_host else self.shares)
+        stratum = self.strata[np.searchsorted(totals, random.random() * totals[-1], "right")]
+        return Anchor(*stratum[random.integers(len(stratum))].tolist())
+
+    def draw(self, anchor: Anchor, side: int, random: Generator) -> tuple[RGB, Labels]:
+        """Tiles of every label are planted alike, so the benign ones are the carcinoma's controls."""
+        image = self.images[anchor.image]
+        rgb, labels = self._crop(anchor, side, random)
+        own = self.looks[image.scanner]
+        if not image.source.endswith("slides") and random.random() < PLANTED_SHARE:
+            place = self.anchor(random, on_host=True)
+            host, host_labels = self._crop(place, side, random)
+            rgb = augment.transfer(rgb, own, self.looks[self.images[place.image].scanner])
+            field = cv2.resize(random.standard_normal((3, 3)), (side, side), interpolation=cv2.INTER_CUBIC)
+            field -= np.quantile(field[::8, ::8], random.uniform(0.1, 0.45))
+            cover = (0.5 + field * random.uniform(3, 20)).clip(0, 1).astype(np.float32)
+            rgb = np.asarray(cv2.blendLinear(rgb, host, cover, 1 - cover))
+            labels = np.where(field > 0, labels, host_labels)
+        elif random.random() < TRANSFERRED_SHARE:
+            rgb = augment.transfer(rgb, own, own + random.uniform(0.4, 1) * (self._any_look(random) - own))
+        if random.random() < FOLDED_SHARE:
+            rgb = augment.fold(rgb, random)
+        if random.random() < 0.8:
+            rgb = augment.restain(rgb, random)
+        return augment.degrade(rgb, random), labels
+
+    def _crop(self, anchor: Anchor, side: int, random: Generator) -> tuple[RGB, Labels]:
+        down, right = random.integers(-ANCHOR_PX // 2, ANCHOR_PX // 2, 2).tolist()
+        return augment.crop(self.images[anchor.image], anchor.row + down, anchor.column + right, side, random)
+
+    def _any_look(self, random: Generator) -> augment.Look:
+        family = self.families[random.integers(len(self.families))]
+        return family[random.integers(len(family))]
+
+
+def _strata(images: Sequence[LabelledImage]) -> tuple[list[str], list[NDArray[np.int32]], NDArray[np.float64]]:
+    """For each source, label and scanner: the source, its anchors, and its share."""
+    found = defaultdict(list)
+    for index, image in enumerate(images):
+        grid = image.labels[ANCHOR_PX // 2 :: ANCHOR_PX, ANCHOR_PX // 2 :: ANCHOR_PX]
+        for label in np.unique(grid[grid > 0]).tolist():
+            source = _SOURCE_OF_LABEL.get(label, image.source) if image.source.endswith("slides") else image.source
+            points = np.argwhere(grid == label) * ANCHOR_PX + ANCHOR_PX // 2
+            found[source, label, image.scanner].append(np.insert(points, 0, index, 1).astype(np.int32))
+    strata = {key: np.concatenate(parts) for key, parts in found.items()}
+    areas: Counter[tuple[str, int]] = Counter()
+    roots: dict[tuple[str, int], float] = defaultdict(float)
+    for (source, label, _), anchors in strata.items():
+        is_blank = label in _RARELY_WORTH_A_CROP and source.endswith("slides")
+        areas[source, label] += len(anchors) // 200 + 1 if is_blank else len(anchors)
+        roots[source, label] += len(anchors) ** 0.5
+    totals: dict[str, float] = defaultdict(float)
+    for (source, _), area in areas.items():
+        totals[source] += area**0.5
+    shares = [
+        SHARES[source] * areas[source, label] ** 0.5 / totals[source] * len(anchors) ** 0.5 / roots[source, label]
+        for (source, label, _), anchors in strata.items()
+    ]
+    return [source for source, _, _ in strata], list(strata.values()), np.array(shares)
