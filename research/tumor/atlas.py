@@ -1,4 +1,4 @@
-"""Whole slides of the Pathology Atlas: a diagnosis says what a slide cannot hold, and model-labelled regions say more."""
+"""Whole slides of the Pathology Atlas, labelled by their diagnoses and by model-labelled regions."""
 
 import csv
 import math
@@ -8,9 +8,8 @@ from xml.etree import ElementTree
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from research.tumor.labels import CODES, SHOWS_CARCINOMA, LabelledImage, Labels, has_label
+from research.tumor.labels import CODES, LabelledImage, Labels
 from sectio.errors import SectioError
 from sectio.geometry.frames import RGB, Mask
 

@@ -61,9 +61,7 @@ def _places(images: Iterable[LabelledImage], labels: Sequence[str], count: int, 
     return [places[index] for index in random.integers(len(places), size=count)] if places else []
 
 
-def kneaded(
-    place: Place, random: Generator, zoom: float = 1, bending: float = 1
-) -> tuple[RGB, Labels]:
+def kneaded(place: Place, random: Generator, zoom: float = 1, bending: float = 1) -> tuple[RGB, Labels]:
     """Pixels and labels around a place: squeezed one way, drawn out the other, and bent at two scales."""
     rows, columns = np.indices((SIDE_PX, SIDE_PX)) - SIDE_PX / 2
     points = columns * random.uniform(0.6, 1.1) + 1j * rows * random.uniform(1, 1.9)

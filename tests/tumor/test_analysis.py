@@ -8,7 +8,7 @@ from shapely import MultiPolygon, Point, box
 from shapely.affinity import scale
 
 from sectio.geometry.polygons import clean
-from sectio.slides.memory import ArraySlide
+from sectio.slides.pyramid import ArraySlide
 from sectio.tumor.analysis import analyse
 from support.painted import COLORS, ColorNetwork, RecordingSlide, model_of, paint
 
@@ -44,14 +44,16 @@ def test_each_section_and_the_slide_are_scored(network, um_per_px, tta):
     zoom = round(2 / um_per_px)
     slide = ArraySlide(MIXED.repeat(zoom, 0).repeat(zoom, 1), um_per_px)
     sections = [scale(section, zoom, zoom, origin=(0, 0)) for section in BOTH]
-    analysis = analyse(slide, sections, NO_PEN, model_of(network, um_per_px), tta)
+    analysis = analyse(slide, sections, NO_PEN, model_of(network, um_per_px, thresholds={"tumor_cut_off": 0.4}), tta)
     first, second = analysis.sections
     assert first.class_areas_mm2 == pytest.approx({"Tumor": 0.2, "Adenoma": 0.2, "Mucosa": 1.0, "Stroma": 0.6})
-    assert (first.tumor_score, first.tumor_stroma_ratio) == pytest.approx((0.2 / 1.4, 0.25))
-    assert (second.tumor_score, second.tumor_stroma_ratio, second.most_suspicious_box) == (0, None, None)
-    assert analysis.slide.tumor_score == pytest.approx(0.2 / 2.4)
+    assert (first.tumor_fraction, first.tumor_stroma_ratio) == pytest.approx((0.2 / 1.4, 0.25))
+    # A band of 0.2 mm fills that much of a window of 0.56 mm.
+    assert first.tumor_score == analysis.slide.tumor_score == pytest.approx(0.445, abs=0.02)
+    assert (second.tumor_score, second.tumor_stroma_ratio, analysis.foci[1]) == (0, None, ())
+    assert analysis.slide.tumor_fraction == pytest.approx(0.2 / 2.4)
     assert analysis.slide.largest_focus_mm2 == pytest.approx(0.2)
-    assert analysis.slide.most_suspicious_box == (500 * zoom, 0, 600 * zoom, 500 * zoom)
+    assert analysis.foci[0][0].geometry.bounds == (500 * zoom, 0, 600 * zoom, 500 * zoom)
 
 
 def test_nothing_is_scored_or_drawn_under_pen():
@@ -71,7 +73,7 @@ def test_a_corrected_outline_is_scored_as_it_is():
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_any_regions_lie_inside_their_section_and_apart(seed):
+def test_any_regions_lie_inside_their_section_and_apart_and_are_what_is_measured(seed):
     random = np.random.default_rng(seed)
     patches = np.uint8(list(COLORS.values()))[random.integers(0, 5, random.integers(3, 30, 2))]
     slide = ArraySlide(cv2.resize(patches, (701, 603), interpolation=cv2.INTER_NEAREST), random.uniform(1.5, 2.5))
@@ -79,7 +81,12 @@ def test_any_regions_lie_inside_their_section_and_apart(seed):
     sections = [clean(part) for part in (shapely.union_all(discs[:6]) - discs[6] - discs[7], discs[7] - discs[8])]
     analysis = analyse(slide, sections, NO_PEN, model_of())
     assert any(analysis.regions)
-    for section, regions in zip(sections, analysis.regions, strict=True):
+    for section, regions, scores, foci in zip(
+        sections, analysis.regions, analysis.sections, analysis.foci, strict=True
+    ):
+        areas = {name: slide.frame.area_mm2(shape) for name, shape in drawn(regions).items()}
+        assert {name: area for name, area in scores.class_areas_mm2.items() if area} == pytest.approx(areas)
+        assert sum(slide.frame.area_mm2(focus.geometry) for focus in foci) == pytest.approx(areas.get("Tumor", 0))
         shapes = list(drawn(regions).values())
         assert all(shape.is_valid and section.covers(shape) for shape in shapes)
         assert shapely.union_all(shapes).area == pytest.approx(sum(shape.area for shape in shapes), rel=1e-4)
@@ -91,21 +98,10 @@ def test_a_section_outside_the_slide_has_no_classes():
     assert analysis.regions[0] == ()
 
 
-def test_the_slide_counts_overlapping_sections_once():
+def test_the_slide_counts_an_overlap_once_and_for_the_first_section():
     analysis = analyse(ArraySlide(MIXED, 2.0), boxes((0, 0, 600, 500), (500, 0, 900, 500)), NO_PEN, model_of())
-    assert [scores.class_areas_mm2["Tumor"] for scores in analysis.sections] == pytest.approx([0.2, 0.2])
+    assert [scores.class_areas_mm2["Tumor"] for scores in analysis.sections] == pytest.approx([0.2, 0])
     assert analysis.slide.class_areas_mm2["Tumor"] == pytest.approx(0.2)
-
-
-def test_specks_are_measured_but_only_a_focus_is_drawn():
-    specks = [(name, x, y, x + 8, y + 8) for x in range(0, 480, 40) for name, y in (("Tumor", 40), ("Stroma", 80))]
-    rgb = paint(500, 500, ("Mucosa", 0, 0, 500, 500), *specks, ("Tumor", 40, 300, 360, 308))
-    analysis = analyse(ArraySlide(rgb, 2.0), boxes((0, 0, 500, 500)), NO_PEN, model_of())
-    assert analysis.slide.class_areas_mm2["Tumor"] == pytest.approx((12 * 64 + 320 * 8) * 4e-6)
-    shapes = drawn(analysis.regions[0])
-    assert set(shapes) == {"Tumor", "Mucosa"}
-    assert [part.bounds for part in shapes["Tumor"].geoms] == [(40, 300, 360, 308)]
-    assert len(shapes["Mucosa"].geoms[0].interiors) == 1
 
 
 def test_a_section_too_small_for_any_patch_still_shows_its_class():
@@ -113,17 +109,20 @@ def test_a_section_too_small_for_any_patch_still_shows_its_class():
     assert set(drawn(analysis.regions[0])) == {"Mucosa"}
 
 
-def test_no_epithelium_gives_areas_but_no_score():
+def test_no_epithelium_is_no_evidence_and_has_no_fraction():
     scores = analyse(ArraySlide(MIXED, 2.0), boxes((600, 0, 900, 500)), NO_PEN, model_of()).slide
-    assert (scores.tumor_score, scores.tumor_stroma_ratio) == (None, None)
-    assert "epithelium" in scores.not_scored
+    assert (scores.tumor_score, scores.tumor_fraction, scores.tumor_stroma_ratio) == (0, None, None)
     assert scores.class_areas_mm2["Stroma"] == pytest.approx(0.6)
 
 
-@pytest.mark.parametrize(
-    "classes", [("Background", "Cortex", "Medulla", "Pelvis", "Capsule"), ("Background", "Tumor", "A", "B", "Stroma")]
-)
-def test_other_classes_get_areas_and_regions_but_no_score(classes):
+def test_tumor_among_other_classes_has_a_score_but_no_fraction():
+    model = model_of(classes=("Background", "Tumor", "A", "B", "Stroma"))
+    scores = analyse(ArraySlide(MIXED, 2.0), BOTH, NO_PEN, model).slide
+    assert (scores.tumor_score, scores.tumor_fraction) == (pytest.approx(0.445, abs=0.02), None)
+
+
+def test_other_classes_get_areas_and_regions_but_no_score():
+    classes = ("Background", "Cortex", "Medulla", "Pelvis", "Capsule")
     analysis = analyse(ArraySlide(MIXED, 2.0), BOTH, NO_PEN, model_of(classes=classes))
     assert analysis.slide.tumor_score is None
     assert "no class named" in analysis.slide.not_scored
@@ -152,11 +151,12 @@ def test_only_h_and_e_is_scored(color, scored):
 @pytest.mark.parametrize("sections", [[], [MultiPolygon()]])
 def test_no_tissue_is_not_scored_or_read(sections):
     slide = RecordingSlide(ArraySlide(MIXED, 2.0))
-    assert "no tissue" in analyse(slide, sections, NO_PEN, model_of()).slide.not_scored
+    assert "no usable tissue" in analyse(slide, sections, NO_PEN, model_of()).slide.not_scored
     assert slide.regions == []
 
 
 def test_a_section_wholly_under_pen_leaves_the_others_scored():
     analysis = analyse(ArraySlide(MIXED, 2.0), BOTH, BOTH[1], model_of())
-    assert [scores.tumor_score for scores in analysis.sections] == [pytest.approx(0.2 / 1.4), None]
+    assert [scores.tumor_fraction for scores in analysis.sections] == [pytest.approx(0.2 / 1.4), None]
+    assert "no usable tissue" in analysis.sections[1].not_scored
     assert analysis.regions[1] == ()

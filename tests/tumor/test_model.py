@@ -4,10 +4,10 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from sectio.errors import ModelError
-from sectio.loading import load_tumor_model
 from sectio.models.folder import find_model
+from sectio.models.loading import build_network
 from sectio.models.tumor_network import CompactUNet
-from sectio.tumor.model import build_network
+from sectio.tumor.model import load_tumor_model
 from support.painted import model_of
 
 
@@ -19,7 +19,7 @@ def card():
 def test_the_bundled_network_is_cheap(card):
     with FlopCounterMode(display=False) as counter:
         build_network(card).eval().segment(torch.zeros(1, 3, 128, 128))
-    assert counter.get_total_flops() / 128**2 < 60_000
+    assert counter.get_total_flops() / 128**2 < 30_000
 
 
 def test_folding_leaves_the_output_alone():
@@ -51,13 +51,6 @@ def test_tumor_must_reach_the_cards_threshold():
     assert model_of(thresholds={"min_tumor_probability": 0.5}).decide(probabilities).tolist() == [[3, 1]]
 
 
-def test_a_focus_needs_one_sure_cell():
-    tumor = np.float32([[0.6, 0.99, 0.7, 0.1, 0.8, 0.6]])
-    probabilities = np.stack([0 * tumor, tumor, 0 * tumor, 0 * tumor, 1 - tumor])
-    assert model_of().decide(probabilities).tolist() == [[1, 1, 1, 4, 1, 1]]
-    assert model_of(thresholds={"sure_tumor_probability": 0.9}).decide(probabilities).tolist() == [[1, 1, 1, 4, 4, 4]]
-
-
 def test_probabilities_have_the_images_size(card):
     model = load_tumor_model("colorectal", torch.device("cpu"))
     probabilities = model.probabilities(np.full((2, 37, 50, 3), 242, np.uint8))
@@ -71,7 +64,6 @@ def test_probabilities_have_the_images_size(card):
         ({"architecture": "transformer"}, "unknown architecture"),
         ({"settings": {"depth": 3}}, "settings"),
         ({"architecture": "compact-unet", "settings": {"widths": [64, 64, 10**9]}}, "settings"),
-        ({"classes": ("Tumor", "Tumor")}, "each once"),
     ],
 )
 def test_a_card_that_does_not_fit_is_refused(card, change, message):

@@ -4,49 +4,42 @@ import torch
 from shapely import MultiPolygon, Point, box
 
 from sectio.geometry.frames import Frame
-from sectio.loading import load_tumor_model
-from sectio.slides.memory import ArraySlide
-from sectio.slides.pyramid import Level, PyramidSlide
+from sectio.slides.pyramid import ArraySlide, Level, PyramidSlide
 from sectio.tumor.analysis import analyse
+from sectio.tumor.model import load_tumor_model
 from sectio.tumor.tiling import classify_tissue
 from support.painted import COLORS, RecordingSlide, model_of, paint
 
 
-def test_tile_size_changes_hardly_a_cell():
+def test_tile_size_changes_hardly_a_cell(monkeypatch):
     noise = np.random.default_rng(0).integers(40, 255, (88, 100, 3), np.uint8)
     slide = ArraySlide(noise.repeat(8, 0).repeat(8, 1)[:701, :797], 2.0)
     outlines = [MultiPolygon([Point(430, 370).buffer(400) & box(0, 0, 797, 701)])]
     model = load_tumor_model("colorectal", torch.device("cpu"))
-    whole, tiled = (classify_tissue(slide, outlines, model, strip_px=side).labels for side in (896, 208))
+    monkeypatch.setattr("sectio.tumor.tiling.STRIP_CONTEXTS", 14)
+    whole = classify_tissue(slide, outlines, model)[0].labels
+    monkeypatch.setattr("sectio.tumor.tiling.STRIP_CONTEXTS", 3)
+    tiled = classify_tissue(slide, outlines, model)[0].labels
     assert len(np.unique(whole)) > 2
     assert np.mean(whole[whole > 0] != tiled[whole > 0]) < 0.001
-
-
-def test_a_sure_cell_vouches_for_its_focus_across_strips():
-    rgb = paint(1200, 200, ("Mucosa", 0, 0, 1200, 200))
-    rgb[40:80] = rgb[120:160] = (139, 20, 130)  # Just nearer to Tumor than to Adenoma.
-    rgb[40:80, :8] = COLORS["Tumor"]
-    model = model_of(thresholds={"sure_tumor_probability": 0.9})
-    class_map = classify_tissue(ArraySlide(rgb, 2.0), [MultiPolygon([box(0, 0, 1200, 200)])], model, strip_px=128)
-    assert class_map.mask_of("Tumor")[10:20].all()
-    assert class_map.mask_of("Adenoma")[30:40].all()
 
 
 def test_only_tiles_with_tissue_are_read_and_none_grows_with_the_slide():
     slide = RecordingSlide(ArraySlide(paint(6000, 6000), 2.0))
     outline = MultiPolygon([box(0, 0, 3000, 100), box(5900, 5900, 6000, 6000)])
-    class_map = classify_tissue(slide, [outline], model_of())
+    class_map, _ = classify_tissue(slide, [outline], model_of())
     assert np.count_nonzero(class_map.labels) * 16 == outline.area
     assert sum(region.width * region.height for region in slide.regions) < 2 * outline.area
     assert max(region.width * region.height for region in slide.regions) <= 1024**2
 
 
-def test_the_slides_border_is_mirrored():
+def test_the_slides_border_is_mirrored(monkeypatch):
+    monkeypatch.setattr("sectio.tumor.tiling.STRIP_CONTEXTS", 8)
     rgb, tiles = np.random.default_rng(0).integers(0, 255, (128, 128, 3), np.uint8), []
     model = model_of()
     classify = model.classify
     model.classify = lambda tile, tta: tiles.append(tile) or classify(tile, tta)
-    classify_tissue(ArraySlide(rgb, 2.0), [MultiPolygon([box(0, 0, 128, 128)])], model, strip_px=128)
+    classify_tissue(ArraySlide(rgb, 2.0), [MultiPolygon([box(0, 0, 128, 128)])], model)
     [sheet] = tiles
     np.testing.assert_array_equal(sheet[:160, :160], np.pad(rgb, [(16, 16), (16, 16), (0, 0)], "symmetric"))
 
@@ -63,7 +56,7 @@ def test_a_frame_far_from_the_files_origin_is_scored_in_its_own_corner():
     corner = MultiPolygon([box(27000, 35000, frame.width, frame.height)])
     analysis = analyse(slide, [corner], MultiPolygon(), model_of())
     focus = pytest.approx((29600, 37600, frame.width, frame.height), abs=16)  # Half a cell.
-    assert analysis.slide.most_suspicious_box == focus
+    assert analysis.foci[0][0].geometry.bounds == focus
     assert [region.geometry.bounds for region in analysis.regions[0] if region.name == "Tumor"] == [focus]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sectio.models.folding import fold_normalization
+from sectio.models.devices import fold_normalization
 
 MOST_WIDTH = 512
 

@@ -1,7 +1,7 @@
 """A tumor network with its card, ready to classify pixels."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -9,30 +9,21 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from sectio.errors import ModelError
 from sectio.geometry.frames import RGB
-from sectio.models.card import ModelCard, ModelIdentity
+from sectio.models.card import ModelCard
 from sectio.models.devices import fastest_dtype
-from sectio.models.tumor_network import CompactUNet, TumorNetwork
+from sectio.models.loading import load_model
+from sectio.models.tumor_network import TumorNetwork
+from sectio.result import ModelIdentity
 from sectio.result.classes import TUMOR
-from sectio.tumor.decision import call_classes, settle_foci
 
-ARCHITECTURES: dict[str, Callable[..., TumorNetwork]] = {"compact-unet": CompactUNet}
-"""Each is called with the number of classes, and then the card's settings."""
 CELL_UM = 8.0
-MAX_CLASSES = 254
+MIN_TUMOR_PROBABILITY = "min_tumor_probability"
+"""The card's threshold. Without it, Tumor would win wherever the benign classes share the rest among themselves."""
 
 
-def build_network(card: ModelCard, known: Mapping[str, Callable[..., TumorNetwork]] = ARCHITECTURES) -> TumorNetwork:
-    """The card's architecture, with random weights."""
-    if card.architecture not in known:
-        raise ModelError(f"The model '{card.name}' has an unknown architecture, '{card.architecture}'.")
-    if not 2 <= len(set(card.classes)) == len(card.classes) <= MAX_CLASSES:
-        raise ModelError(f"The model '{card.name}' must name 2 to {MAX_CLASSES} classes, each once.")
-    try:
-        return known[card.architecture](len(card.classes), **card.settings)
-    except (TypeError, ValueError) as error:
-        raise ModelError(f"The model '{card.name}' has settings that do not fit its architecture: {error}.") from error
+def load_tumor_model(name_or_path: str, device: torch.device) -> "TumorModel":
+    return load_model(TumorModel, name_or_path, "tumor", device)
 
 
 class TumorModel:
@@ -51,18 +42,19 @@ class TumorModel:
 
     @torch.inference_mode()
     def classify(self, tile: RGB, tta: bool = False) -> NDArray[np.uint8]:
-        """The two maps of `call_classes`, for the cells of what lies at least `network.context` inside `tile`."""
+        """Each cell's class and its probability of Tumor in 255ths, for what lies `network.context` inside `tile`."""
         scores = self._scores(tile[np.newaxis], tta)
         if self.cell_px > self.network.stride:
             scores = functional.avg_pool2d(scores, self.cell_px // self.network.stride)
-        return call_classes(scores[0].permute(1, 2, 0).contiguous().cpu().numpy(), self.card)
+        probabilities = scores[0].contiguous().softmax(0).cpu().numpy()
+        tumor = probabilities[[name == TUMOR for name in self.card.classes]].sum(0)
+        return np.stack([self.decide(probabilities), (255 * tumor).round().astype(np.uint8)])
 
     def decide(self, probabilities: NDArray[np.float32]) -> NDArray[np.uint8]:
-        """The classes of one whole image, from classes x height x width."""
-        believed, doubted = call_classes(np.log(np.moveaxis(probabilities, 0, 2) + 1e-30), self.card)
-        if TUMOR in self.card.classes:
-            settle_foci(believed, doubted, self.card.classes.index(TUMOR))
-        return np.asarray(believed)
+        """From classes x height x width to the likeliest class, except that Tumor must reach the card's threshold."""
+        least = self.card.thresholds.get(MIN_TUMOR_PROBABILITY, 0)
+        floors = np.array([least * (name == TUMOR) for name in self.card.classes], np.float32)[:, None, None]
+        return np.asarray((probabilities * (probabilities >= floors)).argmax(0), np.uint8)
 
     @torch.inference_mode()
     def probabilities(self, images: NDArray[np.uint8], tta: bool = False) -> NDArray[np.float32]:

@@ -21,8 +21,6 @@ PROBE_UM_PER_PX = 8.0
 
 
 def reason_not_to_score(slide: Slide, outlines: Sequence[MultiPolygon], card: ModelCard) -> str | None:
-    if all(outline.is_empty for outline in outlines):
-        return "There is no tissue outside pen."
     um_per_px, limit = max(slide.frame.um_per_px_x, slide.frame.um_per_px_y), MAX_ENLARGEMENT * card.um_per_px
     if um_per_px > limit:
         return f"The slide is scanned too coarsely: {um_per_px:.3g} µm/px, where the model needs {limit:.3g} or finer."

@@ -1,0 +1,64 @@
+"""Finds tissue that is out of focus.
+
+Blur takes away fine detail sooner than coarse detail, so it shows in the ratios of neighbouring frequency bands. Ratios
+do not depend on stain or contrast, which keeps pale fat, mucin and muscle sharp. A place with no detail at all, such as
+a pool of fluid, goes by what lies around it.
+"""
+
+import itertools
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from shapely import MultiPolygon
+
+from sectio.geometry.frames import RGB, Frame, Mask, Region
+from sectio.geometry.outlines import outline_mask
+from sectio.geometry.raster import tidy
+from sectio.models.card import ModelCard
+
+Bands = NDArray[np.float32]
+"""Rows x columns x `BANDS`: the energy in each band, from fine to coarse."""
+BANDS = 4
+UM_PER_PX = 2.0
+"""The finest pixels that are measured. A model with coarser ones bears more blur in proportion."""
+MAX_BLUR_UM = "max_blur_um"
+"""The card's threshold: the standard deviation of the most Gaussian blur that the model bears."""
+USUAL_MAX_BLUR_UM = 2.5
+WINDOW_UM = 140.0
+MIN_PATCH_MM2 = 0.1
+
+_SIGMAS_PX = (0.7, 1.1, 1.7, 2.6)
+# The median log ratio of the two finest bands on 26 slides, with that much blur added.
+_BLUR_UM, _LOG_RATIO = (0, 2, 3, 4, 8), (0.11, -0.62, -0.97, -1.18, -1.44)
+# Under heavy blur, noise and JPEG's blocks fill the fine bands. Then the coarser pairs tell.
+_HEAVY_LOG_RATIOS = (-0.95, -4.2)
+_FAINT_ENERGY = 4.0
+
+
+def measure_bands(rgb: RGB, um_per_px: float, block_px: int, rim_px: int) -> Bands:
+    """For each block of the image within its rim."""
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    blocks = [(side - 2 * rim_px) // block_px for side in grey.shape]
+    zoom = min(um_per_px / UM_PER_PX, 1)
+    if zoom < 1:
+        grey = np.asarray(cv2.resize(grey, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA))
+    levels = [cv2.GaussianBlur(grey, (2 * round(3 * sigma) + 1,) * 2, sigma) for sigma in _SIGMAS_PX]
+    levels.append(cv2.blur(levels[-1], (17, 17)))
+    inner = tuple(slice(round(rim_px * zoom), round((rim_px + count * block_px) * zoom)) for count in blocks)
+    energies = (np.square(fine[inner] - coarse[inner]) for fine, coarse in itertools.pairwise(levels))
+    bands = np.dstack([cv2.resize(energy, blocks[::-1], interpolation=cv2.INTER_AREA) for energy in energies])
+    # Each block with detail gets one vote, or a single hard edge would speak for all around it.
+    return np.asarray(bands / (bands[..., -1:] + _FAINT_ENERGY), np.float32)
+
+
+def find_blur(bands: Bands, tissue: Mask, blocks: Region, frame: Frame, card: ModelCard) -> MultiPolygon:
+    """Reaches a little past the tissue, whose blocks lie on `blocks`."""
+    window = cv2.GaussianBlur(bands * tissue[..., None], (0, 0), max(WINDOW_UM / blocks.um_per_px, 1))
+    limit_um = card.thresholds.get(MAX_BLUR_UM, USUAL_MAX_BLUR_UM)
+    limits = np.exp([np.interp(limit_um, _BLUR_UM, _LOG_RATIO), *_HEAVY_LOG_RATIOS], dtype=np.float32)
+    blurred = (window[..., :-1] < limits * window[..., 1:]).any(2) & (window[..., -1] > 1e-3)
+    blurred &= cv2.dilate(tissue.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    # A small section that is blurred as a whole is no speck.
+    patch = min(MIN_PATCH_MM2 / (blocks.um_per_px / 1000) ** 2, np.count_nonzero(tissue) / 4)
+    return outline_mask(tidy(blurred, patch, patch), blocks, frame)

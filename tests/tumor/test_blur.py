@@ -1,0 +1,75 @@
+import cv2
+import numpy as np
+import pytest
+from shapely import MultiPolygon, box
+
+from sectio.slides.pyramid import ArraySlide
+from sectio.tumor.analysis import analyse
+from support.painted import ColorNetwork, model_of, paint
+
+HALVES = [MultiPolygon([box(0, 0, 600, 600)]), MultiPolygon([box(600, 0, 1200, 600)])]
+
+
+def cellular(name="Mucosa"):
+    """Strewn with nuclei of 8 µm."""
+    rgb = paint(2400, 1200, (name, 0, 0, 2400, 1200))
+    nuclei = np.full(rgb.shape[:2], 255, np.uint8)
+    for centre in np.random.default_rng(0).integers((2400, 1200), size=(12000, 2)).tolist():
+        cv2.circle(nuclei, centre, 4, 215, -1)
+    return cv2.resize((rgb * (nuclei[..., None] / 255)).astype(np.uint8), (1200, 600), interpolation=cv2.INTER_AREA)
+
+
+def blurred(rgb, um, columns=np.s_[:]):
+    rgb = rgb.copy()
+    rgb[:, columns] = cv2.GaussianBlur(rgb, (0, 0), um / 2)[:, columns]
+    return rgb
+
+
+def analysed(rgb, sections=HALVES, **thresholds):
+    model = model_of(thresholds={"tumor_cut_off": 0.4, **thresholds})
+    return analyse(ArraySlide(rgb, 2.0), sections, MultiPolygon(), model)
+
+
+@pytest.mark.parametrize("contrast", [1, 0.4])
+def test_sharp_tissue_has_no_blur_however_pale(contrast):
+    analysis = analysed((255 - contrast * (255 - cellular())).astype(np.uint8))
+    assert analysis.blur.is_empty
+    assert analysis.slide.not_scored is None
+
+
+@pytest.mark.parametrize("um", [4, 8, 16])
+def test_a_blurred_slide_never_passes_for_benign(um):
+    analysis = analysed(blurred(cellular(), um))
+    assert analysis.blur.area > 0.9 * 1200 * 600
+    for scores in (analysis.slide, *analysis.sections):
+        assert scores.tumor_score is None
+        assert "out of focus" in scores.not_scored
+    assert analysis.regions == ((), ())
+
+
+def test_a_blurred_part_is_marked_and_left_out():
+    analysis = analysed(blurred(cellular(), 6, np.s_[:420]), [MultiPolygon([box(0, 0, 1200, 600)])])
+    assert analysis.blur.bounds == pytest.approx((0, 0, 400, 600), abs=70)
+    assert analysis.slide.tumor_score == 0
+    assert analysis.slide.class_areas_mm2["Mucosa"] == pytest.approx((1200 * 600 - analysis.blur.area) * 4e-6, rel=0.01)
+
+
+@pytest.mark.parametrize(("sharp_part", "scored"), [("Tumor", True), ("Mucosa", False)])
+def test_a_small_sharp_section_speaks_for_a_blurred_slide_only_with_carcinoma(sharp_part, scored):
+    sections = [MultiPolygon([box(0, 0, 700, 600)]), MultiPolygon([box(850, 0, 1200, 600)])]
+    analysis = analysed(blurred(cellular(sharp_part), 6, np.s_[:780]), sections)
+    assert [scores.tumor_score is not None for scores in analysis.sections] == [False, True]
+    assert (analysis.slide.tumor_score is not None) == scored
+
+
+def test_the_card_says_how_much_blur_a_model_bears():
+    rgb = blurred(cellular(), 3.5)
+    assert not analysed(rgb).blur.is_empty
+    assert analysed(rgb, max_blur_um=6).blur.is_empty
+
+
+def test_blur_is_judged_in_micrometres_for_a_model_with_finer_pixels():
+    model = model_of(ColorNetwork(), um_per_px=1.0)
+    for rgb, is_sharp in ((cellular(), True), (blurred(cellular(), 5), False)):
+        slide = ArraySlide(cv2.resize(rgb, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC), 1.0)
+        assert analyse(slide, HALVES[:1], MultiPolygon(), model).blur.is_empty == is_sharp
