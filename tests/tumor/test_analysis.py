@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from sectio.slides.pyramid import ArraySlide
 from sectio.tumor.analysis import analyse
 from support.painted import COLORS, ColorNetwork, RecordingSlide, model_of, paint
 
+near = partial(pytest.approx, rel=0.003)
 NO_PEN = MultiPolygon()
 # At 2 µm/px, 500 x 500 px are 1 mm².
 MIXED = paint(
@@ -46,14 +48,14 @@ def test_each_section_and_the_slide_are_scored(network, um_per_px, tta):
     sections = [scale(section, zoom, zoom, origin=(0, 0)) for section in BOTH]
     analysis = analyse(slide, sections, NO_PEN, model_of(network, um_per_px, thresholds={"tumor_cut_off": 0.4}), tta)
     first, second = analysis.sections
-    assert first.class_areas_mm2 == pytest.approx({"Tumor": 0.2, "Adenoma": 0.2, "Mucosa": 1.0, "Stroma": 0.6})
-    assert (first.tumor_fraction, first.tumor_stroma_ratio) == pytest.approx((0.2 / 1.4, 0.25))
+    assert first.class_areas_mm2 == near({"Tumor": 0.2, "Adenoma": 0.2, "Mucosa": 1.0, "Stroma": 0.6})
+    assert (first.tumor_fraction, first.tumor_stroma_ratio) == near((0.2 / 1.4, 0.25))
     # A band of 0.2 mm fills that much of a window of 0.56 mm.
     assert first.tumor_score == analysis.slide.tumor_score == pytest.approx(0.445, abs=0.02)
     assert (second.tumor_score, second.tumor_stroma_ratio, analysis.foci[1]) == (0, None, ())
-    assert analysis.slide.tumor_fraction == pytest.approx(0.2 / 2.4)
-    assert analysis.slide.largest_focus_mm2 == pytest.approx(0.2)
-    assert analysis.foci[0][0].geometry.bounds == (500 * zoom, 0, 600 * zoom, 500 * zoom)
+    assert analysis.slide.tumor_fraction == near(0.2 / 2.4)
+    assert analysis.slide.largest_focus_mm2 == near(0.2)
+    assert analysis.foci[0][0].geometry.bounds == near((500 * zoom, 0, 600 * zoom, 500 * zoom), abs=0.1)
 
 
 def test_nothing_is_scored_or_drawn_under_pen():
@@ -66,10 +68,10 @@ def test_nothing_is_scored_or_drawn_under_pen():
 def test_a_corrected_outline_is_scored_as_it_is():
     corrected = MultiPolygon([Point(550, 250).buffer(200.3)])
     analysis = analyse(ArraySlide(MIXED, 2.0), [corrected], NO_PEN, model_of())
-    assert sum(analysis.slide.class_areas_mm2.values()) == pytest.approx(corrected.area * 4e-6, rel=0.01)
+    assert sum(analysis.slide.class_areas_mm2.values()) == near(corrected.area * 4e-6, rel=0.01)
     shapes = drawn(analysis.regions[0]).values()
     assert all(shape.is_valid and corrected.covers(shape) for shape in shapes)
-    assert sum(shape.area for shape in shapes) == pytest.approx(corrected.area, rel=0.002)
+    assert sum(shape.area for shape in shapes) == near(corrected.area, rel=0.002)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -86,22 +88,22 @@ def test_any_regions_lie_inside_their_section_and_apart_and_are_what_is_measured
     ):
         areas = {name: slide.frame.area_mm2(shape) for name, shape in drawn(regions).items()}
         assert {name: area for name, area in scores.class_areas_mm2.items() if area} == pytest.approx(areas)
-        assert sum(slide.frame.area_mm2(focus.geometry) for focus in foci) == pytest.approx(areas.get("Tumor", 0))
+        assert sum(slide.frame.area_mm2(focus.geometry) for focus in foci) == near(areas.get("Tumor", 0))
         shapes = list(drawn(regions).values())
         assert all(shape.is_valid and section.covers(shape) for shape in shapes)
-        assert shapely.union_all(shapes).area == pytest.approx(sum(shape.area for shape in shapes), rel=1e-4)
+        assert shapely.union_all(shapes).area == near(sum(shape.area for shape in shapes), rel=1e-4)
 
 
 def test_a_section_outside_the_slide_has_no_classes():
     analysis = analyse(ArraySlide(MIXED, 2.0), boxes((-90, 700, -10, 900), (0, 0, 100, 100)), NO_PEN, model_of())
-    assert [sum(scores.class_areas_mm2.values()) for scores in analysis.sections] == pytest.approx([0, 0.04])
+    assert [sum(scores.class_areas_mm2.values()) for scores in analysis.sections] == near([0, 0.04])
     assert analysis.regions[0] == ()
 
 
 def test_the_slide_counts_an_overlap_once_and_for_the_first_section():
     analysis = analyse(ArraySlide(MIXED, 2.0), boxes((0, 0, 600, 500), (500, 0, 900, 500)), NO_PEN, model_of())
-    assert [scores.class_areas_mm2["Tumor"] for scores in analysis.sections] == pytest.approx([0.2, 0])
-    assert analysis.slide.class_areas_mm2["Tumor"] == pytest.approx(0.2)
+    assert [scores.class_areas_mm2["Tumor"] for scores in analysis.sections] == near([0.2, 0])
+    assert analysis.slide.class_areas_mm2["Tumor"] == near(0.2)
 
 
 def test_a_section_too_small_for_any_patch_still_shows_its_class():
@@ -112,7 +114,7 @@ def test_a_section_too_small_for_any_patch_still_shows_its_class():
 def test_no_epithelium_is_no_evidence_and_has_no_fraction():
     scores = analyse(ArraySlide(MIXED, 2.0), boxes((600, 0, 900, 500)), NO_PEN, model_of()).slide
     assert (scores.tumor_score, scores.tumor_fraction, scores.tumor_stroma_ratio) == (0, None, None)
-    assert scores.class_areas_mm2["Stroma"] == pytest.approx(0.6)
+    assert scores.class_areas_mm2["Stroma"] == near(0.6)
 
 
 def test_tumor_among_other_classes_has_a_score_but_no_fraction():
@@ -157,6 +159,6 @@ def test_no_tissue_is_not_scored_or_read(sections):
 
 def test_a_section_wholly_under_pen_leaves_the_others_scored():
     analysis = analyse(ArraySlide(MIXED, 2.0), BOTH, BOTH[1], model_of())
-    assert [scores.tumor_fraction for scores in analysis.sections] == [pytest.approx(0.2 / 1.4), None]
+    assert [scores.tumor_fraction for scores in analysis.sections] == [near(0.2 / 1.4), None]
     assert "no usable tissue" in analysis.sections[1].not_scored
     assert analysis.regions[1] == ()

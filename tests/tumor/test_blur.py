@@ -11,11 +11,13 @@ HALVES = [MultiPolygon([box(0, 0, 600, 600)]), MultiPolygon([box(600, 0, 1200, 6
 
 
 def cellular(name="Mucosa"):
-    """Strewn with nuclei of 8 µm."""
+    """Strewn with nuclei of 8 µm, and darker nests."""
     rgb = paint(2400, 1200, (name, 0, 0, 2400, 1200))
     nuclei = np.full(rgb.shape[:2], 255, np.uint8)
-    for centre in np.random.default_rng(0).integers((2400, 1200), size=(12000, 2)).tolist():
-        cv2.circle(nuclei, centre, 4, 215, -1)
+    random = np.random.default_rng(0)
+    for count, radius, level in ((500, 30, 235), (12000, 4, 205)):
+        for centre in random.integers((2400, 1200), size=(count, 2)).tolist():
+            cv2.circle(nuclei, centre, radius, level, -1)
     return cv2.resize((rgb * (nuclei[..., None] / 255)).astype(np.uint8), (1200, 600), interpolation=cv2.INTER_AREA)
 
 
@@ -65,7 +67,7 @@ def test_a_small_sharp_section_speaks_for_a_blurred_slide_only_with_carcinoma(sh
 def test_the_card_says_how_much_blur_a_model_bears():
     rgb = blurred(cellular(), 3.5)
     assert not analysed(rgb).blur.is_empty
-    assert analysed(rgb, max_blur_um=6).blur.is_empty
+    assert analysed(rgb, max_blur_um=5).blur.is_empty
 
 
 def test_blur_is_judged_in_micrometres_for_a_model_with_finer_pixels():

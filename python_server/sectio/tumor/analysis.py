@@ -148,7 +148,6 @@ def _score(regions: Sequence[ClassRegion], foci: Sequence[Focus], frame: Frame, 
         tumor_score=first.tumor_score if first else 0.0,
         tumor_fraction=tumor / epithelium if has_fraction else None,
         largest_focus_mm2=max((focus.area_mm2 for focus in foci), default=0.0),
-        most_suspicious_box=first.geometry.bounds if first else None,
         cut_off=card.thresholds.get(CUT_OFF),
     )
     # Without a convincing focus the ratio would be near 0, which reads as a tumor that is all stroma.

@@ -18,7 +18,7 @@ from sectio.geometry.raster import tidy
 from sectio.models.card import ModelCard
 
 Bands = NDArray[np.float32]
-"""Rows x columns x `BANDS`: the energy in each band, from fine to coarse."""
+"""Rows x columns x `BANDS`: the log ratios of the bands' energies from fine to coarse, times a weight; and that weight."""
 BANDS = 4
 UM_PER_PX = 2.0
 """The finest pixels that are measured. A model with coarser ones bears more blur in proportion."""
@@ -33,6 +33,7 @@ _SIGMAS_PX = (0.7, 1.1, 1.7, 2.6)
 _BLUR_UM, _LOG_RATIO = (0, 2, 3, 4, 8), (0.11, -0.62, -0.97, -1.18, -1.44)
 # Under heavy blur, noise and JPEG's blocks fill the fine bands. Then the coarser pairs tell.
 _HEAVY_LOG_RATIOS = (-0.95, -4.2)
+_BOUNDS = (-1.5, -1.6, -5.0), (0.0, -0.2, -2.0)
 _FAINT_ENERGY = 4.0
 
 
@@ -48,16 +49,18 @@ def measure_bands(rgb: RGB, um_per_px: float, block_px: int, rim_px: int) -> Ban
     inner = tuple(slice(round(rim_px * zoom), round((rim_px + count * block_px) * zoom)) for count in blocks)
     energies = (np.square(fine[inner] - coarse[inner]) for fine, coarse in itertools.pairwise(levels))
     bands = np.dstack([cv2.resize(energy, blocks[::-1], interpolation=cv2.INTER_AREA) for energy in energies])
-    # Each block with detail gets one vote, or a single hard edge would speak for all around it.
-    return np.asarray(bands / (bands[..., -1:] + _FAINT_ENERGY), np.float32)
+    # Each block with detail gets one bounded vote, or a single hard edge would speak for all around it.
+    ratios = np.log((bands[..., :-1] + 1e-3) / (bands[..., 1:] + 1e-3)).clip(*_BOUNDS)
+    weight = bands[..., -1:] / (bands[..., -1:] + _FAINT_ENERGY)
+    return np.dstack([ratios * weight, weight]).astype(np.float32)
 
 
 def find_blur(bands: Bands, tissue: Mask, blocks: Region, frame: Frame, card: ModelCard) -> MultiPolygon:
     """Reaches a little past the tissue, whose blocks lie on `blocks`."""
     window = cv2.GaussianBlur(bands * tissue[..., None], (0, 0), max(WINDOW_UM / blocks.um_per_px, 1))
     limit_um = card.thresholds.get(MAX_BLUR_UM, USUAL_MAX_BLUR_UM)
-    limits = np.exp([np.interp(limit_um, _BLUR_UM, _LOG_RATIO), *_HEAVY_LOG_RATIOS], dtype=np.float32)
-    blurred = (window[..., :-1] < limits * window[..., 1:]).any(2) & (window[..., -1] > 1e-3)
+    limits = np.array([np.interp(limit_um, _BLUR_UM, _LOG_RATIO), *_HEAVY_LOG_RATIOS], np.float32)
+    blurred = (window[..., :-1] < limits * window[..., -1:]).any(2) & (window[..., -1] > 1e-3)
     blurred &= cv2.dilate(tissue.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
     # A small section that is blurred as a whole is no speck.
     patch = min(MIN_PATCH_MM2 / (blocks.um_per_px / 1000) ** 2, np.count_nonzero(tissue) / 4)

@@ -93,7 +93,8 @@ def _drawn_labels(class_map: ClassMap, glands: Mask) -> NDArray[np.uint8]:
     if BACKGROUND in class_map.classes:
         drawn[drawn == class_map.classes.index(BACKGROUND) + 1] = 0
     if glands.any():
-        past_the_edge = cv2.dilate(glands.view(np.uint8), square).view(bool) & (labels == 0)
+        near_others = cv2.dilate(labels * ~glands, square[:3, :3])
+        past_the_edge = cv2.dilate(glands.view(np.uint8), square).view(bool) & (near_others == 0)
         drawn[glands | past_the_edge] = class_map.classes.index(TUMOR) + 1
     return drawn
 
