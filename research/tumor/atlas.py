@@ -20,6 +20,7 @@ HELD_OUT = ("pa-bs21", "pa-bs32-he2")
 FURTHER_CASES = {
     "BS27": 4 * 560,
     "BS5": 4 * 1538,
+    "BS7": 4 * 1205,
     "ectopic-pancreas": 4 * 1492,
     "sarcina-ventriculi": 4 * 2461,
     "anthracosis": 4 * 1643,

@@ -4,6 +4,7 @@ Nearly every polypectomy has crush and cautery. They are dark and disordered, so
 calls them carcinoma.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from research.tumor.labels import CODES, LabelledImage, Labels, has_label
 from sectio.geometry.frames import RGB
 
 SIDE_PX = 128
-ARTEFACTS, VARIANTS = 4000, 600
+ARTEFACTS, VARIANTS = 3500, 600
 """How many of each kind."""
 _CELLULAR = ("inflamed", "complex stroma", "stroma", "lymphoid", "exudate", "damaged", "fibrous", "granulation")
 """What looks most like lamina propria that has lost its crypts."""
@@ -35,7 +36,7 @@ class Place(NamedTuple):
 def generated_images(images: Sequence[LabelledImage]) -> Iterator[LabelledImage]:
     random = np.random.default_rng(0)
     benign = [image for image in images if not image.source.endswith("carcinoma")]
-    for origins, damage in ((_CRUSHABLE, _crushed), (_CELLULAR, _cauterized)):
+    for origins, damage in ((_CRUSHABLE, _crushed), (_CELLULAR, _cauterized), (("mucosa", "biopsy"), _cauterized)):
         for place in _places(benign, origins, ARTEFACTS, random):
             yield damage(place, random)
     kinds = (
@@ -51,14 +52,16 @@ def generated_images(images: Sequence[LabelledImage]) -> Iterator[LabelledImage]
 
 
 def _places(images: Iterable[LabelledImage], labels: Sequence[str], count: int, random: Generator) -> list[Place]:
-    """Random points that have one of `labels`."""
+    """Random points that have one of `labels`. A large slide must not crowd out the others."""
     step = 32
     places = [
         Place(image.rgb, image.labels, image.scanner, *(point * step + step // 2))
         for image in images
         for point in np.argwhere(has_label(image.labels[step // 2 :: step, step // 2 :: step], *labels))
     ]
-    return [places[index] for index in random.integers(len(places), size=count)] if places else []
+    sizes = Counter(place.scanner for place in places)
+    odds = np.array([max(sizes[place.scanner], 500) ** -0.5 for place in places])
+    return [places[index] for index in random.choice(len(places), count, p=odds / odds.sum())] if places else []
 
 
 def kneaded(place: Place, random: Generator, zoom: float = 1, bending: float = 1) -> tuple[RGB, Labels]:
@@ -108,7 +111,7 @@ def _cauterized(place: Place, random: Generator) -> LabelledImage:
 
     Its texture stays near the original's, or the network would only learn to know this function's work.
     """
-    rgb, labels = kneaded(place, random, zoom=random.uniform(1.05, 1.45), bending=random.uniform(0, 0.6))
+    rgb, labels = kneaded(place, random, zoom=random.uniform(1.05, 1.45), bending=random.uniform(0, 1))
     density = density_of(rgb)
     if random.random() < 0.3:
         streak = np.ones((1, random.integers(2, 4)), np.uint8)

@@ -15,22 +15,22 @@ from sectio.geometry.frames import RGB
 
 SHARES = {
     "ebhi carcinoma": 13,
-    "tcga carcinoma": 16,
+    "tcga carcinoma": 15,
     "kather2016 carcinoma": 4,
     "kather2018 carcinoma": 0.7,
-    "glands on slides": 7,
-    "ebhi": 11,
+    "glands on slides": 4,
+    "ebhi": 10,
     "ebhi serrated": 0.7,
     "tcga": 3.5,
-    "kather2016": 8.5,
+    "kather2016": 7.5,
     "kather2018": 2,
-    "carcinoma slides": 6,
+    "carcinoma slides": 5,
     "adenoma slides": 5,
-    "benign slides": 12,
-    "further slides": 3,
-    "real artefacts": 1,
-    "generated artefacts": 2,
-    "generated cautery": 2,
+    "benign slides": 13,
+    "further slides": 4,
+    "real artefacts": 1.5,
+    "generated artefacts": 3,
+    "generated cautery": 4,
     "generated oedema": 0.4,
     "generated fat": 0.4,
     "generated infiltrates": 0.8,
@@ -74,18 +74,17 @@ class CropSampler:
         """Tiles of every label are planted alike, so the benign ones are the carcinoma's controls."""
         image = self.images[anchor.image]
         rgb, labels = self._crop(anchor, side, random)
-        own = self.looks[image.scanner]
         if not image.source.endswith("slides") and random.random() < PLANTED_SHARE:
             place = self.anchor(random, on_host=True)
             host, host_labels = self._crop(place, side, random)
-            rgb = augment.transfer(rgb, own, self.looks[self.images[place.image].scanner])
+            rgb = augment.transfer(rgb, self.looks[image.scanner], self.looks[self.images[place.image].scanner])
             field = cv2.resize(random.standard_normal((3, 3)), (side, side), interpolation=cv2.INTER_CUBIC)
             field -= np.quantile(field[::8, ::8], random.uniform(0.1, 0.45))
             cover = (0.5 + field * random.uniform(3, 20)).clip(0, 1).astype(np.float32)
             rgb = np.asarray(cv2.blendLinear(rgb, host, cover, 1 - cover))
             labels = np.where(field > 0, labels, host_labels)
-        elif random.random() < TRANSFERRED_SHARE:
-            rgb = augment.transfer(rgb, own, own + random.uniform(0.4, 1) * (self._any_look(random) - own))
+        else:
+            rgb = self.in_any_look(rgb, image.scanner, random)
         if random.random() < FOLDED_SHARE:
             rgb = augment.fold(rgb, random)
         if random.random() < 0.8:
@@ -96,9 +95,12 @@ class CropSampler:
         down, right = random.integers(-ANCHOR_PX // 2, ANCHOR_PX // 2, 2).tolist()
         return augment.crop(self.images[anchor.image], anchor.row + down, anchor.column + right, side, random)
 
-    def _any_look(self, random: Generator) -> augment.Look:
-        family = self.families[random.integers(len(self.families))]
-        return family[random.integers(len(family))]
+    def in_any_look(self, rgb: RGB, scanner: str, random: Generator) -> RGB:
+        """Going only part of the way also covers the looks between two scanners."""
+        if random.random() > TRANSFERRED_SHARE:
+            return rgb
+        own, family = self.looks[scanner], self.families[random.integers(len(self.families))]
+        return augment.transfer(rgb, own, own + random.uniform(0.4, 1) * (family[random.integers(len(family))] - own))
 
 
 def _strata(images: Sequence[LabelledImage]) -> tuple[list[str], list[NDArray[np.int32]], NDArray[np.float64]]:

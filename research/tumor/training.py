@@ -21,10 +21,10 @@ from sectio.result.classes import COLORECTAL, TUMOR
 from sectio.training.loop import Batch, Schedule, fit, warm_cosine
 
 WIDTHS = (64, 96, 192)
-STEPS = 11_000
+STEPS = 9_500
 RATE = 2e-3
 CROP_PX = 112
-FRESH_CROPS, REPLAYED_CROPS = 36, 4
+FRESH_CROPS, REPLAYED_CROPS = 35, 5
 DETECTION_WEIGHT = 0.15
 SEARCH_EVERY, SEARCH_PX = 4, 512
 """Every few steps, a block of a slide without carcinoma is searched for false alarms."""
@@ -102,7 +102,10 @@ def _search(network: CompactUNet, sampler: CropSampler, random: Generator, devic
     index, row, column = sampler.anchor(random, on_host=True)
     rgb = sampler.images[index].rgb
     top, left = np.clip(np.array([row, column]) - SEARCH_PX // 2, 0, np.array(rgb.shape[:2]) - SEARCH_PX).tolist()
-    block = augment.degrade(augment.restain(rgb[top : top + SEARCH_PX, left : left + SEARCH_PX], random), random)
+    block = sampler.in_any_look(
+        rgb[top : top + SEARCH_PX, left : left + SEARCH_PX], sampler.images[index].scanner, random
+    )
+    block = augment.degrade(augment.restain(block, random), random)
     tumor = network.eval().segment(_tensor([block], device)).softmax(1)[:, _TUMOR]
     network.train()
     side = 64

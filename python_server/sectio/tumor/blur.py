@@ -18,7 +18,7 @@ from sectio.geometry.raster import tidy
 from sectio.models.card import ModelCard
 
 Bands = NDArray[np.float32]
-"""Rows x columns x `BANDS`: the log ratios of the bands' energies from fine to coarse, times a weight; and that weight."""
+"""Rows x columns x `BANDS`: the energy in each band, from fine to coarse."""
 BANDS = 4
 UM_PER_PX = 2.0
 """The finest pixels that are measured. A model with coarser ones bears more blur in proportion."""
@@ -30,11 +30,12 @@ MIN_PATCH_MM2 = 0.1
 
 _SIGMAS_PX = (0.7, 1.1, 1.7, 2.6)
 # The median log ratio of the two finest bands on 26 slides, with that much blur added.
-_BLUR_UM, _LOG_RATIO = (0, 2, 3, 4, 8), (0.11, -0.62, -0.97, -1.18, -1.44)
+_BLUR_UM, _LOG_RATIO = (0, 2, 3, 4, 8), (0.09, -0.65, -0.98, -1.17, -1.46)
 # Under heavy blur, noise and JPEG's blocks fill the fine bands. Then the coarser pairs tell.
-_HEAVY_LOG_RATIOS = (-0.95, -4.2)
-_BOUNDS = (-1.5, -1.6, -5.0), (0.0, -0.2, -2.0)
+_HEAVY_LOG_RATIOS = (-1.1, -2.45)
 _FAINT_ENERGY = 4.0
+_ROUNDING_ENERGY = np.array([0.004, 0.0016, 0.0007, 0.0007], np.float32)
+"""What rounding to 8 bits adds to each band."""
 
 
 def measure_bands(rgb: RGB, um_per_px: float, block_px: int, rim_px: int) -> Bands:
@@ -48,19 +49,26 @@ def measure_bands(rgb: RGB, um_per_px: float, block_px: int, rim_px: int) -> Ban
     levels.append(cv2.blur(levels[-1], (17, 17)))
     inner = tuple(slice(round(rim_px * zoom), round((rim_px + count * block_px) * zoom)) for count in blocks)
     energies = (np.square(fine[inner] - coarse[inner]) for fine, coarse in itertools.pairwise(levels))
-    bands = np.dstack([cv2.resize(energy, blocks[::-1], interpolation=cv2.INTER_AREA) for energy in energies])
-    # Each block with detail gets one bounded vote, or a single hard edge would speak for all around it.
-    ratios = np.log((bands[..., :-1] + 1e-3) / (bands[..., 1:] + 1e-3)).clip(*_BOUNDS)
-    weight = bands[..., -1:] / (bands[..., -1:] + _FAINT_ENERGY)
-    return np.dstack([ratios * weight, weight]).astype(np.float32)
+    return np.dstack([cv2.resize(energy, blocks[::-1], interpolation=cv2.INTER_AREA) for energy in energies])
+
+
+def _log_ratios(bands: Bands, tissue: Mask, block_um: float) -> NDArray[np.float32]:
+    """Of each band to the next coarser, averaged around each block. NaN where there is no detail to go by."""
+    # With its neighbours, a block beside an edge also sees the edge itself.
+    near = np.maximum(cv2.blur(bands, (3, 3)) - _ROUNDING_ENERGY, 1e-3)
+    # Each block with detail gets one vote, or a little sharp tissue would speak for all the blur around it.
+    strongest = np.asarray(cv2.dilate(near[..., -1], np.ones((3, 3), np.uint8)))
+    weight = (tissue * bands[..., -1] / (strongest + _FAINT_ENERGY))[..., None]
+    votes = np.dstack([np.log(near[..., :-1] / near[..., 1:]) * weight, weight])
+    window = np.asarray(cv2.GaussianBlur(votes, (0, 0), max(WINDOW_UM / block_um, 1)))
+    return window[..., :-1] / np.where(window[..., -1:] > 0.003, window[..., -1:], np.float32("nan"))
 
 
 def find_blur(bands: Bands, tissue: Mask, blocks: Region, frame: Frame, card: ModelCard) -> MultiPolygon:
     """Reaches a little past the tissue, whose blocks lie on `blocks`."""
-    window = cv2.GaussianBlur(bands * tissue[..., None], (0, 0), max(WINDOW_UM / blocks.um_per_px, 1))
     limit_um = card.thresholds.get(MAX_BLUR_UM, USUAL_MAX_BLUR_UM)
     limits = np.array([np.interp(limit_um, _BLUR_UM, _LOG_RATIO), *_HEAVY_LOG_RATIOS], np.float32)
-    blurred = (window[..., :-1] < limits * window[..., -1:]).any(2) & (window[..., -1] > 1e-3)
+    blurred = (_log_ratios(bands, tissue, blocks.um_per_px) < limits).any(2)
     blurred &= cv2.dilate(tissue.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
     # A small section that is blurred as a whole is no speck.
     patch = min(MIN_PATCH_MM2 / (blocks.um_per_px / 1000) ** 2, np.count_nonzero(tissue) / 4)
