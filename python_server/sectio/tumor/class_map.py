@@ -59,7 +59,7 @@ def cells_around(outlines: Sequence[MultiPolygon], frame: Frame, cell_um: float)
 
 
 def class_regions(class_map: ClassMap, glands: Mask, outline: MultiPolygon, frame: Frame) -> tuple[ClassRegion, ...]:
-    """One region for each class that is left after small patches are absorbed, inside `outline`. Tumor is `glands`."""
+    """One region in `outline` for each class that is left after small patches are absorbed. Tumor is `glands`, and first."""
     shapes = outline_labels(_drawn_labels(class_map, glands), class_map.region, frame)
     inside = outline.buffer(-INSET_PX, join_style="mitre")
     shapely.prepare(inside)
@@ -72,7 +72,7 @@ def class_regions(class_map: ClassMap, glands: Mask, outline: MultiPolygon, fram
         kept = [part for part in cut if name == TUMOR or frame.area_mm2(part) >= MIN_SLIVER_MM2]
         if whole := [*parts[~crossing], *kept]:
             regions.append(ClassRegion(name, clean(MultiPolygon(whole))))
-    return tuple(regions)
+    return tuple(sorted(regions, key=lambda region: region.name != TUMOR))
 
 
 def _drawn_labels(class_map: ClassMap, glands: Mask) -> NDArray[np.uint8]:
