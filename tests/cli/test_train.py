@@ -51,4 +51,4 @@ def test_tumor_is_evaluated_on_a_users_regions_and_slide_labels(tmp_path, capsys
     code, output = run_sectio(capsys, "evaluate", "tumor", tmp_path)
     assert code == 0, output
     assert re.search(r"Cortex Dice +0\.0000", output)
-    assert "Slide AUROC" in output
+    assert re.search(r"With tumor +1\n|1 with tumor \(a\.tif\)", output)

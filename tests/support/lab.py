@@ -28,13 +28,15 @@ def drawn(seed, *patches):
 
 
 def write_labels(path, *labels):
+    """Each is a class, an outline, and perhaps further properties."""
     features = [
         {
             "type": "Feature",
             "geometry": shapely.geometry.mapping(outline),
-            "properties": {"objectType": "annotation", **({"classification": {"name": name}} if name else {})},
+            "properties": {"objectType": "annotation", **({"classification": {"name": name}} if name else {})}
+            | dict(*more),
         }
-        for name, outline in labels
+        for name, outline, *more in labels
     ]
     path.write_text(json.dumps({"type": "FeatureCollection", "features": features}, indent=2), encoding="utf-8")
 

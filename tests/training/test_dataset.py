@@ -1,15 +1,16 @@
 """Reading a user's folder: what is understood, and what is reported before training starts."""
 
 import json
+import math
 
 import pytest
 import shapely
 
 from sectio.errors import SectioError
-from sectio.exports.geojson import write_geojson
 from sectio.geometry.frames import Frame
 from sectio.options import Options
 from sectio.result import Result, Section
+from sectio.result.geojson import KIND_KEY, VERDICT_KEY, write_geojson
 from sectio.training.dataset import held_out_cases, read_dataset
 from sectio.training.labels import Findings, review_classes
 from support.lab import LEFT, RIGHT, write_lab, write_labels
@@ -65,7 +66,7 @@ def test_a_flaw_from_rounding_is_mended_and_mentioned(tmp_path):
 def test_a_prediction_that_never_went_through_qupath_is_not_truth(tmp_path):
     path = write_lab(tmp_path, names="a") / "a.geojson"
     section = Section(1, shapely.MultiPolygon([LEFT]), 2.0, 1, 0.0)
-    write_geojson(Result(Frame(384, 384, 8, 8), Options(), (), (section,), shapely.MultiPolygon(), 0, 0.0, None), path)
+    write_geojson(Result(Frame(384, 384, 8, 8), Options(), (), (section,)), path)
     with pytest.raises(SectioError, match="is a prediction as Sectio wrote it"):
         read(tmp_path)
     path.write_text(json.dumps(json.loads(path.read_text()), separators=(",", ":")))
@@ -76,7 +77,7 @@ def test_classes_and_file_names_match_in_any_spelling(tmp_path):
     write_lab(tmp_path, [(" tissue", LEFT), ("PEN", RIGHT), ("tumor", LEFT), ("Notes*", LEFT)], "a")
     (tmp_path / "a.geojson").rename(tmp_path / "A.tif.GeoJSON")
     assert names(read(tmp_path)["a.tif"]) == ["Tissue", "Pen*"]
-    assert names(read(tmp_path, "tumor")["a.tif"]) == ["Pen*", "Tumor"]
+    assert names(read(tmp_path, "tumor")["a.tif"]) == ["Pen*", "Tumor", "Notes*"]
 
 
 def test_tumor_regions_alone_do_not_teach_that_the_rest_is_glass(tmp_path):
@@ -117,6 +118,74 @@ def test_a_doubtful_slide_label_is_refused(tmp_path, rows, message):
     (tmp_path / "labels.csv").write_text(f"slide,tumor\n{rows}\n")
     with pytest.raises(SectioError, match=message):
         read(tmp_path, "tumor")
+
+
+@pytest.mark.parametrize("heading", ["is_tumor", "Has tumour?", "Tumor (Y/N)"])
+def test_the_usual_headings_of_a_slide_label_are_understood(tmp_path, heading):
+    write_lab(tmp_path, None, "ab")
+    (tmp_path / "labels.csv").write_text(f"slide,{heading}\na,TRUE\nb,0\n")
+    assert [slide.has_tumor for slide in read(tmp_path, "tumor").values()] == [True, False]
+
+
+def test_an_unknown_heading_is_named_and_never_guessed_at(tmp_path):
+    write_lab(tmp_path, None, "a")
+    (tmp_path / "labels.csv").write_text("slide,case,tumor_free\na,1,yes\n")
+    findings = Findings()
+    with pytest.raises(SectioError, match=r"labels\.csv has no column tumor"):
+        read(tmp_path, "tumor", findings)
+    assert "From labels.csv: 'slide' as slide, 'case' as case. Not used: 'tumor_free'." in findings.notices
+
+
+def test_a_row_never_labels_the_slide_of_that_name_in_another_folder(tmp_path):
+    write_lab(tmp_path, None, ["p2/HE"])
+    (tmp_path / "labels.csv").write_text("slide,tumor\np1/HE.tif,yes\n")
+    with pytest.raises(SectioError, match=r"'p1/HE\.tif' is missing"):
+        read(tmp_path, "tumor")
+    (tmp_path / "labels.csv").write_text("slide,tumor\nD:\\scans\\p2\\HE.tif,yes\n")
+    assert read(tmp_path, "tumor")["p2/HE.tif"].has_tumor
+
+
+def test_cases_in_a_workbook_are_not_passed_over(tmp_path):
+    (write_lab(tmp_path) / "labels.xlsx").touch()
+    with pytest.raises(SectioError, match="is a workbook"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("label", "message"),
+    [
+        (("Tissue", RIGHT.exterior), "has a line of the class Tissue"),
+        (("Pen*", shapely.Point(9, 9)), "has a point of the class Pen"),
+        (("Tissue", shapely.box(9, 9, math.inf, 99)), "infinite"),
+        (("Tissue", shapely.box(200, 200, 900, 900)), "at another scale"),
+        (("Pens*", RIGHT), r"Rename it Pen\*"),
+    ],
+)
+def test_a_label_that_would_be_lost_is_refused(tmp_path, label, message):
+    with pytest.raises(SectioError, match=message):
+        read(write_lab(tmp_path, [("Tissue", LEFT), label], "a"))
+
+
+def test_rulers_and_detected_cells_are_no_labels_and_a_box_may_overhang(tmp_path):
+    labels = [("Stroma", LEFT), (None, RIGHT.exterior), ("Ignore*", shapely.box(300, 0, 900, 900))]
+    write_lab(tmp_path, [*labels, ("Tumor", RIGHT, {"objectType": "cell"})], "a")
+    assert names(read(tmp_path, "tumor")["a.tif"]) == ["Stroma", "Ignore*"]
+
+
+@pytest.mark.parametrize(
+    ("foci", "labels"),
+    [
+        ([("Tumor", None), ("Tumor", None)], ["Tumor", "Tumor"]),
+        ([("Tumor", "confirmed"), ("Tumor", None), ("Tumor", "rejected")], ["Tumor"]),
+        ([("Mucosa", "rejected"), ("Tumor", None)], ["Mucosa"]),
+    ],
+)
+def test_once_foci_have_verdicts_only_the_confirmed_are_tumor(tmp_path, foci, labels):
+    def focus(name, verdict):
+        return name, LEFT, {"metadata": {KIND_KEY: "focus", **({VERDICT_KEY: verdict} if verdict else {})}}
+
+    write_lab(tmp_path, [focus(*each) for each in foci], "a")
+    assert names(read(tmp_path, "tumor")["a.tif"]) == labels
 
 
 def test_slides_of_one_subfolder_are_one_case(tmp_path):

@@ -12,7 +12,7 @@ from sectio.geometry.frames import RGB, Region
 from sectio.result import Task
 from sectio.slides.files import open_slide
 from sectio.slides.formats import walk_slides
-from sectio.tables import CASE_HEADINGS, NO_VALUE, PIXEL_SIZE_HEADINGS, SLIDE_HEADINGS, Row, read_table
+from sectio.tables import CASE_HEADINGS, NO_VALUE, PIXEL_SIZE_HEADINGS, SLIDE_HEADINGS, Headings, Row, read_table
 from sectio.training.labels import Findings, LabelledSlide, read_labels, some
 
 COLUMNS = {
@@ -79,7 +79,7 @@ def read_dataset(folder: Path, task: Task, fallback_um_per_px: float | None, fin
     files = slides_under(folder, findings)
     index = SlideIndex(files)
     annotations, table = _annotation_files(folder, index, findings), _find_table(folder)
-    facts = read_facts(table, index, findings) if table else {}
+    facts = read_facts(table, COLUMNS, index, findings) if table else {}
     slides, unlabelled = [], []
     for name, path in files.items():
         known = facts.get(name, SlideFacts())
@@ -110,18 +110,31 @@ def slides_under(folder: Path, findings: Findings) -> dict[str, Path]:
 
 
 def read_facts(
-    path: Path, index: SlideIndex, findings: Findings, label_column: str | None = None
+    path: Path, headings: Headings, index: SlideIndex, findings: Findings, validating: bool = False
 ) -> dict[str, SlideFacts]:
-    """By the name that `index` has for each row's slide."""
-    table = read_table(path, COLUMNS | ({"tumor": (label_column,)} if label_column else {}))
+    """By the name that `index` has for each row's slide.
+
+    For `validating` saved results, the labels are required, and the table may list more slides than were run.
+    """
+    table = read_table(path, headings)
+    if validating and "tumor" not in table.used:
+        raise SectioError(
+            f"{path} has no column '{headings['tumor'][0]}'. Name the one that says yes or no for each slide with "
+            "--column, or give another table with --labels."
+        )
     used = ", ".join(f"'{heading}' as {column}" for column, heading in table.used.items())
-    unused = f" Not used: {some([repr(heading) for heading in table.others])}." if table.others else ""
+    unused = (
+        f" Not used: {some([repr(heading) for heading in table.others])}." if table.others and not validating else ""
+    )
     findings.notices.append(f"From {path.name}: {used}.{unused}")
     found: dict[str, SlideFacts] = {}
+    missing = []
     for row in table.rows:
         try:
             facts = facts_of(row)
             match index.anywhere(row["slide"]):
+                case [] if validating:
+                    missing.append(row["slide"])
                 case []:
                     raise row.error(f"the slide '{row['slide']}' is missing.")
                 case [slide] if found.setdefault(slide, facts) != facts:
@@ -130,6 +143,8 @@ def read_facts(
                     raise row.error(f"'{row['slide']}' could be any of {some(several)}.")
         except SectioError as error:
             findings.problems.append(str(error))
+    if missing:
+        findings.notices.append(f"Listed, but not among the results ({len(missing)}): {some(missing)}.")
     return found
 
 
@@ -171,7 +186,8 @@ def _with_cases(slides: Sequence[LabelledSlide], findings: Findings) -> list[Lab
 
 
 def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", name.replace("\\", "/")).casefold().strip().removeprefix("./")
+    """In a table that Sectio wrote, an apostrophe keeps a spreadsheet from running a name as a formula."""
+    return unicodedata.normalize("NFC", name.replace("\\", "/")).casefold().strip().removeprefix("'").removeprefix("./")
 
 
 def _annotation_files(folder: Path, index: SlideIndex, findings: Findings) -> dict[str, Path]:

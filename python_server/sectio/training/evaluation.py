@@ -11,9 +11,10 @@ from sectio.tissue.model import load_tissue_model
 from sectio.training.dataset import read_dataset
 from sectio.training.labels import Findings, counted, reading, review_classes
 from sectio.training.metrics import format_table
+from sectio.training.roc import Scored, report
 from sectio.training.tissue.overviews import overview_of
 from sectio.training.tissue.scoring import predict, score_with_baselines, summarize
-from sectio.training.tumor.accuracy import evaluate_regions, evaluate_slides
+from sectio.training.tumor.accuracy import evaluate_regions, score_slides
 from sectio.training.tumor.challenge import evaluate_semicol, find_semicol, read_semicol
 from sectio.training.tumor.samples import annotated_samples
 from sectio.tumor.model import TumorModel
@@ -34,10 +35,13 @@ def evaluate_tissue(data: Path, um_per_px: float | None, options: Options, progr
     scores = [score_with_baselines(overview, predict(model, overview)) for overview in overviews]
     columns = {method: summarize([slide[method] for slide in scores]) for method in scores[0]}
     table = format_table(f"Your slides ({len(scores)})", columns)
-    return [f"Model: {model.identity.name}", table, "\n".join([_REMARK, *findings.notices])]
+    return [f"Model: {model.identity.name}", table, f"{_REMARK}\n{findings.remarks()}".strip()]
 
 
-def evaluate_tumor(data: Path, um_per_px: float | None, options: Options, progress: Progress) -> list[str]:
+def evaluate_tumor(
+    data: Path, um_per_px: float | None, options: Options, sensitivity: float, progress: Progress
+) -> tuple[list[str], list[Scored]]:
+    """Also gives the scores of the slides that have a slide-level label."""
     assert options.tumor_model
     model, findings = (
         load_model(TumorModel, options.tumor_model, "tumor", choose_device(options.device)),
@@ -58,8 +62,8 @@ def evaluate_tumor(data: Path, um_per_px: float | None, options: Options, progre
             for sample in annotated_samples(slide, scale, _EVERY_PIXEL, part)
         )
         regions = evaluate_regions(model, samples, scale, options.tta).figures
-    results = {"Annotated regions": regions, "Listed slides": evaluate_slides(slides, options, progress)}
-    tables = [format_table(title, {"": figures}) for title, figures in results.items() if figures]
+    scored = score_slides(slides, options, progress)
+    tables = [format_table("Annotated regions", {"": regions})] * bool(regions) + report(scored, sensitivity)
     if not tables:
         raise SectioError(f"No slide in {data} has regions with a tissue class, or a slide-level label.")
-    return [f"Model: {model.identity.name}", *tables, "\n".join([_REMARK, *findings.notices])]
+    return [f"Model: {model.identity.name}", *tables, f"{_REMARK}\n{findings.remarks()}".strip()], scored

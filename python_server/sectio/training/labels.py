@@ -1,23 +1,21 @@
 """A slide with what a person has confirmed about it, and what the classes of those annotations mean for each task."""
 
 import difflib
-import json
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import shapely
 from shapely import MultiPolygon
 
 from sectio.errors import SectioError
-from sectio.exports.geojson import KIND_KEY, read_objects
-from sectio.geometry.polygons import clean
 from sectio.progress import Progress
 from sectio.result import Task
 from sectio.result.classes import BACKGROUND, COLORECTAL, IGNORE, PEN, TISSUE, TUMOR
+from sectio.result.geojson import KIND_KEY, GeoObject, read_objects
 from sectio.result.table import COLORS, is_mark
 from sectio.slides.slide import Slide
 
@@ -29,9 +27,7 @@ HARMLESS_REPAIR = 0.01
 """Rounding on export can make an outline touch itself. Mending that changes far less than this share of its area."""
 REGION = "Region*"
 """QuPath's class for a region of interest. On a slide that has any, only their inside is learned from."""
-MARKS = tuple(filter(is_mark, COLORS))
-"""Pen, blur and whatever else hides the tissue. A tumor model learns nothing under them."""
-_GEOMETRY_CLASSES = (TISSUE, REGION, *MARKS)
+_GEOMETRY_CLASSES = (TISSUE, REGION, *filter(is_mark, COLORS))
 _TYPO_LIKENESS = 0.87
 
 
@@ -68,6 +64,9 @@ class Findings:
     problems: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
+    def remarks(self) -> str:
+        return "\n".join(map(printable, dict.fromkeys(self.notices)))
+
     def stop_on_problems(self) -> None:
         problems = [printable(problem) for problem in dict.fromkeys(self.problems)]
         if len(problems) == 1:
@@ -89,32 +88,52 @@ def some(names: list[str], most: int = 5) -> str:
 
 
 def read_labels(path: Path, findings: Findings) -> list[tuple[str, MultiPolygon]]:
-    """An annotation without a class has the name ""."""
+    """The annotations that enclose an area. One without a class has the name ""."""
     objects = read_objects(path)
-    text = path.read_bytes()
-    if text.startswith(_AS_SECTIO_WRITES) and all(KIND_KEY in found.metadata for found in objects):
+    if path.read_bytes().startswith(_AS_SECTIO_WRITES) and all(KIND_KEY in found.metadata for found in objects):
         findings.problems.append(
             f"{path.name} is a prediction as Sectio wrote it. Review it in QuPath, and export it from there."
         )
+    annotations = [found for found in objects if found.is_annotation]
+    if others := len(objects) - len(annotations):
+        findings.notices.append(f"{path.name}: only annotations count, so {others} cells, tiles or cores are left out.")
+    if not annotations:
+        findings.problems.append(f"{path.name} holds no annotation. For a blank slide, draw a {REGION} on it.")
+    for found in annotations:
+        _check_shape(found, path, findings)
+    drawn = _reviewed(annotations, path, findings)
+    return [(found.class_name or "", found.geometry) for found in drawn if not found.geometry.is_empty]
 
-    def check(node: dict[str, Any]) -> dict[str, Any]:
-        if node.get("type") in ("Polygon", "MultiPolygon") and "coordinates" in node:
-            _check_polygon(shapely.geometry.shape(node), path, findings)
-        return node
 
-    json.loads(text, object_hook=check)
-    return [(found.class_name or "", found.geometry) for found in objects]
+def _check_shape(found: GeoObject, path: Path, findings: Findings) -> None:
+    """A ruler or an arrow has no class. A line with one was meant as a label, which must not vanish."""
+    drawn, mended = found.drawn, found.geometry.area
+    if shapely.get_dimensions(drawn) < 2:
+        if found.class_name and not drawn.is_empty:
+            kind = "line" if drawn.length else "point"
+            findings.problems.append(
+                f"{path.name} has a {kind} of the class {found.class_name}, which encloses no area. "
+                "Draw it as an area, or take its class away."
+            )
+    elif not drawn.is_valid:
+        flaw = f"{path.name} has an invalid polygon: {shapely.is_valid_reason(drawn).replace('[', ' at [')}."
+        if abs(mended - drawn.area) < HARMLESS_REPAIR * mended:
+            findings.notices.append(f"{flaw} It was mended, which changed under {HARMLESS_REPAIR:.0%} of it.")
+        else:
+            findings.problems.append(f"{flaw} Draw it again.")
 
 
-def _check_polygon(drawn: shapely.Geometry, path: Path, findings: Findings) -> None:
-    if drawn.is_valid:
-        return
-    flaw = f"{path.name} has an invalid polygon: {shapely.is_valid_reason(drawn).replace('[', ' at [')}."
-    mended = clean(drawn).area
-    if abs(mended - drawn.area) < HARMLESS_REPAIR * mended:
-        findings.notices.append(f"{flaw} It was mended, which changed under {HARMLESS_REPAIR:.0%} of it.")
-    else:
-        findings.problems.append(f"{flaw} Draw it again.")
+def _reviewed(annotations: Sequence[GeoObject], path: Path, findings: Findings) -> list[GeoObject]:
+    """Without the foci that were rejected, or that a review focus by focus did not reach: they are the model's word."""
+    foci = [found for found in annotations if found.metadata.get(KIND_KEY) == "focus"]
+    doubted = [found for found in foci if found.class_name == TUMOR and found.verdict != "confirmed"]
+    if not doubted:
+        return list(annotations)
+    if not any(found.verdict for found in foci):
+        findings.notices.append(f"{path.name}: Sectio's foci ({len(doubted)}) have no verdict, and count as {TUMOR}.")
+        return list(annotations)
+    findings.notices.append(f"{path.name}: the foci that are not confirmed ({len(doubted)}) are left out.")
+    return [found for found in annotations if found not in doubted]
 
 
 def review_classes(
@@ -134,7 +153,7 @@ def review_classes(
 
 def classes_of(slides: Iterable[LabelledSlide]) -> list[str]:
     """Those that a tumor model would learn."""
-    return sorted({name for slide in slides for name, _ in slide.labels} - set(_GEOMETRY_CLASSES))
+    return sorted({name for slide in slides for name, _ in slide.labels if name != TISSUE and not is_mark(name)})
 
 
 Labels = Sequence[tuple[str, MultiPolygon]]
@@ -154,6 +173,7 @@ def _tissue_labels(
         )
     elif TISSUE not in names and names & (set(known) - {BACKGROUND, *_GEOMETRY_CLASSES}):
         findings.problems.append(f"{slide.name}: it has tissue classes, but no section of the class {TISSUE}.")
+    _check_spelling(slide, filter(is_mark, names), (PEN, IGNORE, REGION), findings)
     return (label for label in labels if label[0] in (TISSUE, PEN, IGNORE, REGION))
 
 
@@ -163,23 +183,27 @@ def _tumor_labels(
     names = {name for name, _ in labels}
     if "" in names:
         findings.notices.append(f"{slide.name}: annotations without a class are left out.")
-    for name in sorted(names - {"", *known}):
+    _check_spelling(slide, names, known, findings)
+    if slide.has_tumor is False and TUMOR in names:
+        findings.problems.append(f"{slide.name}: it is listed as free of tumor, but has a {TUMOR} annotation.")
+    return (label for label in labels if label[0] not in ("", TISSUE, REGION))
+
+
+def _check_spelling(slide: LabelledSlide, names: Iterable[str], known: Sequence[str], findings: Findings) -> None:
+    for name in sorted(set(names) - {"", *known}):
         for close in difflib.get_close_matches(name.title(), known, 1, _TYPO_LIKENESS):
             findings.problems.append(
                 f"{slide.name}: unknown class '{name}'. Rename it {close}, or, if it is a class of your own, "
                 "give it a name that is less like that."
             )
-    if slide.has_tumor is False and TUMOR in names:
-        findings.problems.append(f"{slide.name}: it is listed as free of tumor, but has a {TUMOR} annotation.")
-    return (
-        (name, outline) for name, outline in labels if name in MARKS or (name not in ("", TISSUE) and not is_mark(name))
-    )
 
 
 def _check_place(slide: LabelledSlide, findings: Findings) -> None:
     frame = slide.pixels.frame
     whole = shapely.box(0, 0, frame.width, frame.height)
-    if not all((outline & whole).area >= outline.area / 2 for _, outline in slide.labels):
+    # A box that marks part of the slide may well overhang it.
+    least = [(outline, 0 if is_mark(name) else outline.area / 2) for name, outline in slide.labels if outline.area]
+    if not all((outline & whole).area > area for outline, area in least):
         findings.problems.append(
             f"{slide.name}: an annotation lies mostly outside its {frame.width} x {frame.height} pixels. "
             "Was it drawn on another slide, or at another scale?"

@@ -12,10 +12,12 @@ from sectio.options import Options
 from sectio.pipeline import segment_slide
 from sectio.progress import Progress
 from sectio.result.classes import BACKGROUND
+from sectio.result.scores import TumorScores
 from sectio.result.table import COLORS, Color, color_of
 from sectio.training.comparison import MOST_PICTURES, Evaluation, Picture, paint
 from sectio.training.labels import LabelledSlide
 from sectio.training.metrics import auroc
+from sectio.training.roc import Scored
 from sectio.training.tumor.samples import UNSTAINED, Sample, classify
 from sectio.tumor.model import TumorModel
 
@@ -54,26 +56,24 @@ def evaluate_regions(
     return Evaluation(dice | {"Mean Dice": float(np.mean(list(dice.values())))} if dice else {}, pictures)
 
 
-def evaluate_slides(slides: Sequence[LabelledSlide], options: Options, progress: Progress) -> dict[str, float]:
-    """How well the tumor score, as `sectio segment` gives it, ranks the slides that have a slide-level label."""
-    listed = [slide for slide in slides if slide.has_tumor is not None]
-    scored = []
+def score_slides(slides: Sequence[LabelledSlide], options: Options, progress: Progress) -> list[Scored]:
+    """Those with a slide-level label, as `sectio segment` scores them."""
+    listed, scored = [slide for slide in slides if slide.has_tumor is not None], []
     for done, slide in enumerate(listed):
 
         def advance(stage: str, fraction: float, done: int = done) -> None:
             progress("Evaluating", (done + fraction * (stage == "Scoring tumor")) / len(listed))
 
-        scores = segment_slide(slide.pixels, options, progress=advance).tumor
-        if scores and scores.tumor_score is not None:
-            scored.append((scores.tumor_score, slide.has_tumor))
-    if not listed:
-        return {}
-    values, positive = np.array([score for score, _ in scored]), np.array([label for _, label in scored], bool)
-    figures = {"Slide AUROC": auroc(values, positive), "Listed slides with no score": len(listed) - len(scored)}
-    for name, chosen in (("with", positive), ("without", ~positive)):
-        if chosen.any():
-            figures[f"Mean score {name} tumor"] = float(values[chosen].mean())
-    return figures
+        found = segment_slide(slide.pixels, options, progress=advance).tumor or TumorScores()
+        scored.append(Scored(slide.name, slide.case, bool(slide.has_tumor), found.tumor_score, found.cut_off))
+    return scored
+
+
+def slide_figures(slides: Sequence[Scored]) -> dict[str, float]:
+    scores = [each.score for each in slides if each.score is not None]
+    positive = [each.has_tumor for each in slides if each.score is not None]
+    figures = {"Slide AUROC": auroc(scores, positive), "Listed slides with no score": len(slides) - len(scores)}
+    return figures if slides else {}
 
 
 def _picture(

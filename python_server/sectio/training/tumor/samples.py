@@ -17,7 +17,8 @@ from sectio.options import Options
 from sectio.pipeline import segment_slide
 from sectio.progress import Progress
 from sectio.result.classes import BACKGROUND, FAT, MUCIN, TUMOR
-from sectio.training.labels import MARKS, LabelledSlide, classes_of
+from sectio.result.table import is_mark
+from sectio.training.labels import LabelledSlide, classes_of
 from sectio.tumor.model import TumorModel
 
 POSSIBLE_WEIGHT = 0.2
@@ -60,10 +61,13 @@ class Sample:
 
 
 def annotated_samples(slide: LabelledSlide, um_per_px: float, most_px: int, progress: Progress) -> Iterator[Sample]:
-    """Where annotations overlap, the smaller counts. Each class gets its turn, so a rare one is not crowded out."""
+    """Where annotations overlap, the smaller counts, and under a mark none does.
+
+    Each class gets its turn, so a rare one is not crowded out.
+    """
     frame, names = slide.pixels.frame, classes_of([slide])
     parts = [
-        (0 if name in MARKS else names.index(name) + 1, part)
+        (0 if is_mark(name) else names.index(name) + 1, part)
         for name, outline in slide.labels
         for part in polygons_of(outline)
     ]
@@ -95,7 +99,7 @@ def weak_samples(
     """Without tumor, their pixels are labelled as any other of `ruled_out_from`."""
     others = ClassSet(tuple(name for name in ruled_out_from if name != TUMOR))
     scanner = slide.name.rpartition("/")[0] or slide.name
-    marked = unite(outline for name, outline in slide.labels if name in MARKS)
+    marked = unite(outline for name, outline in slide.labels if is_mark(name))
     for rgb in _tissue_tiles(slide, um_per_px, most_px, marked, device, progress):
         if others.likely and not slide.has_tumor:
             yield Sample(rgb, np.ones(rgb.shape[:2], np.uint8), (others,), False, "listed", scanner)

@@ -30,7 +30,7 @@ from sectio.training.dataset import held_out_cases
 from sectio.training.labels import Findings, LabelledSlide, classes_of, counted, reading, some
 from sectio.training.loop import Schedule, warm_cosine
 from sectio.training.run import Trained, digest, new_card
-from sectio.training.tumor.accuracy import evaluate_regions, evaluate_slides
+from sectio.training.tumor.accuracy import evaluate_regions, score_slides, slide_figures
 from sectio.training.tumor.challenge import Patch
 from sectio.training.tumor.recipes import FINE_TUNE, PAPER_BATCH, PAPER_CROP_PX, paper_hyperparameters, train_tumor
 from sectio.training.tumor.samples import Sample, annotated_samples, remembered_samples, weak_samples
@@ -140,7 +140,7 @@ class TumorTrainer:
         samples = counted(self.held_samples, "Evaluating", progress)
         regions = evaluate_regions(loaded, samples, self.card.um_per_px, new_classes=self.card.classes)
         options = Options(tumor_model=model, device=str(self.device))
-        figures = regions.figures | evaluate_slides(self.held, options, progress)
+        figures = regions.figures | slide_figures(score_slides(self.held, options, progress))
         values = [figures[name] for name in ("Mean Dice", "Slide AUROC") if math.isfinite(figures.get(name, math.nan))]
         return replace(regions, figures=figures | {ERROR: 1 - fmean(values) if values else math.nan})
 
