@@ -25,7 +25,7 @@ class ExportSettings:
     """A class, such as Tumor, that must cover `min_tissue` of each patch."""
 
     def __post_init__(self) -> None:
-        if not 16 <= self.patch_px <= 65536:
+        if not 16 <= self.patch_px <= 65536 or self.patch_px % 1:
             raise SectioError(f"--patch-px must be from 16 to 65536, not {self.patch_px}.")
         if not 0 <= self.patch_overlap_px < self.patch_px or self.patch_overlap_px % 1:
             raise SectioError(

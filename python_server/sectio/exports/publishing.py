@@ -17,9 +17,8 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from sectio.errors import SectioError
-from sectio.result.record import RECORD, sha256_of
+from sectio.result.record import LEDGER, RECORD, sha256_of
 
-LEDGER = ".sectio.json"
 STATE = ".sectio"
 """The hidden folder of an output folder: its lock, its unfinished files and the ledger of its tables."""
 _OLD = ".replaced"

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from shapely import MultiPolygon
@@ -18,6 +20,8 @@ from sectio.result.table import FLAGS
 from sectio.version import __version__
 
 if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
     from sectio.result.record import Record, Source
 
 Task = Literal["tissue", "tumor"]
@@ -156,6 +160,23 @@ class Result:
                 f"{MAX_MASK_PIXELS // 10**6} megapixels. Choose a greater um_per_px."
             )
         return rasterize(self.geometry(class_name), region, self.frame)
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the files that the command line writes for a slide. `sectio.load` reads them back."""
+        from sectio.result.record import save_result
+
+        save_result(self, Path(folder))
+
+    def to_geopandas(self) -> "GeoDataFrame":
+        """One row for each section, focus, class region and mark, in pixels and with its measurements as columns."""
+        from sectio.result.views import geodataframe
+
+        return geodataframe(self)
+
+    def _repr_html_(self) -> str:
+        from sectio.result.views import notebook_html
+
+        return notebook_html(self)
 
     def _measured(self, section: Section, marked: MultiPolygon) -> Section:
         def under(mark: MultiPolygon) -> float:

@@ -183,7 +183,7 @@ def _paragraphs(result: Result) -> Iterator[list[Item]]:
     count = len(result.sections)
     tissue = f"{count} section{'s' * (count > 1)}, {result.tissue_area_mm2:.2f} mm²"
     marks: list[Item] = [
-        (f"{name.rstrip('*')} (hatched), {_digits(result.frame.area_mm2(mark))} mm²", color_of(name))
+        (f"{name.rstrip('*')} (hatched), {digits(result.frame.area_mm2(mark))} mm²", color_of(name))
         for name, mark in result.marks.items()
         if not mark.is_empty
     ]
@@ -194,13 +194,13 @@ def _paragraphs(result: Result) -> Iterator[list[Item]]:
     ]
     if scores := result.tumor:
         areas = scores.class_areas_mm2.items()
-        yield [(f"{name} {_digits(area)} mm²", color_of(name)) for name, area in areas if area]
+        yield [(f"{name} {digits(area)} mm²", color_of(name)) for name, area in areas if area]
         numbers = {
             each: value
             for each, value in measure(result, "slide").items()
             if each.tumor and each.key not in scores.class_areas_mm2
         }
-        yield [(f"{each.name} {_digits(value)} {each.unit}".strip(), None) for each, value in numbers.items()]
+        yield [(f"{each.name} {digits(value)} {each.unit}".strip(), None) for each, value in numbers.items()]
         if scores.not_scored:
             yield from ([(line, None)] for line in textwrap.wrap(f"Tumor not scored: {scores.not_scored}", 75))
         elif count > 1 and scores.tumor_score is not None:
@@ -213,13 +213,15 @@ def _section_scores(result: Result) -> list[Item]:
     scores = {section.number: section.tumor.tumor_score if section.tumor else None for section in result.sections}
     highest = sorted(scores, key=lambda number: -(scores[number] or 0))[:_MOST_SECTIONS]
     heading = "By section" if len(scores) <= _MOST_SECTIONS else f"The {_MOST_SECTIONS} highest sections"
-    return [(heading, None), *((f"{number}: {_digits(scores[number])}", None) for number in sorted(highest))]
+    return [(heading, None), *((f"{number}: {digits(scores[number])}", None) for number in sorted(highest))]
 
 
-def _digits(value: float | None) -> str:
+def digits(value: float | None) -> str:
     """A small number must not read as none."""
     if value is None:
         return "not scored"
+    if isinstance(value, int):
+        return str(value)
     return f"{value:.2f}" if value == 0 or value >= 0.1 else np.format_float_positional(value, 2, fractional=False)
 
 

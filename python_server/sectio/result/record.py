@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import tempfile
 from collections import defaultdict
 from os import PathLike
 from pathlib import Path
@@ -23,6 +24,8 @@ from sectio.result.scores import ClassRegion, Focus, TumorScores
 from sectio.result.table import MEASUREMENTS, SECTION_KEY, Level, build, values
 
 RECORD = "result.json"
+LEDGER = ".sectio.json"
+"""Lists the files that the command line wrote in a folder."""
 OVERVIEW = "overview.png"
 THUMBNAIL = "thumbnail.jpg"
 BARE_SLIDE = "slide.jpg"
@@ -173,6 +176,32 @@ def sha256_of(path: Path) -> str:
 
 def annotations_edited(folder: Path, record: Record) -> bool:
     return sha256_of(folder / ANNOTATIONS) != record.annotations_sha256
+
+
+def save_result(result: Result, folder: Path) -> None:
+    """Replaces nothing but an earlier save of the same slide, and leaves that whole if the disk fills."""
+    source = result.source or Source(name="slide", path="", size_bytes=0, modified_ns=0)
+    names = (*OUTLINE_FILES, BARE_SLIDE, RECORD)
+    try:
+        if (folder / LEDGER).exists():
+            raise SectioError(f"{folder} belongs to a run of `sectio segment`. Choose another folder.")
+        if (folder / RECORD).exists():
+            earlier = read_record(folder)
+            if (earlier.slide.path, earlier.frame) != (source.path, result.frame):
+                raise SectioError(f"{folder} holds the result of another slide. Choose another folder.")
+            if (folder / ANNOTATIONS).exists() and annotations_edited(folder, earlier):
+                raise SectioError(f"{folder / ANNOTATIONS} has been edited, so it is not replaced.")
+        elif taken := [name for name in names if (folder / name).exists()]:
+            raise SectioError(f"{folder / taken[0]} is not part of a saved result, so it is not replaced.")
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
+            draft = Path(scratch)
+            write_outlines(result, draft)
+            write_record(describe(result, source, draft), draft)
+            for name in filter(lambda name: (draft / name).exists(), names):
+                (draft / name).replace(folder / name)
+    except OSError as error:
+        raise SectioError(f"The result cannot be saved in {folder}: {error.strerror}.") from error
 
 
 def load_result(folder: str | PathLike[str]) -> Result:

@@ -1,0 +1,64 @@
+"""A result as researchers look at it: in a notebook, and as a GeoDataFrame."""
+
+import base64
+import io
+from html import escape
+from typing import TYPE_CHECKING
+
+from sectio.errors import SectioError
+from sectio.result import Result
+from sectio.result.geojson import FOCUS_KEY, annotations_of
+from sectio.result.pictures import digits, draw_overview
+from sectio.result.table import FLAGS, NOT_SCORED_KEY, SECTION_KEY, measurements_of, values
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+_MOST_ROWS = 30
+
+
+def notebook_html(result: Result) -> str:
+    """The outlined slide, why it needs a look, and its sections."""
+    picture = io.BytesIO()
+    draw_overview(result).save(picture, "JPEG", quality=85)
+    source = "data:image/jpeg;base64," + base64.b64encode(picture.getvalue()).decode()
+
+    sections = result.sections[:_MOST_ROWS]
+    numbers = [values(section, "section") for section in sections]
+    columns = [each for each in measurements_of("section") if any(each.key in row for row in numbers)]
+    rows = [["Section", *(f"{each.section_name or each.name} {each.unit}" for each in columns)]]
+    for section, row in zip(sections, numbers, strict=True):
+        rows.append([str(section.number), *(digits(row[each.key]) if each.key in row else "" for each in columns)])
+    table = "".join("<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in rows)
+
+    notes = [f"And {len(result.sections) - _MOST_ROWS} more sections."] * (len(result.sections) > _MOST_ROWS)
+    for section in sections:
+        if section.tumor and section.tumor.not_scored:
+            notes.append(f"Section {section.number} is not scored: {section.tumor.not_scored}")
+    notes += [*(FLAGS[key].text if key in FLAGS else key for key in result.flags), *result.notices]
+    return (
+        f'<img src="{source}" alt="The outlined slide" style="max-width: 100%; max-height: 700px">'
+        f"<table>{table * bool(sections)}</table>" + "".join(f"<p>{escape(note)}</p>" for note in notes)
+    )
+
+
+def geodataframe(result: Result) -> "GeoDataFrame":
+    """It has no coordinate system: read from GeoJSON, the pixels would be taken for longitude and latitude."""
+    try:
+        from geopandas import GeoDataFrame
+    except ImportError:
+        raise SectioError("to_geopandas needs geopandas. Install it with: pip install geopandas") from None
+
+    annotations = list(annotations_of(result))
+    objects = [found for found, _ in annotations]
+    columns: dict[str, list[object]] = {
+        "classification": [found.class_name for found in objects],
+        "name": [found.name for found in objects],
+        "section": [found.metadata.get(SECTION_KEY) for found in objects],
+        "focus": [found.metadata.get(FOCUS_KEY) for found in objects],
+        "not_scored": [found.metadata.get(NOT_SCORED_KEY) for found in objects],
+    }
+    for each in dict.fromkeys(each for _, numbers in annotations for each in numbers):
+        columns.setdefault(each.column, [numbers.get(each) for _, numbers in annotations])
+    table = GeoDataFrame(columns, geometry=[found.geometry for found in objects])
+    return table.astype({"section": "Int64", "focus": "Int64"})

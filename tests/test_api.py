@@ -1,0 +1,153 @@
+"""From a slide to a DataLoader, as the docs show it."""
+
+import pickle
+import re
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import openslide
+import pytest
+import tiffslide
+import torch
+from PIL import Image
+from torch.utils.data import DataLoader
+
+import sectio
+from sectio.exports import ExportSettings
+from sectio.exports.job import add_exports
+from sectio.exports.outlines import Outlines
+from sectio.exports.publishing import Draft, claim
+from sectio.options import Options
+from sectio.result import Result, Section
+from sectio.result.geojson import read_objects
+from sectio.result.scores import ClassRegion
+from sectio.slides.files import open_slide
+from support import export_scene as scene
+from support.export_scene import scored
+from support.slide_files import GLASS, stained, write_tiff
+
+
+@pytest.fixture(scope="module")
+def pixels():
+    rgb = np.full((256, 384, 3), GLASS, np.uint8)
+    rgb[60:200, 80:300] = stained(220, 140)
+    return rgb
+
+
+@pytest.fixture(scope="module")
+def slide(tmp_path_factory):
+    return scene.write_scene(tmp_path_factory.mktemp("slide") / "a.mrxs")
+
+
+@pytest.fixture(scope="module")
+def outlined():
+    first, second = (Section(number, outline, 1, 1, 0) for number, outline in scene.OUTLINES.sections.items())
+    sections = first, replace(second, regions=(ClassRegion("Tumor", scene.TUMOR),))
+    return Result(scene.FRAME, Options(), (), sections, scene.OUTLINES.marks)
+
+
+def test_every_kind_of_slide_gives_the_same_result_which_saves_and_loads(tmp_path, pixels):
+    path = write_tiff(tmp_path / "a.tif", pixels, 8)
+    result = sectio.segment(path)
+    assert len(result.sections) == 1
+    with openslide.OpenSlide(path) as first, tiffslide.TiffSlide(path) as second:
+        assert sectio.segment(first) == sectio.segment(second) == result
+    assert (
+        sectio.segment(pixels, um_per_px=8)
+        == sectio.segment(Image.fromarray(pixels), um_per_px=np.float32(8))
+        == result
+    )
+
+    result.save(tmp_path / "saved")
+    loaded = sectio.load(tmp_path / "saved")
+    assert loaded.source.path == str(path) and loaded.options == result.options
+    assert np.array_equal(loaded.mask(), result.mask()) and loaded.usable_area_mm2 == result.usable_area_mm2
+    assert np.abs(loaded.thumbnail.mean(axis=(0, 1)) - result.thumbnail.mean(axis=(0, 1))).max() < 2
+
+
+@pytest.mark.parametrize("wrong", [{"tumor": True}, {"um_per_px": "8"}, {"keep_pen": "no"}, {"progress": True}, {}])
+def test_a_wrong_argument_is_named(pixels, wrong):
+    with pytest.raises(sectio.SectioError, match=next(iter(wrong), "um_per_px")):
+        sectio.segment(pixels, **wrong)
+
+
+def test_saving_replaces_only_an_unedited_result_of_the_same_slide(tmp_path):
+    scored().save(tmp_path)
+    replace(scored(), dropped_sections=9).save(tmp_path)
+    with pytest.raises(sectio.SectioError, match="another slide"):
+        replace(scored(), frame=scene.FRAME).save(tmp_path)
+    assert sectio.load(tmp_path).dropped_sections == 9
+    (tmp_path / "annotations.geojson").write_text("mine")
+    with pytest.raises(sectio.SectioError, match="has been edited"):
+        scored().save(tmp_path)
+    (tmp_path / "result.json").unlink()
+    with pytest.raises(sectio.SectioError, match="not replaced"):
+        scored().save(tmp_path)
+    assert (tmp_path / "annotations.geojson").read_text() == "mine"
+
+
+@pytest.mark.parametrize(("name", "area_mm2"), [("Tissue", 12.64), ("tumor", 1.923), ("Pen", 2.24), ("Blur*", 4)])
+def test_any_class_is_a_mask_with_square_pixels(name, area_mm2):
+    mask = scored().mask(name, um_per_px=4)
+    assert mask.shape == (1000, 2000) and mask.sum() * 16e-6 == pytest.approx(area_mm2, abs=0.002)
+
+
+def test_a_mask_of_an_unknown_class_or_an_absurd_size_is_refused():
+    with pytest.raises(sectio.SectioError, match="come with tumor scoring"):
+        scene.unscored().mask("Tumor")
+    with pytest.raises(sectio.SectioError, match="limit is 400 megapixels"):
+        scored().mask(um_per_px=0.1)
+
+
+def test_a_geodataframe_is_flat_and_in_pixels(tmp_path):
+    table = scored().to_geopandas()
+    assert table.crs is None and np.allclose(table.area * 8e-6, table.area_mm2)
+    foci = table[table.classification == "Tumor"]
+    assert foci[["section", "focus", "tumor_score"]].values.tolist() == [[1, 1, 0.75], [1, 2, 0.3]]
+    (tmp_path / "a.geojson").write_text(table.to_json())
+    assert [found.class_name for found in read_objects(tmp_path / "a.geojson")] == list(table.classification)
+    assert replace(scored(), sections=(), marks={}).to_geopandas().empty
+
+
+def test_a_notebook_shows_the_picture_the_sections_and_the_reasons():
+    html = replace(scored(), notices=("<b>",))._repr_html_()
+    assert 'src="data:image/jpeg;base64,/9j/' in html and "<td>1</td><td>7.84</td><td>2</td>" in html
+    assert "Section 2 is not scored: It is mostly out of focus." in html and "&lt;b&gt;" in html
+
+
+def test_two_workers_yield_the_patches_that_trident_lists(tmp_path, slide, outlined):
+    with open_slide(slide) as opened, claim(tmp_path):
+        draft = Draft(tmp_path, "a")
+        add_exports(draft, opened, Outlines.of(outlined), "a", ["trident"], ExportSettings(128, 2, patch_overlap_px=32))
+        draft.publish()
+    with h5py.File(tmp_path / "trident/5x_128px_32px_overlap/patches/a_patches.h5") as file:
+        coords, sections = file["coords"][:], file["section"][:]
+    with openslide.OpenSlide(slide) as reader:
+        patches = sectio.Patches(reader, outlined, size_px=128, um_per_px=2, overlap=32)
+        expected = np.array([reader.read_region(tuple(corner), 0, (128, 128)).convert("RGB") for corner in coords])
+    assert np.array_equal(patches[-1]["image"], expected[-1])
+    batches = list(DataLoader(pickle.loads(pickle.dumps(patches)), batch_size=16, num_workers=2))
+    x, y, section, image = (torch.cat([batch[key] for batch in batches]) for key in ("x", "y", "section", "image"))
+    assert len(coords) > 100 and np.array_equal(np.column_stack([x + 640, y + 2560]), coords)
+    assert np.array_equal(section, sections) and np.array_equal(image, expected)
+
+
+def test_patches_within_a_class_are_scaled_and_transformed(slide, outlined):
+    patches = sectio.Patches(slide, outlined, 32, 4, within="Tumor", min_tissue=1, transform=lambda image: image)
+    assert len(list(patches)) == 4 * 5
+    assert patches[0]["image"].size == (32, 32) and scene.share_of(scene.PURPLE, patches[0]["image"]) == 1
+    assert (patches[0]["x"], patches[0]["y"], patches[0]["fractions"]) == (1344, 320, {"Tissue": 1, "Tumor": 1})
+
+
+@pytest.mark.parametrize(
+    ("wrong", "cause"),
+    [
+        ({"um_per_px": 0.5}, "Choose a um_per_px of 2"),
+        ({"overlap": 0.5}, "overlap must be whole pixels"),
+        ({}, "differs"),
+    ],
+)
+def test_wrong_patches_are_refused_at_once(outlined, pixels, wrong, cause):
+    with pytest.raises(sectio.SectioError, match=re.escape(cause)):
+        sectio.Patches(pixels, outlined, **{"um_per_px": 2} | wrong)
