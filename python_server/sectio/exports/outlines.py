@@ -11,8 +11,7 @@ from shapely import MultiPolygon
 
 from sectio.errors import SectioError
 from sectio.geometry.frames import Frame
-from sectio.geometry.order import reading_order
-from sectio.geometry.polygons import clean, unite
+from sectio.geometry.polygons import clean, reading_order, unite
 from sectio.result import Result
 from sectio.result.classes import IGNORE, PEN, TISSUE
 from sectio.result.geojson import KIND_KEY, GeoObject, read_objects

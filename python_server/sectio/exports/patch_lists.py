@@ -4,7 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Collection, Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import cv2
 import h5py
@@ -123,7 +123,7 @@ def publish_slide_list(out: Path, only: Collection[str] | None = None) -> None:
 
 def _slide_id(job: ExportJob) -> str:
     """With its suffix, so that 007 stays text. As a path, where a spreadsheet would take it for a formula."""
-    path = job.slide.path
+    path = PurePosixPath(job.slide.name)
     suffix = "".join(path.suffixes[-2:]) if path.stem.lower().endswith(".ome") else path.suffix
     return ("" if job.flat_name[0].isalnum() else "./") + job.flat_name + suffix
 

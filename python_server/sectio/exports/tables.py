@@ -7,13 +7,14 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from sectio.result import ModelIdentity
 from sectio.result.record import Record, SectionRecord
 from sectio.result.table import MEASUREMENTS, Level, Measurement, class_area, class_areas, measure, measurements_of
 
 Cell = str | int | float | None
-Row = dict[str | Measurement, Cell]
+Row = dict[Any, Cell]
 """By heading, or by measurement."""
 
 
@@ -43,7 +44,11 @@ def tables(entries: Sequence[Entry]) -> dict[str, bytes]:
     def headings(level: Level, *facts: str) -> list[str | Measurement]:
         listed = list(measurements_of(level))
         plain = [each for each in (*listed, *areas) if not each.tumor]
-        scores = [*(each for each in listed if each.tumor), "not_scored", *(each for each in areas if each.tumor)]
+        scores: list[str | Measurement] = [
+            *(each for each in listed if each.tumor),
+            "not_scored",
+            *(each for each in areas if each.tumor),
+        ]
         return [*plain, *facts, *scores * with_tumor]
 
     slides = [(entry, _slide_row(entry)) for entry in entries]
@@ -176,7 +181,8 @@ def _unused(name: str, header: list[str], prefix: str) -> str:
 
 def _csv(header: list[str], lines: list[list[Cell]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows(map(cell_text, line) for line in [header, *lines])
+    rows: list[Sequence[Cell]] = [header, *lines]
+    csv.writer(text).writerows(map(cell_text, row) for row in rows)
     return text.getvalue().encode()
 
 

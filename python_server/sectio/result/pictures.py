@@ -202,7 +202,8 @@ def _paragraphs(result: Result) -> Iterator[list[Item]]:
         }
         yield [(f"{each.name} {digits(value)} {each.unit}".strip(), None) for each, value in numbers.items()]
         if scores.not_scored:
-            yield from ([(line, None)] for line in textwrap.wrap(f"Tumor not scored: {scores.not_scored}", 75))
+            for line in textwrap.wrap(f"Tumor not scored: {scores.not_scored}", 75):
+                yield [(line, None)]
         elif count > 1 and scores.tumor_score is not None:
             yield _section_scores(result)
     if flags := [FLAGS[key].label if key in FLAGS else key for key in result.flags if count]:
