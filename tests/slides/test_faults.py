@@ -15,7 +15,7 @@ from sectio.geometry.frames import Region
 from sectio.geometry.outlines import outline_mask
 from sectio.slides import readers, tiff
 from sectio.slides.files import open_slide
-from sectio.slides.readers import is_vendor_format
+from sectio.slides.readers import vendor_of
 from sectio.slides.slide import read_whole
 from support import slide_files as files
 
@@ -270,7 +270,7 @@ def test_philips_goes_through_openslide(tmp_path):
     path = files.write_philips(tmp_path / "a.tiff", RGB, 2)
     with openslide.OpenSlide(path) as reference:
         assert np.array_equal(read(path), reference.read_region((0, 0), 0, reference.dimensions).convert("RGB"))
-    assert is_vendor_format(path)
+    assert vendor_of(path) == "philips"
 
 
 def test_openslide_is_new_enough_for_ndpi_over_4_gb():

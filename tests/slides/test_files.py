@@ -136,6 +136,14 @@ def test_svs_gives_openslides_pixels(tmp_path, mislabelled):
             assert np.array_equal(read(path, um_per_px), expected)
 
 
+def test_an_odd_sized_svs_is_read_on_its_own_pixel_grid(tmp_path):
+    """OpenSlide would blend neighbouring pixels here, and take several times as long."""
+    path = files.write_svs(tmp_path / "a.svs", files.stained(1283, 899))
+    with open_slide(path) as slide:
+        (pixels,) = slide.read([Region(200, 150, 100, 60, 2)])
+    assert np.array_equal(pixels, tifffile.imread(path, key=2)[150:210, 200:300])
+
+
 def test_dicom_series_opens_from_any_file_or_its_folder(tmp_path):
     paths = files.write_dicom(tmp_path / "series", RGB)
     for path in (*paths, tmp_path / "series"):

@@ -101,7 +101,7 @@ def count_scans(location: str | os.PathLike[str]) -> int:
             source = _source(location)
             assert isinstance(source, Path | str)
             file = _open_file(source, stack)
-            if file.read(4) not in _TIFF_SIGNATURES or (isinstance(source, Path) and readers.is_vendor_format(source)):
+            if file.read(4) not in _TIFF_SIGNATURES or (isinstance(source, Path) and readers.vendor_of(source)):
                 return 1
             return len(_open_tiff(file, source, stack))
     except SlideError:
@@ -140,8 +140,9 @@ def _open(source: SlideLike, stack: ExitStack) -> list[StoredImage] | TiffScans:
         )
 
     file = _open_file(source, stack)
-    if isinstance(source, Path) and readers.is_vendor_format(source):
-        return [stack.enter_context(readers.open_vendor(source))]
+    if isinstance(source, Path) and (vendor := readers.vendor_of(source)):
+        image = stack.enter_context(readers.open_vendor(source))
+        return [_open_tiff(file, source, stack).in_place_of(image) if vendor == "aperio" else image]
     start, name = file.read(_DICOM_SIGNATURE_AT + 4), PurePosixPath(_name(source))
     if not start:
         raise SlideError("The file is empty.")
@@ -182,7 +183,7 @@ def _open_file(source: Path | str, stack: ExitStack) -> BufferedIOBase:
 
 
 def _open_tiff(file: BufferedIOBase, source: Path | str, stack: ExitStack) -> TiffScans:
-    # Slow to import, and scanners' files do without.
+    # Slow to import, and other formats do without.
     from tiffslide import TiffSlide
 
     from sectio.slides.tiff import TiffScans

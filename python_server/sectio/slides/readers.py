@@ -95,8 +95,9 @@ def check_jpeg(stream: bytes) -> None:
     simplejpeg.decode_jpeg(stream, colorspace="gray", min_height=1, min_width=1, strict=True)
 
 
-def is_vendor_format(path: Path) -> bool:
-    return openslide.OpenSlide.detect_format(path) not in (None, "generic-tiff")
+def vendor_of(path: Path) -> str | None:
+    vendor = openslide.OpenSlide.detect_format(path)
+    return None if vendor == "generic-tiff" else vendor
 
 
 @contextmanager

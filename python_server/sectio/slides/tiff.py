@@ -6,6 +6,7 @@ images of their own. So, unless the file ties a level to its base, it must also 
 
 import math
 import re
+from dataclasses import replace
 from itertools import chain
 from xml.etree import ElementTree
 
@@ -86,10 +87,29 @@ class TiffScans:
             is_in_strips=not pyramid[-1][0].page.is_tiled,
         )
 
+    def in_place_of(self, svs: StoredImage) -> StoredImage:
+        """A shortcut for the commonest format: OpenSlide's image, with tiffslide reading the same JPEG tiles.
+
+        OpenSlide takes four to ten times as long, as it composites each tile at a fraction of a pixel. Its reading
+        stands where tiles are missing, or where the file's tags and its tiles disagree about the colour space.
+        """
+        if not all(plane.page.compression == COMPRESSION.JPEG and plane.stored_bytes.all() for plane in self._planes):
+            return svs
+        levels = {(level.width, level.height): level for level in self[0].levels}
+        chosen = []
+        for level in svs.levels:
+            own = levels.get((level.width, level.height))
+            corner = 0, 0, min(_CELLS, level.width), min(_CELLS, level.height)
+            is_same = own and np.allclose(own.read(*corner)[..., :3], level.read(*corner), atol=2)
+            chosen.append(replace(level, read=own.read) if own and is_same else level)
+        return replace(svs, levels=chosen)
+
     def _is_side_image(self, plane: Plane, main: Plane) -> bool:
         """A mask, or a label, macro or thumbnail image without a name."""
         if plane.color_problem():
             return True
+        if self._tiff.is_svs and main.page.is_tiled:
+            return not plane.page.is_tiled
         if _is_tied(plane, main) or (_downsample(main, plane) and plane.page.is_tiled == main.page.is_tiled):
             return False
         own, mains = self._pixel_size(plane), self._pixel_size(main)
