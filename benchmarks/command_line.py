@@ -6,7 +6,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import JOBS, Figures
 from sectio.cohort.inputs import find_slides
-from sectio.cohort.job import Job, Recipe, run_job
+from sectio.cohort.slide_job import Job, Recipe, run_job
+from sectio.cohort.worker import Supervisor
 from sectio.exports.publishing import claim
 from sectio.options import Options
 from sectio.progress import ignore_progress
@@ -22,9 +23,10 @@ def measure_command_line(path: Path, warm_up: Path) -> Figures:
 
 
 def _seconds(path: Path, options: Options) -> float:
-    (slide,) = find_slides([path])
+    (slide,) = find_slides([str(path)], print)
     with TemporaryDirectory() as folder, claim(out := Path(folder)):
         start = time.perf_counter()
-        _, draft = run_job(Job(slide, out, "slide", "slide", Recipe(options), formats=()), ignore_progress)
+        job = Job(slide, out, "slide", "slide", Recipe(options))
+        (draft,) = run_job(job, Supervisor(ignore_progress, reserve=lambda size: None)).drafts
         draft.publish()
         return time.perf_counter() - start

@@ -1,6 +1,7 @@
 """`sectio export`, from saved results and from GeoJSON corrected in QuPath."""
 
 import json
+import os
 import shutil
 import sys
 
@@ -11,18 +12,22 @@ from PIL import Image
 
 from sectio.cli import main
 from sectio.exports.publishing import Draft, claim
-from sectio.exports.record import Source, write_record
-from sectio.exports.saved import describe, write_outlines
 from sectio.options import Options
 from sectio.result import Result, Section
+from sectio.result.record import Source, describe, write_outlines, write_record
 from support import export_scene as scene
+from support.cohorts import InlinePool, contents, folder_of_0_2_0, read_csv, write_slide
+from support.cohorts import run as segment
 from support.slide_files import stained, write_tiff
 
 
 @pytest.fixture
 def sectio(monkeypatch, capsys):
+    monkeypatch.setattr("sectio.cohort.pools.LocalPool", lambda *_: InlinePool())
+
     def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["sectio", "export", *map(str, arguments)])
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["sectio", "export", "--patch-um-per-px", "2", *map(str, arguments)])
         with pytest.raises(SystemExit) as ended:
             main()
         return ended.value.code, "".join(capsys.readouterr())
@@ -37,7 +42,7 @@ def slide(tmp_path_factory):
 
 def save_result(slide, out, folder="case/Präparat 1"):
     sections = tuple(Section(number, outline, 1, 1, 0) for number, outline in scene.OUTLINES.sections.items())
-    result = Result(scene.FRAME, Options(), (), sections, scene.PEN)
+    result = Result(scene.FRAME, Options(), (), sections, {"Pen*": scene.PEN})
     size = sum(file.stat().st_size for file in (slide, *slide.with_suffix("").glob("*")))
     source = Source(name=f"{folder}.mrxs", path=str(slide), size_bytes=size, modified_ns=0)
     draft = Draft(out, folder)
@@ -100,9 +105,64 @@ def test_a_moved_slide_fails_alone_until_it_is_found(sectio, slide, tmp_path):
 
 
 def test_another_slide_in_the_place_of_the_segmented_one_is_refused(sectio, tmp_path):
-    save_result(write_tiff(tmp_path / "a.tif", stained(128, 128)), tmp_path / "out")
+    os.truncate(slide := write_slide(tmp_path / "a.tif"), 20_000)
+    segment([slide], tmp_path / "out")
+    status = slide.stat()
+    os.truncate(write_slide(slide, tissue_px=50), 20_000)
+    os.utime(slide, ns=(status.st_atime_ns, status.st_mtime_ns))
     code, output = sectio(tmp_path / "out", "--export", "mask")
-    assert code == 1 and "differs" in output
+    assert code == 1 and "differs" in output and not (tmp_path / "out/a/masks").exists()
+
+
+@pytest.fixture
+def cohort(tmp_path):
+    for number, name in enumerate("abc"):
+        write_slide(tmp_path / f"in/{name}.tif", tissue_px=100 + number)
+    segment([tmp_path / "in"], tmp_path / "out", formats=("clam",))
+    return tmp_path / "out"
+
+
+CLAM = "--export", "clam", "--patch-px", 32, "--patch-um-per-px", 8
+
+
+def clam_list(out):
+    return [row["slide_id"] for row in read_csv(out / "clam/slides.csv")]
+
+
+def test_an_export_keeps_to_a_list(sectio, cohort, tmp_path):
+    (tmp_path / "in/a.tif").rename(tmp_path / "in/z.tif")
+    write_slide(tmp_path / "in/new.tif", tissue_px=50)
+    (tmp_path / "in/list.txt").write_text("z.tif\nc.tif\nnew.tif")
+    code, output = sectio(cohort, *CLAM, "--slides", tmp_path / "in/list.txt")
+    assert code == 1 and "Passing over 1 slide" in output and "new.tif: It has no result" in output
+    assert clam_list(cohort) == ["c.tif", "z.tif"]
+
+
+def test_what_the_user_leaves_out_stays_out(sectio, cohort, tmp_path):
+    (tmp_path / "leave-out.csv").write_text("slide;section\na.tif;\nb.tif;1\n")
+    assert sectio(cohort, *CLAM, "--leave-out", tmp_path / "leave-out.csv")[0] == 0
+    assert clam_list(cohort) == ["c.tif"]
+    assert segment([tmp_path / "in"], cohort, formats=("clam",)).skipped == 3
+    assert sectio(cohort, *CLAM)[0] == 0
+    assert clam_list(cohort) == ["a.tif", "b.tif", "c.tif"]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"), [("d.tif,1", "line 2: 'd.tif'"), ("a.tif,x", "line 2"), ("a.tif,2", "no section 2")]
+)
+def test_what_cannot_be_left_out_is_named(sectio, cohort, tmp_path, row, cause):
+    (tmp_path / "leave-out.csv").write_text(f"slide,section\n{row}\n")
+    code, output = sectio(cohort, *CLAM, "--leave-out", tmp_path / "leave-out.csv")
+    assert code == 1 and cause in output
+
+
+def test_a_folder_of_version_0_2_0_exports_and_stays_as_it_is(sectio, tmp_path):
+    slide, out = folder_of_0_2_0(tmp_path)
+    before = contents(out / "a")
+    assert sectio(out, "--export", "mask", "--slides", slide)[0] == 0
+    with Image.open(out / "a/masks/sections.png") as mask:
+        assert np.count_nonzero(mask) == 100 * 100
+    assert contents(out / "a")["result.json"] == before["result.json"]
 
 
 @pytest.mark.parametrize("name", ["out/case/Präparat 1/annotations.geojson", "präparat 1.mrxs - Series 0.GeoJSON"])
@@ -135,7 +195,7 @@ def test_geojson_of_slides_that_were_never_segmented(sectio, tmp_path):
         write_features(tmp_path / f"{name}.geojson", feature(shapely.box(0, 0, side, side), "Tissue"))
     arguments = tmp_path, "--slides", tmp_path, "-o", tmp_path / "out", "--export", "mask,clam"
     assert "--um-per-px" in sectio(*arguments)[1]
-    assert sectio(*arguments, "--um-per-px", 2)[0] == 0
+    assert sectio(*arguments, "--um-per-px", 2, "--patch-px", 64)[0] == 0
     assert (areas(tmp_path / "out/a"), areas(tmp_path / "out/=b")) == ({1: 1600}, {1: 6400})
     assert (tmp_path / "out/clam/slides.csv").read_text().split() == ["slide_id", "./=b.tif"]
 

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -20,3 +21,10 @@ def test_help_loads_nothing_heavy(arguments):
 def test_version():
     printed = subprocess.check_output([sys.executable, "-m", "sectio", "--version"], text=True)
     assert printed == f"Sectio {sectio.__version__}\n"
+
+
+@pytest.mark.parametrize("encoding", ["cp932", "ascii"])
+def test_help_prints_in_a_code_page_that_lacks_its_letters(encoding):
+    environment = os.environ | {"PYTHONIOENCODING": encoding, "COLUMNS": "200"}
+    printed = subprocess.check_output([sys.executable, "-m", "sectio", "segment", "--help"], env=environment)
+    assert "The pixel size in um." in printed.decode(encoding)

@@ -1,13 +1,19 @@
 import os
+import signal
 import subprocess
 import sys
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from threading import Thread
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import tifffile
 
 from sectio.cli import main
-from sectio.exports.saved import load_result
-from support.cohorts import InlinePool, read_csv, write_slide
+from sectio.result.record import load_result
+from support.cohorts import HANGS, BoxSegmenter, InlinePool, contents, read_csv, write_slide
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +27,7 @@ def demo(tmp_path_factory):
 @pytest.fixture
 def sectio(monkeypatch, capsys, tmp_path):
     """The command line with the real models, in this process, which imports torch only once for all tests."""
-    monkeypatch.setattr("sectio.cohort.pool.LocalPool", lambda *_: InlinePool())
+    monkeypatch.setattr("sectio.cohort.pools.LocalPool", lambda *_: InlinePool())
     monkeypatch.chdir(tmp_path)
 
     def sectio(*arguments):
@@ -109,7 +115,7 @@ def test_bad_input_gives_one_line_and_no_output(sectio, tmp_path, arguments, cau
     assert not (tmp_path / "out").exists()
 
 
-def test_rows_19_and_20_bad_slides_are_listed_and_the_rest_is_done(sectio, demo, tmp_path):
+def test_bad_slides_are_listed_and_the_rest_is_done(sectio, demo, tmp_path):
     (tmp_path / "in").mkdir()
     for name in ("a_good", "c_truncated", "d_corrupt_tile", "e_good"):
         rgb = tifffile.imread(demo[0] / "demo.tif")[::4, ::4]
@@ -127,6 +133,7 @@ def test_rows_19_and_20_bad_slides_are_listed_and_the_rest_is_done(sectio, demo,
     assert sorted(path.name for path in (tmp_path / "out").glob("*_*")) == ["a_good", "e_good"]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows allows no such name")
 def test_a_name_cannot_drive_the_terminal(sectio, tmp_path):
     (tmp_path / "\x1b[2J[red].svs").touch()
     write_slide(tmp_path / "blank.tif", tissue_px=0)
@@ -156,3 +163,83 @@ def test_with_several_slides_the_pixel_size_only_fills_gaps(sectio, tmp_path):
     assert code == 0
     assert "--um-per-px did not apply to 1 slide" in printed
     assert [load_result(tmp_path / "out" / name).frame.um_per_px_x for name in ("scaled", "unscaled")] == [8, 4]
+
+
+@pytest.fixture
+def boxes(monkeypatch):
+    monkeypatch.setattr("sectio.cohort.slide_job.LocalSegmenter", BoxSegmenter)
+
+
+def test_the_summary_gives_the_scores_and_what_needs_a_look(sectio, boxes, tmp_path):
+    for name, side in {"a": 40, "b": 160, "c": 0}.items():
+        write_slide(tmp_path / f"in/{name}.tif", tissue_px=side)
+    printed = sectio("segment", "in", "-o", "out", "--tumor", "colorectal")[1]
+    assert "b.tif 0.80, a.tif 0.20" in printed
+    assert "need a look: 1 suspicious, 1 no tissue." in printed
+    printed = sectio("segment", "in/a.tif", "-o", "out")[1]
+    assert "a.tif: 1 section, 0.10 mm² of tissue at 8 µm/px, tumor score 0.20 (done earlier)" in printed
+    assert "Focus 1: 0.10 mm² in section 1, under the cut-off of 0.5" in printed
+    assert "also hold 2 slides from earlier runs" in printed
+
+
+@pytest.fixture
+def archive(tmp_path):
+    """The address of a loopback server that gives the file named by `id` to those who know the key."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            query = parse_qs(urlsplit(self.path).query)
+            file = tmp_path / "served" / query.get("id", ["none"])[0]
+            if query.get("key") != ["SECRET"] or not file.is_file():
+                return self.send_error(403)
+            data = file.read_bytes()
+            first, last = (self.headers["Range"] or f"bytes=0-{len(data)}")[6:].split("-")
+            part = data[int(first) : int(last) + 1]
+            self.send_response(206 if self.headers["Range"] else 200)
+            self.send_header("Content-Range", f"bytes {first}-{int(first) + len(part) - 1}/{len(data)}")
+            self.send_header("Content-Length", str(len(part)))
+            self.end_headers()
+            return self.wfile.write(part * (self.command == "GET"))
+
+        do_HEAD = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_slides_at_urls_resume_and_export_and_their_secrets_go_nowhere(sectio, boxes, archive, tmp_path):
+    write_slide(tmp_path / "served/1")
+    write_slide(tmp_path / "served/2", tissue_px=50)
+    urls = [f"http://me:SECRET@{archive}/..%2Fa%20b.tif?id={number}&key=SECRET" for number in (1, 2, 3)]
+    (tmp_path / "list.csv").write_text("\n".join(["slide,label", *(f"{url},{url}" for url in urls)]))
+    runs = [sectio("segment", "list.csv", "-o", "out"), sectio("segment", urls[1], "-o", "out")]
+    assert [row["tissue_area_mm2"] for row in read_csv(tmp_path / "out/slides.csv")] == ["0.6400", "0.1600", ""]
+    assert "0.16 mm² of tissue at 8 µm/px (done earlier)" in runs[1][1]
+    runs += [sectio("export", "out", "--export", "mask", *more) for more in ([], ["--slides", "list.csv"])]
+    assert "--slides" in runs[2][1] and "2 of 3 slides" in runs[3][1]
+    runs.append(sectio("segment", urls[2], "-o", "other"))
+    assert runs[4][0] == 1
+    assert "SECRET" not in str(runs) + str(contents(tmp_path / "out"))
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Ctrl+C would reach every process of the console")
+def test_ctrl_c_stops_at_once(tmp_path):
+    write_slide(tmp_path / "in/a.tif")
+    write_slide(tmp_path / "in/b.tif", width=HANGS)
+    script = "import sectio.cli, sectio.cohort.slide_job as job, support.cohorts as stand_in\n"
+    script += "job.LocalSegmenter = stand_in.BoxSegmenter; sectio.cli.main()"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])}
+    command = [sys.executable, "-c", script, "segment", "in", "-o", "out"]
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True) as process:
+        while not (tmp_path / "out/a").exists():
+            assert process.poll() is None
+            time.sleep(0.1)
+        time.sleep(1)
+        process.send_signal(signal.SIGINT)
+        assert "Stopped with 1 of 2 slides done" in process.communicate()[0]
+    assert process.returncode == 130

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sectio.cohort.cluster import DaskPool
+from sectio.cohort.pools import DaskPool
 from sectio.errors import SectioError
 from support.cohorts import CRASHES, SLOW, contents, run, statuses, write_slide
 
@@ -24,6 +24,7 @@ def cluster():
         yield cluster
 
 
+@pytest.mark.slow
 def test_a_cohort_survives_a_crashing_reader_and_the_loss_of_a_worker(tmp_path, cluster):
     for number in range(10):
         write_slide(tmp_path / f"in/{number}.tif", SLOW, tissue_px=10 * number)

@@ -4,15 +4,18 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from sectio.errors import SectioError
-from sectio.exports import overview, trident
-from sectio.exports.settings import FORMAT_NAMES, ExportSettings
+from sectio.exports import FORMAT_NAMES, patch_lists
+from sectio.result import pictures
 from support.cohorts import contents, run, write_slide
 from support.disks import with_small_disk
 
 PAGE = 4096
 
 
+@pytest.mark.slow
 def test_wherever_the_disk_fills_no_file_is_cut_short_and_a_rerun_completes(tmp_path):
     command = [*with_small_disk(tmp_path / "disk", 1024), sys.executable, "-m", "cohort.test_full_disk", tmp_path]
     done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
@@ -20,9 +23,9 @@ def test_wherever_the_disk_fills_no_file_is_cut_short_and_a_rerun_completes(tmp_
 
 
 def leave_one_more_page_each_time(folder):
-    overview.OVERVIEW_SIDE = trident._PICTURE_PX = 200
+    pictures.OVERVIEW_SIDE = patch_lists._PICTURE_PX = 200
     slides = [write_slide(folder / "a.tif")]
-    recipe = {"formats": FORMAT_NAMES, "export_settings": ExportSettings(patch_px=64)}
+    recipe = {"formats": FORMAT_NAMES}
     run(slides, folder / "whole", **recipe)
     whole = contents(folder / "whole")
 

@@ -4,32 +4,30 @@ import csv
 import errno
 import faulthandler
 import os
+import shutil
 import threading
 import time
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import tifffile
 from shapely import MultiPolygon, box
 
-from sectio.cohort.failures import explain
 from sectio.cohort.inputs import find_slides
-from sectio.cohort.job import Recipe
-from sectio.cohort.pool import LocalPool
+from sectio.cohort.pools import LocalPool
 from sectio.cohort.run import run_cohort
-from sectio.cohort.segmenters import Setup
-from sectio.exports.record import Source, write_record
-from sectio.exports.saved import describe, write_outlines
-from sectio.geometry.frames import Frame, Region
-from sectio.models.card import ModelIdentity
-from sectio.options import Options
-from sectio.result import Result, Section
-from sectio.result.scores import ClassRegion, TumorScores
+from sectio.cohort.slide_job import Recipe, Setup
+from sectio.cohort.worker import Supervisor, explain
+from sectio.exports import ExportSettings
+from sectio.geometry.frames import Region
+from sectio.result import ModelIdentity, Result, Section
+from sectio.result.scores import ClassRegion, Focus, TumorScores
+from sectio.version import __version__
 
 # A slide's width tells the segmenter how its reader behaves.
-CRASHES, FILLS_DISK, SLOW = 321, 322, 323
+CRASHES, FILLS_DISK, SLOW, HANGS = 321, 322, 323, 324
 
 
 def write_slide(path, width=320, tissue_px=100, um_per_px=8.0):
@@ -47,20 +45,28 @@ class BoxSegmenter:
     """Puts a box around whatever is not glass. It reads real pixels, and starts without torch."""
 
     model_sha256: str = "0" * 64
+    version: str = __version__
 
     def check(self, options):
-        return Setup((ModelIdentity("tissue", "box", self.model_sha256),), most_jobs=2)
+        scorer = [ModelIdentity("tumor", "width", "f" * 64)] if options.tumor_model else []
+        return Setup((ModelIdentity("tissue", "box", self.model_sha256), *scorer), self.version, most_jobs=2)
 
     def segment(self, slide, options, progress):
         frame = slide.frame
         _misbehave(frame.width, progress)
         (rgb,) = slide.read([Region.covering(frame, frame.um_per_px_x)])
         rows, columns = np.nonzero(rgb[..., 1] < 200)
-        sections = ()
+        sections, scores = (), None
         if len(rows):
             outline = MultiPolygon([box(columns.min(), rows.min(), columns.max() + 1, rows.max() + 1)])
-            sections = (Section(1, outline, frame.area_mm2(outline), 1, 0.0),)
-        return Result(frame, options, self.check(options).models, sections, MultiPolygon(), thumbnail=rgb)
+            section = Section(1, outline, area := frame.area_mm2(outline), 1, 0.0)
+            if options.tumor_model:
+                # The wider the tissue, the higher its score.
+                scores = TumorScores({"Tumor": area}, score := float(np.ptp(columns) + 1) / 200, cut_off=0.5)
+                foci = (Focus(1, outline, area, score, 60.0, 50.0),)
+                section = replace(section, tumor=scores, foci=foci, regions=(ClassRegion("Tumor", outline),))
+            sections = (section,)
+        return Result(frame, options, self.check(options).models, sections, tumor=scores, thumbnail=rgb)
 
 
 def _misbehave(width, progress):
@@ -69,24 +75,34 @@ def _misbehave(width, progress):
         faulthandler._sigsegv()
     elif width == FILLS_DISK:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    elif width == HANGS:
+        threading.Event().wait()
     elif width == SLOW:
         for step in range(5):
             progress("Reading", step / 5)
             time.sleep(0.06)
 
 
-def hang(progress):
-    progress("Reading", 0)
+def hang(supervisor):
+    supervisor.progress("Reading", 0)
     threading.Event().wait()
 
 
-def count_threads(progress):
-    return os.environ["OMP_NUM_THREADS"]
+def count_threads(supervisor):
+    return os.environ.get("OMP_NUM_THREADS")
 
 
-def take_two_seconds(progress):
+def hold_memory(size, supervisor):
+    """From when to when it had the memory."""
+    supervisor.reserve(size)
+    start = time.time()
+    time.sleep(1.5)
+    return start, time.time()
+
+
+def take_two_seconds(supervisor):
     for step in range(20):
-        progress("Waiting", step / 20)
+        supervisor.progress("Waiting", step / 20)
         time.sleep(0.1)
     return "done"
 
@@ -94,13 +110,10 @@ def take_two_seconds(progress):
 class InlinePool:
     """For tests of what is published, which need no process of their own."""
 
-    def call(self, task):
-        return task(lambda *_: None)
-
     def run_all(self, tasks, most_jobs, progress):
         for index, task in enumerate(tasks):
             try:
-                outcome = task(progress)
+                outcome = task(Supervisor(progress, reserve=lambda size: None))
             except Exception as error:
                 outcome = explain(error)
             yield index, outcome
@@ -113,6 +126,9 @@ class Watcher:
     def __init__(self, on_finished=lambda entry: None):
         self.finished = on_finished
 
+    def say(self, notice):
+        print(notice)
+
     def planned(self, to_do, skipped):
         pass
 
@@ -120,10 +136,11 @@ class Watcher:
         pass
 
 
-def run(inputs, out, pool=None, on_finished=lambda entry: None, **recipe):
-    recipe = Recipe(**{"segmenter": BoxSegmenter(), **recipe})
+def run(inputs, out, pool=None, on_finished=lambda entry: None, formats=(), patch_px=32, **recipe):
+    exports = dict.fromkeys(formats, ExportSettings(patch_px=patch_px, patch_um_per_px=8))
+    recipe, watcher = Recipe(**{"segmenter": BoxSegmenter(), "exports": exports, **recipe}), Watcher(on_finished)
     with closing(pool or InlinePool()) as pool:
-        return run_cohort(find_slides([Path(each) for each in inputs]), Path(out), recipe, pool, Watcher(on_finished))
+        return run_cohort(find_slides(list(map(str, inputs)), watcher.say), Path(out), recipe, pool, watcher)
 
 
 def run_in_processes(inputs, out, **arguments):
@@ -143,36 +160,7 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def scored_result():
-    """Two sections, the first with a hole, an island and class regions, and a pen stroke. Pixels are 2 x 4 µm."""
-    frame = Frame(4000, 1000, 2.0, 4.0, origin_x=700, origin_y=900)
-    ring = box(200, 100, 1800, 900).difference(box(600, 300, 1400, 700))
-    first = MultiPolygon([ring, box(900, 450, 1100, 550.25)])
-    second = MultiPolygon([box(2400, 100, 3600, 600)])
-    regions = (
-        ClassRegion("Tumor", MultiPolygon([box(200, 100, 500, 900)])),
-        ClassRegion("Immune cells", MultiPolygon([box(1500, 100, 1800, 500)])),
-    )
-    scores = TumorScores({"Tumor": 1.92, "Immune cells": 0.96}, 0.75, 0.6, 1.92, (200.0, 100.0, 500.0, 900.0))
-    unscored = TumorScores({"Tumor": 0.0, "Immune cells": 0.0}, not_scored="There is no epithelium.")
-    return Result(
-        frame=frame,
-        options=Options(tumor_model="colorectal"),
-        models=(ModelIdentity("tissue", "tissue", "a" * 64), ModelIdentity("tumor", "colorectal", "b" * 64)),
-        sections=(
-            Section(1, first, frame.area_mm2(first), 2, 0.0, tumor=scores, regions=regions),
-            Section(2, second, frame.area_mm2(second), 1, 0.5, tumor=unscored),
-        ),
-        pen=MultiPolygon([box(2300, 600, 3700, 800)]),
-        dropped_sections=3,
-        uncertain_fraction=0.02,
-        tumor=scores,
-        notices=("The GPU ran out of memory, so the CPU was used.",),
-    )
-
-
-def save(result, folder, name="a.svs"):
-    write_outlines(result, folder)
-    record = describe(result, Source(name=name, path=f"/slides/{name}", size_bytes=1, modified_ns=2), folder)
-    write_record(record, folder)
-    return record
+def folder_of_0_2_0(tmp_path):
+    """A slide, and the output folder that version 0.2.0 wrote when the slide lay elsewhere. It has clam and asap."""
+    copy = shutil.copytree(Path(__file__).parents[1] / "cohort/written_by_0.2.0", tmp_path / "copy")
+    return copy / "a.tif", copy / "out"

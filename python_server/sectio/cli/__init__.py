@@ -1,14 +1,15 @@
 """The command line. Each command imports what is heavy inside its function, so that `--help` is instant."""
 
+import codecs
+import io
 import sys
 from typing import Annotated
 
 import typer
 
-from sectio.cli.demo import demo
 from sectio.cli.evaluate import evaluate
 from sectio.cli.export import export
-from sectio.cli.segment import segment
+from sectio.cli.segment import demo, segment
 from sectio.cli.serve import serve
 from sectio.cli.train import train
 from sectio.errors import SectioError
@@ -38,9 +39,22 @@ def _sectio(
     """Outline tissue, pen marks and cross-sections on whole-slide images. For research use, not for diagnosis."""
 
 
+def _spell_out(error: UnicodeError) -> tuple[str, int]:
+    """For letters that the console's code page lacks."""
+    assert isinstance(error, UnicodeEncodeError)
+    text = error.object[error.start : error.end].translate(str.maketrans("µ²…", "u2~"))
+    return text.encode("ascii", "backslashreplace").decode(), error.end
+
+
 def main() -> None:
+    codecs.register_error("sectio", _spell_out)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="sectio")
     try:
         app(prog_name="sectio")
     except (SectioError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        from sectio.cli.display import printable
+
+        print(*map(printable, f"Error: {error}".split("\n")), sep="\n", file=sys.stderr)
         sys.exit(1)

@@ -1,17 +1,24 @@
 """`sectio export`, and the export options that it shares with `sectio segment`."""
 
-from dataclasses import replace
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from sectio.errors import SectioError
-from sectio.exports.settings import FORMAT_NAMES, ExportSettings, parse_formats
+from sectio.exports import FORMAT_NAMES, ExportSettings, parse_formats
 
+TIMEOUT_MINUTES = 10
 _PANEL = "Exports"
 PatchPx = Annotated[int, typer.Option(help="A patch's side in pixels, for trident and clam.", rich_help_panel=_PANEL)]
 PatchUmPerPx = Annotated[float, typer.Option(help="The patches' scale: 0.5 is 20x, 1 is 10x.", rich_help_panel=_PANEL)]
+PatchOverlapPx = Annotated[
+    int, typer.Option(help="How many pixels neighbouring patches share.", rich_help_panel=_PANEL)
+]
+PatchesWithin = Annotated[
+    str | None, typer.Option(help="Only patches of this class, such as Tumor.", metavar="CLASS", rich_help_panel=_PANEL)
+]
 MinTissue = Annotated[float, typer.Option(help="The least fraction of a patch that is tissue.", rich_help_panel=_PANEL)]
 MaskUmPerPx = Annotated[float, typer.Option(help="The masks' scale.", rich_help_panel=_PANEL)]
 SectionUmPerPx = Annotated[
@@ -32,54 +39,57 @@ def export(
         Path | None, typer.Option("--out", "-o", help="The output folder.", show_default="that of the results")
     ] = None,
     slides: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
-            "--slides", "--slide", help="A slide, folder or list, where slides have moved or have no results."
+            "--slides",
+            "--slide",
+            metavar="PATH_OR_URL",
+            help="Where slides are that have moved or have no results. A list also limits the export to its slides.",
         ),
+    ] = None,
+    leave_out: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Skip these slides and sections, as saved from the report.")
     ] = None,
     um_per_px: Annotated[float | None, typer.Option(help="The pixel size in µm, for slides without results.")] = None,
     patch_px: PatchPx = ExportSettings.patch_px,
     patch_um_per_px: PatchUmPerPx = ExportSettings.patch_um_per_px,
+    patch_overlap_px: PatchOverlapPx = ExportSettings.patch_overlap_px,
+    patches_within: PatchesWithin = ExportSettings.patches_within,
     min_tissue: MinTissue = ExportSettings.min_tissue,
     mask_um_per_px: MaskUmPerPx = ExportSettings.mask_um_per_px,
     section_um_per_px: SectionUmPerPx = ExportSettings.section_um_per_px,
 ) -> None:
     """Export saved results, or GeoJSON corrected in QuPath, for other tools. Nothing is segmented again."""
-    from rich.console import Console
-    from rich.progress import track
+    from sectio.cli.display import ProgressDisplay, counted, failure_lines, print_lines
+    from sectio.cohort import reexport
+    from sectio.cohort.inputs import find_slides, is_list
+    from sectio.cohort.pools import LocalPool
+    from sectio.cohort.slide_job import Recipe
+    from sectio.exports.tables import Entry
 
-    from sectio.cohort.failures import DiskFullError, explain
-    from sectio.cohort.inputs import find_slides, is_single_slide
-    from sectio.cohort.job import Recipe
-    from sectio.cohort.reexport import plan, run_task
-    from sectio.exports.clam import publish_slide_list
-    from sectio.exports.publishing import claim
-    from sectio.progress import ignore_progress
-
-    settings = ExportSettings(patch_px, patch_um_per_px, min_tissue, mask_um_per_px, section_um_per_px)
-    recipe = Recipe(fallback_um_per_px=um_per_px, formats=parse_formats(",".join(formats)), export_settings=settings)
-    if not recipe.formats:
+    settings = ExportSettings(
+        patch_px, patch_um_per_px, min_tissue, mask_um_per_px, section_um_per_px, patch_overlap_px, patches_within
+    )
+    recipe = Recipe(fallback_um_per_px=um_per_px, exports=dict.fromkeys(parse_formats(",".join(formats)), settings))
+    if not recipe.exports:
         raise SectioError(f"Name a format with --export: {', '.join(FORMAT_NAMES)}.")
-    found = find_slides([slides]) if slides else []
-    if found and found[0].problem and len(found) == 1:
-        raise SectioError(found[0].problem)
-    if slides and is_single_slide([slides]):
-        found = [replace(found[0], um_per_px=um_per_px)]
-    tasks = plan(source, out, found, recipe)
-
-    console, out, failed = Console(stderr=True), tasks[0].job.out, 0
-    with claim(out):
-        for task in track(tasks, "Exporting", console=console, transient=True, disable=not console.is_terminal):
-            try:
-                messages = run_task(task, ignore_progress)
-            except (SectioError, OSError) as error:
-                if isinstance(failure := explain(error), DiskFullError):
-                    raise failure from error
-                failed += 1
-                messages = [f"Failed. {failure}"]
-            for message in messages:
-                console.out(f"{task.job.slide.name}: {message}", highlight=False)
-        publish_slide_list(out)
-    print(f"Exported {', '.join(recipe.formats)} for {len(tasks) - failed} of {len(tasks)} slides to {out}")
-    if failed:
+    with ProgressDisplay() as display:
+        found = find_slides([slides], display.say, um_per_px) if slides else []
+        jobs = reexport.plan_exports(source, out, found, recipe)
+        entries: list[Entry] = []
+        if leave_out:
+            jobs = reexport.leave_out(jobs, leave_out)
+        if only_listed := slides is not None and is_list(slides) and not jobs[0].is_users:
+            kept, entries = reexport.keep_to(jobs, found)
+            if not kept:
+                raise SectioError(f"No slide in {slides} has a result in {source}.")
+            if len(kept) < len(jobs):
+                display.say(f"Passing over {counted(len(jobs) - len(kept), 'slide')} that the list does not name.")
+            jobs = kept
+        with closing(LocalPool(None, TIMEOUT_MINUTES * 60)) as pool:
+            entries += reexport.run_exports(jobs, only_listed, pool, display)
+    done = sum(not entry.failure for entry in entries)
+    summary = f"Exported {', '.join(recipe.exports)} for {done} of {counted(len(entries), 'slide')} to {jobs[0].out}"
+    print_lines([summary, *failure_lines(entries)])
+    if done < len(entries):
         raise typer.Exit(1)

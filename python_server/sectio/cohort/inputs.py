@@ -1,148 +1,198 @@
-"""From what the user names (slides, folders and lists) to slides, each of them once."""
+"""From what the user names (slides, URLs, folders and lists) to slides, each of them once."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import unquote
 
-from sectio.cohort.lists import LIST_SUFFIXES, read_list
+from sectio.cohort.lists import Listed, Say, read_list
 from sectio.errors import SectioError
-from sectio.exports.ledger import Ledger, locate
-from sectio.exports.publishing import STATE
-from sectio.exports.record import RECORD
-from sectio.exports.saved import OUTLINE_FILES
-from sectio.slides.formats import DICOM_SUFFIXES, SLIDE_SUFFIXES, companions, dicom_series
+from sectio.exports.publishing import STATE, Ledger, locate
+from sectio.result.record import BARE_SLIDE, OUTLINE_FILES, RECORD
+from sectio.slides.formats import READ_SUFFIXES, filesystem_of, is_url, redact, slide_files, walk_slides
+from sectio.slides.slide import PLAUSIBLE_RANGE, is_plausible
 
 SHARED_EXPORT_FOLDERS = ("trident", "clam")
+READING_THREADS = 8
+_LIST_SUFFIXES = (".csv", ".tsv", ".txt")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
-_SYSTEM_FOLDERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir")
 # Unlike Path.is_dir, this does not raise where access is denied.
 _is_folder = os.path.isdir
 
 
 @dataclass(frozen=True)
 class SlideInput:
-    path: Path
-    """Absolute."""
+    path: str
+    """Absolute, or a URL without its secrets."""
     name: str
-    """The file's name, under its subfolders in the folder that was given."""
+    """As in the tables: the file's name, under its subfolders in the folder that was given."""
+    url: str = field(default="", repr=False)
+    """Whole, and so never shown or stored."""
+    region: int | None = None
+    """From 1, in a file that holds several scans."""
     um_per_px: float | None = None
     """Replaces the file's pixel size."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The list's further cells, `case` among them."""
     size_bytes: int = 0
     modified_ns: int = 0
+    fingerprint: str = ""
+    """Empty until it is needed."""
     problem: str = ""
     """Why the slide cannot even be tried."""
 
+    @property
+    def key(self) -> tuple[str, int | None]:
+        """No other slide of a run has it."""
+        return self.url or self.path, self.region
 
-def is_single_slide(inputs: Sequence[Path]) -> bool:
-    return len(inputs) == 1 and not _is_folder(inputs[0]) and inputs[0].suffix.lower() not in LIST_SUFFIXES
+    @property
+    def location(self) -> Path | str:
+        """What to open."""
+        return self.url or (Path(self.path) if len(self.path) < 200 else unlimited(self.path))
 
 
-def find_slides(inputs: Sequence[Path]) -> list[SlideInput]:
-    """In the order of their paths. A slide that is missing is listed with its `problem`; a bad list raises."""
-    named = [entry for given in inputs for entry in _expand(given)]
-    folders = sum(_is_folder(path) for path, _ in named)
-    finder = _Finder()
+def unlimited(path: str | Path) -> Path:
+    """Absolute, and on Windows in the form that may have over 260 characters."""
+    text = os.path.abspath(path)  # noqa: PTH100 (resolve would rename a link after its target)
+    if os.name == "nt" and not text.startswith(("\\\\?\\", "\\\\.\\")):
+        text = "\\\\?\\" + (f"UNC{text[1:]}" if text.startswith("\\\\") else text)
+    return Path(text)
+
+
+def plain(text: object) -> str:
+    """With the paths in it as users write them."""
+    return str(text).replace("\\\\?\\UNC\\", "\\\\").replace("\\\\?\\", "")
+
+
+def name_parts(path: str) -> list[str]:
+    """The folders and the file name of a path or URL."""
+    if not is_url(path):
+        return list(PurePath(path).parts[1:])
+    # Decoded, a URL's part could lead out of the output folder, or be no name at all on Windows.
+    parts = (re.sub(r'[\x00-\x1f\\/:*?"<>|]', "_", unquote(part)).strip(". ") for part in path.split("/")[2:])
+    return [part for part in parts if part] or ["slide"]
+
+
+def is_list(given: str) -> bool:
+    return not is_url(given) and given.lower().endswith(_LIST_SUFFIXES) and not _is_folder(unlimited(given))
+
+
+def is_single_slide(inputs: Sequence[str]) -> bool:
+    return len(inputs) == 1 and not is_list(inputs[0]) and not _is_folder(unlimited(inputs[0]))
+
+
+def find_slides(inputs: Sequence[str], say: Say, um_per_px_alone: float | None = None) -> list[SlideInput]:
+    """In the order of their paths. A missing slide is listed with its `problem`, unless it is the only input.
+
+    Only such a slide's pixel size is replaced by `um_per_px_alone`.
+    """
+    if um_per_px_alone is not None and not is_plausible(um_per_px_alone):
+        raise SectioError(f"--um-per-px must be {PLAUSIBLE_RANGE}, not {um_per_px_alone:g}.")
+    alone = is_single_slide(inputs)
+    named: list[Listed] = []
+    for given in inputs:
+        if given.lower().endswith(_WORKBOOK_SUFFIXES):
+            raise SectioError(f"{given} is a workbook. Save the list of slides as 'CSV UTF-8'.")
+        named += (
+            read_list(unlimited(given), say)
+            if is_list(given)
+            else [Listed(given, um_per_px_alone if alone else None, {})]
+        )
+    several_folders = sum(_is_folder(unlimited(given)) for given, *_ in named) > 1
+    written = cache(_written_files)
     slides: dict[str, SlideInput] = {}
-    for given, um_per_px in named:
-        path = Path(os.path.abspath(given))  # noqa: PTH100 (resolve would rename a link after its target)
-        for slide in finder.find(path, keep_folder_name=folders > 1):
-            first = slides.setdefault(identity := os.path.realpath(slide.path), slide)
-            if um_per_px is not None:
-                if first.um_per_px not in (None, um_per_px):
-                    raise SectioError(f"{slide.path} is listed with both {first.um_per_px} and {um_per_px} µm/px.")
-                slides[identity] = replace(first, um_per_px=um_per_px)
+    for given, um_per_px, columns in named:
+        for slide in _expand(given, several_folders):
+            if slide.url or not _is_output(unlimited(slide.path), written):
+                key = slide.url or os.path.realpath(slide.location)
+                slides[key] = _with_facts(slides.get(key, slide), um_per_px, columns)
     if not slides:
         raise SectioError(
-            f"No slide in {', '.join(map(str, inputs))}. Slides end in {', '.join(sorted(SLIDE_SUFFIXES))}, "
+            f"No slide in {', '.join(inputs)}. Slides end in {', '.join(sorted(READ_SUFFIXES))}, "
             "and Sectio's own output does not count."
         )
-    return sorted(slides.values(), key=lambda slide: slide.path)
+    with ThreadPoolExecutor(READING_THREADS) as threads:
+        found = threads.map(_scans, sorted(slides.values(), key=lambda slide: name_parts(slide.path)))
+        listed = [slide for scans in found for slide in scans]
+    if alone and listed[0].problem:
+        raise SectioError(listed[0].problem)
+    return listed
 
 
-def _expand(given: Path) -> list[tuple[Path, float | None]]:
-    if given.suffix.lower() in _WORKBOOK_SUFFIXES:
-        raise SectioError(f"{given} is a workbook. Save the list of slides as 'CSV UTF-8'.")
-    return read_list(given) if given.suffix.lower() in LIST_SUFFIXES and not given.is_dir() else [(given, None)]
+def _expand(given: str, keep_folder_name: bool) -> Iterator[SlideInput]:
+    if is_url(given):
+        yield SlideInput(redact(given), name_parts(redact(given))[-1], url=given)
+        return
+    path = slide_files(start := unlimited(given))[0]
+    # A folder may be one slide. That of a DICOM series is walked like any other, for what else it holds.
+    if not _is_folder(start) or not path.is_relative_to(start) or start.suffix.lower() == ".zarr":
+        yield SlideInput(plain(path), path.name)
+        return
+    for found in walk_slides(start):
+        path = found if isinstance(found, Path) else Path(found.filename)
+        name = path.relative_to(start.parent if keep_folder_name or path == start else start).as_posix()
+        problem = "" if isinstance(found, Path) else f"The folder cannot be read: {found.strerror}."
+        yield SlideInput(plain(path), name, problem=problem)
 
 
-class _Finder:
-    """Remembers each folder's ledger and DICOM series, since thousands of slides may share a folder."""
+def _with_facts(slide: SlideInput, um_per_px: float | None, columns: Mapping[str, str]) -> SlideInput:
+    """What one more line of a list says about the slide."""
+    for before, now, unit in (
+        (slide.um_per_px, um_per_px, " µm/px"),
+        (slide.columns.get("case"), columns.get("case"), " as its case"),
+    ):
+        if before and now and before != now:
+            raise SectioError(f"{slide.path} is listed with both {before} and {now}{unit}.")
+    merged = {
+        heading: "; ".join(filter(None, dict.fromkeys([slide.columns.get(heading), columns.get(heading)])))
+        for heading in {**slide.columns, **columns}
+    }
+    return replace(slide, um_per_px=slide.um_per_px if um_per_px is None else um_per_px, columns=merged)
 
-    def __init__(self) -> None:
-        self._written = cache(_written_files)
-        self._series = cache(_dicom_slides)
 
-    def find(self, path: Path, keep_folder_name: bool) -> Iterator[SlideInput]:
-        if _is_folder(path):
-            mrxs = [file for suffix in (".mrxs", ".MRXS") if (file := Path(f"{path}{suffix}")).is_file()]
-            if not mrxs:
-                yield from self._walk(path, path.parent if keep_folder_name else path, set())
-                return
-            path = mrxs[0]
-        if not self._is_output(path):
-            yield self._describe(path, path.name)
+def with_size(slide: SlideInput) -> SlideInput:
+    """With its files' size and time, or else with a `problem`. What is wrong with a URL, opening it says best."""
+    if isinstance(location := slide.location, str):
+        with suppress(Exception):
+            filesystem, path = filesystem_of(location)
+            return replace(slide, size_bytes=int(filesystem.size(path)))
+        return slide
+    try:
+        stats = [file.stat() for file in slide_files(location)]
+    except FileNotFoundError as error:
+        return replace(slide, problem=f"There is no file {error.filename}.")
+    except OSError as error:
+        return replace(slide, problem=f"{error.filename} cannot be read: {error.strerror}.")
+    size, modified = sum(stat.st_size for stat in stats), max(stat.st_mtime_ns for stat in stats)
+    return replace(slide, size_bytes=size, modified_ns=modified)
 
-    def _walk(self, folder: Path, start: Path, visited: set[Path]) -> Iterator[SlideInput]:
-        if (real := folder.resolve()) in visited:
-            return
-        visited.add(real)
-        try:
-            with os.scandir(folder) as listing:
-                entries = [entry for entry in listing if entry.name[0] != "." and entry.name not in _SYSTEM_FOLDERS]
-        except OSError as error:
-            name = folder.relative_to(start).as_posix() if folder != start else folder.name
-            yield SlideInput(folder, name, problem=f"The folder cannot be read: {error.strerror}.")
-            return
-        folders = {Path(entry) for entry in entries if _is_folder(entry)}
-        files = {Path(entry) for entry in entries if entry.name.lower().endswith(tuple(SLIDE_SUFFIXES))} - folders
-        parts = {part for file in files for part in self._files_of(file)[1:]}
-        for file in sorted(files - parts):
-            if not self._is_output(file):
-                yield self._describe(file, file.relative_to(start).as_posix())
-        for subfolder in sorted(folders - {part.parent for part in parts}):
-            yield from self._walk(subfolder, start, visited)
 
-    def _files_of(self, path: Path) -> list[Path]:
-        """The files that make up a slide, first the one to open."""
-        try:
-            if path.suffix.lower() in DICOM_SUFFIXES:
-                return self._series(path.parent).get(path, [path])
-            return [path, *companions(path)]
-        except OSError:
-            return [path]
+def _scans(slide: SlideInput) -> list[SlideInput]:
+    """The slide, once for each scan region that its file holds."""
+    from sectio.slides.files import count_scans
 
-    def _describe(self, path: Path, name: str) -> SlideInput:
-        files = self._files_of(path)
-        try:
-            stats = [file.stat() for file in files]
-        except FileNotFoundError as error:
-            return SlideInput(path, name, problem=f"There is no file {error.filename}.")
-        except OSError as error:
-            return SlideInput(path, name, problem=f"{error.filename} cannot be read: {error.strerror}.")
-        size, modified = sum(stat.st_size for stat in stats), max(stat.st_mtime_ns for stat in stats)
-        return SlideInput(files[0], name, size_bytes=size, modified_ns=modified)
+    slide = slide if slide.problem else with_size(slide)
+    if not slide.size_bytes or (count := count_scans(slide.location)) == 1:
+        return [slide]
+    return [replace(slide, name=f"{slide.name} scan {scan}", region=scan) for scan in range(1, count + 1)]
 
-    def _is_output(self, path: Path) -> bool:
-        return any(
-            path in self._written(folder) or (folder.name in SHARED_EXPORT_FOLDERS and (folder.parent / STATE).is_dir())
-            for folder in path.parents
-        )
+
+def _is_output(path: Path, written: Callable[[Path], set[Path]]) -> bool:
+    return any(
+        path in written(folder) or (folder.name in SHARED_EXPORT_FOLDERS and _is_folder(folder.parent / STATE))
+        for folder in path.parents
+    )
 
 
 def _written_files(folder: Path) -> set[Path]:
     names = Ledger.read(folder).names()
     # A copy may have left the hidden ledger behind.
     if os.path.lexists(folder / RECORD):
-        names.update(OUTLINE_FILES)
+        names.update(OUTLINE_FILES, [BARE_SLIDE], (path.name for path in folder.glob("focus_*.jpg")))
     return {locate(folder, name) for name in names}
-
-
-def _dicom_slides(folder: Path) -> dict[Path, list[Path]]:
-    """For each DICOM file, the files of its series, the largest first."""
-    series: dict[str | Path, list[Path]] = {}
-    files = [file for file in folder.iterdir() if file.suffix.lower() in DICOM_SUFFIXES and file.is_file()]
-    for file in sorted(files, key=lambda file: (-file.stat().st_size, file)):
-        series.setdefault(dicom_series(file) or file, []).append(file)
-    return {file: members for members in series.values() for file in members}

@@ -1,72 +1,127 @@
-"""A list of slides: a CSV or text file with one slide or folder a line, and perhaps its pixel size."""
+"""A list of slides: a table with a column of paths, or just one path a line, perhaps with its pixel size."""
 
-import math
 import os
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from sectio.cohort.spreadsheet import PIXEL_SIZE_HEADING, Line, Row, read_splits, rows_under_header
 from sectio.errors import SectioError
-from sectio.slides.formats import SLIDE_SUFFIXES
+from sectio.exports.publishing import locate
+from sectio.slides.formats import SLIDE_SUFFIXES, is_url, redact
+from sectio.tables import (
+    CASE_HEADINGS,
+    NO_VALUE,
+    PIXEL_SIZE_HEADINGS,
+    SLIDE_HEADINGS,
+    NoHeaderError,
+    Row,
+    read_lines,
+    read_table,
+)
 
-LIST_SUFFIXES = (".csv", ".tsv", ".txt")
-SLIDE_HEADING = ".*paths?|.*filenames?|(slide)?files?|slides?|wsi|images?|slidename|slideid|name"
+Say = Callable[[str], None]
+_HEADINGS = {"slide": SLIDE_HEADINGS, "um_per_px": PIXEL_SIZE_HEADINGS, "case": CASE_HEADINGS}
+_SEPARATOR = re.compile(r"[,;\t|]")
 
 
-def read_list(path: Path) -> list[tuple[Path, float | None]]:
-    """Each listed path, whether it exists or not, with its µm/px. Lines that start with # are comments."""
-    splits = [[line for line in lines if not _is_comment(line, path)] for lines in read_splits(path)]
-    rows = rows_under_header(path, splits, {"slide": SLIDE_HEADING}, {"um_per_px": PIXEL_SIZE_HEADING})
-    slide_lines = {number for lines in splits for number, cells in lines if any(map(_has_slide_suffix, cells))}
-    # Below a slide, a line such as "images" is a folder and not a header.
-    if rows is None or min(slide_lines, default=math.inf) < (rows[0].line if rows else math.inf):
-        rows = _rows_without_header(path, splits)
-    listed = [(_locate(row["slide"], path), row.number("um_per_px")) for row in rows if row["slide"]]
+class Listed(NamedTuple):
+    location: str
+    """The path of a slide or folder, whether it exists or not, or a URL."""
+    um_per_px: float | None
+    columns: dict[str, str]
+    """The further cells, `case` among them."""
+
+
+def read_list(path: Path, say: Say) -> list[Listed]:
+    """Says how it understood the list, and which lines it passed over."""
+    lines = read_lines(path)
+    try:
+        table = read_table(path, _HEADINGS)
+        # Below a slide, a line such as "image" is a folder and not a header.
+        if any(_has_slide_suffix(line.strip()) and line[0] != "#" for line in lines[: table.line - 1]):
+            raise NoHeaderError
+    except NoHeaderError:
+        rows = _rows_without_header(path, lines, say)
+        if any(row["um_per_px"] for row in rows):
+            say(f"{path.name} has no header, so the numbers after its paths count as µm/px.")
+    else:
+        rows = [row for row in table.rows if not _is_comment(row["slide"], path)]
+        roles = {"slide": "slides", "um_per_px": "pixel sizes", "case": "cases"}
+        uses = [f"{roles[column]} from '{heading}'" for column, heading in table.used.items()]
+        copied = f"; {', '.join(map(repr, table.others))} only copied to the tables" if table.others else ""
+        say(f"{path.name}: {', '.join(uses)}{copied}.")
+    if nameless := [str(row.line) for row in rows if not row["slide"]]:
+        say(f"{path.name} names no slide in line {', '.join(nameless[:10])}{', ...' * (len(nameless) > 10)}.")
+
+    listed, spellings = [], dict.fromkeys(NO_VALUE, "")
+    for row in (row for row in rows if row["slide"]):
+        columns = {redact(heading): redact(cell) for heading, cell in row.others.items()}
+        if "case" in row.cells:
+            case = unicodedata.normalize("NFC", " ".join(redact(row["case"]).split()))
+            columns["case"] = spellings.setdefault(case.casefold(), case)
+        listed.append(Listed(_locate(row["slide"], path), row.number("um_per_px"), columns))
     if not listed:
         raise SectioError(f"{path} lists no slide. Give one path a line, or a column headed 'slide'.")
     return listed
 
 
-def _rows_without_header(path: Path, splits: Sequence[list[Line]]) -> list[Row]:
-    unsplit = [(number, [",".join(cells)]) for number, cells in splits[-1]]
-    lines = max([*splits, unsplit], key=lambda lines: sum(_likelihood(cells[0], path) for _, cells in lines))
+def _rows_without_header(path: Path, lines: list[str], say: Say) -> list[Row]:
     rows: list[Row] = []
-    unknown_header = None
-    for number, cells in lines:
-        row = Row(path, number, dict(zip(("slide", "um_per_px"), cells, strict=False)))
-        if not rows and not _likelihood(cells[0], path):
-            unknown_header = row if any(cells[1:]) else unknown_header
-        elif unknown_header and any(cells[1:]):
-            # The second column might be a grade or an age.
-            raise unknown_header.error("head the column of paths 'slide', and any column of pixel sizes 'um_per_px'.")
-        elif any(cells[2:]):
-            raise row.error("a list with more than a path and a pixel size needs the headings 'slide' and 'um_per_px'.")
+    titles = []
+    for number, line in enumerate(lines, 1):
+        text = line.strip().rstrip(",;\t| ")
+        if not text or _is_comment(text, path):
+            continue
+        row = next(_readings(Row(path, number, {}), text), None)
+        if row or rows:
+            rows.append(row or Row(path, number, {"slide": text.strip('"')}))
         else:
-            rows.append(row)
+            titles.append(Row(path, number, {"title": text}))
+    for title in titles:
+        # The second column might be a grade or an age.
+        if _SEPARATOR.search(title["title"]) and (not rows or any(row["um_per_px"] or _is_split(row) for row in rows)):
+            raise title.error("head the column of paths 'slide', and any column of pixel sizes 'um_per_px'.")
+    if titles and rows:
+        say(f"{path.name}: '{titles[0]['title']}' is no file or folder, so it counts as a title.")
     return rows
 
 
-def _likelihood(text: str, listing: Path) -> int:
-    """That the text is a whole path: 3 if it exists, 2 if it has a slide's suffix, 1 if it has folders."""
-    if text and os.path.lexists(_locate(text, listing)):
-        return 3
-    return 2 if _has_slide_suffix(text) else int(text.startswith(("/", "./", "../", "~/")))
+def _readings(row: Row, text: str) -> Iterator[Row]:
+    """The line as a path, or as a path and its pixel size. A path may hold a separator itself."""
+    splits = [(text[: at.start()], at[0], text[at.end() :]) for at in _SEPARATOR.finditer(text)]
+    for first, separator, rest in [*splits, (text, "", "")]:
+        first = first.strip().strip('"')
+        # A URL's query may hold commas and semicolons.
+        is_whole_url = is_url(first) and separator not in (",", ";")
+        if first and (is_whole_url or _has_slide_suffix(first) or os.path.lexists(_locate(first, row.path))):
+            if separator and separator in re.sub('"[^"]*"', "", rest):
+                raise row.error("a list with more than a path and a pixel size needs the heading 'slide'.")
+            yield Row(row.path, row.line, {"slide": first, "um_per_px": rest.strip().strip('"')})
+    if text.startswith(("/", "./", "../", "~/")):
+        yield Row(row.path, row.line, {"slide": text})
+
+
+def _is_split(row: Row) -> bool:
+    return bool(_SEPARATOR.search(row["slide"])) and not os.path.lexists(_locate(row["slide"], row.path))
 
 
 def _has_slide_suffix(text: str) -> bool:
     return text.lower().endswith(tuple(SLIDE_SUFFIXES))
 
 
-def _is_comment(line: Line, listing: Path) -> bool:
-    first = line[1][0]
-    return first.startswith("#") and (first.startswith("# ") or _likelihood(first, listing) < 2)
+def _is_comment(text: str, listing: Path) -> bool:
+    """A file's name may start with # too."""
+    return text.startswith("#") and not os.path.lexists(_locate(_SEPARATOR.split(text)[0], listing))
 
 
-def _locate(text: str, listing: Path) -> Path:
+def _locate(text: str, listing: Path) -> str:
     """A relative path starts from the list's folder, or else from the working folder."""
-    text = os.path.expanduser(text)  # noqa: PTH111 (Path.expanduser raises on a name such as "~old.svs")
+    if is_url(text):
+        return text
+    text = os.path.expanduser(text.strip('"'))  # noqa: PTH111 (Path.expanduser raises on a name such as "~old.svs")
     # Windows writes backslashes, and macOS splits an accent from its letter.
     spellings = [text, *(unicodedata.normalize(form, text.replace("\\", "/")) for form in ("NFC", "NFD"))]
-    candidates = [start / spelling for start in (listing.parent, Path()) for spelling in spellings]
-    return next(filter(os.path.lexists, candidates), candidates[0])
+    candidates = [locate(start, spelling) for start in (listing.parent, Path()) for spelling in spellings]
+    return str(next(filter(os.path.lexists, candidates), candidates[0]))

@@ -1,37 +1,33 @@
-"""Exports from saved results, or from GeoJSON corrected in QuPath, without segmenting again."""
+"""`sectio export`: jobs that start from saved results, or from GeoJSON corrected in QuPath, and segment nothing."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from sectio.cohort.inputs import SlideInput
-from sectio.cohort.job import Job, Recipe
-from sectio.cohort.layout import assign_folders, find_results
+from sectio.cohort import identity
+from sectio.cohort.inputs import SlideInput, name_parts, unlimited
+from sectio.cohort.pools import Pool
+from sectio.cohort.resume import remove_exports
+from sectio.cohort.run import Watcher, work
+from sectio.cohort.slide_job import Job, Recipe
 from sectio.errors import SectioError
-from sectio.exports.corrected import outlines_from
-from sectio.exports.formats import write_exports
-from sectio.exports.geojson import ANNOTATIONS, read_objects
-from sectio.exports.job import ExportJob, flat_names
-from sectio.exports.outlines import Outlines
-from sectio.exports.publishing import STATE, Draft
-from sectio.exports.record import RECORD, Record, read_record
-from sectio.exports.saved import annotations_edited, load_result
-from sectio.progress import Progress
-from sectio.slides.files import open_slide
+from sectio.exports.job import flat_names
+from sectio.exports.patch_lists import publish_slide_list
+from sectio.exports.publishing import STATE, claim
+from sectio.exports.tables import Entry, cell_text
+from sectio.result.geojson import ANNOTATIONS
+from sectio.result.record import RECORD, Record, read_record
+from sectio.slides.formats import is_url
+from sectio.tables import SLIDE_HEADINGS, read_table
+
+_MOST_JOBS = 16
+_WHOLE_SLIDE = 0
 
 
-@dataclass(frozen=True)
-class Task:
-    annotations: Path
-    job: Job
-    """`job.saved` is the slide's result, if it has one."""
-    is_saved: bool = False
-    """Whether `annotations` is the result's own file."""
-
-
-def plan(source: Path, out: Path | None, slides: Sequence[SlideInput], recipe: Recipe) -> list[Task]:
+def plan_exports(source: Path, out: Path | None, slides: Sequence[SlideInput], recipe: Recipe) -> list[Job]:
     """`source` is an output folder or a part of one, a GeoJSON file, or a folder of them."""
-    source = source.resolve()
+    source, out = unlimited(source.resolve()), out and unlimited(out.resolve())
     if not source.exists():
         raise SectioError(f"There is no file or folder {source}.")
     if source.name in (ANNOTATIONS, RECORD) and (source.parent / RECORD).is_file():
@@ -43,67 +39,81 @@ def plan(source: Path, out: Path | None, slides: Sequence[SlideInput], recipe: R
         raise SectioError(f"{source} holds neither results of Sectio nor GeoJSON files.")
     if out is None:
         raise SectioError("Exports from GeoJSON need an output folder. Give it with -o.")
-    return _plan_corrected(files, out.absolute(), slides, recipe)
+    return _plan_corrected(files, out, slides, recipe)
 
 
-def run_task(task: Task, progress: Progress) -> list[str]:
-    """Write and publish one slide's exports in its claimed output folder. Returns notices for the user."""
-    job, record = task.job, task.job.saved
-    if not job.slide.path.exists():
-        raise SectioError(f"The slide is no longer at {job.slide.path}. Say where it is with --slides.")
-    um_per_px = record.frame.um_per_px_x if record and record.slide.pixel_size_from != "file" else job.slide.um_per_px
-    draft = Draft(job.out, job.folder)
-    with open_slide(job.slide.path, um_per_px, job.recipe.fallback_um_per_px) as slide:
-        if record and slide.frame != record.frame:
-            raise SectioError(f"{job.slide.path} differs in size or scale from the slide that was segmented.")
-        notices: list[str] = []
-        if (
-            record
-            and task.is_saved
-            and task.annotations.is_file()
-            and not annotations_edited(task.annotations.parent, record)
-        ):
-            outlines = Outlines.of(load_result(task.annotations.parent))
-        else:
-            keep_pen = record is not None and record.options.keep_pen
-            outlines, notices = outlines_from(read_objects(task.annotations), slide.frame, keep_pen)
-        for name in job.formats:
-            with draft.part(name, job.stamp()) as root:
-                settings = job.recipe.export_settings
-                write_exports([name], ExportJob(slide, outlines, root, job.folder, job.flat_name, settings, progress))
-    draft.publish()
-    return notices
+def keep_to(jobs: Sequence[Job], slides: Sequence[SlideInput]) -> tuple[list[Job], list[Entry]]:
+    """The jobs of these slides, and a failure for each slide that has none."""
+    wanted, planned = {slide.key for slide in slides}, {job.slide.key for job in jobs}
+    reason = "It has no result here. Run sectio segment on it."
+    failures = [Entry(slide.name, failure=slide.problem or reason) for slide in slides if slide.key not in planned]
+    return [job for job in jobs if job.slide.key in wanted], failures
 
 
-def _plan_saved(source: Path, out: Path | None, slides: Sequence[SlideInput], recipe: Recipe) -> list[Task]:
+def leave_out(jobs: Sequence[Job], table: Path) -> list[Job]:
+    """The jobs without the sections that the table names. A row without a section stands for its whole slide."""
+    by_name = {name: job.folder for job in jobs for name in (cell_text(job.slide.name), job.slide.name)}
+    numbers: dict[str, set[int]] = {job.folder: set() for job in jobs}
+    for row in read_table(table, {"slide": SLIDE_HEADINGS[::-1], "section": ("section",)}).rows:
+        if row["slide"] not in by_name:
+            raise row.error(f"'{row['slide']}' is not among the slides to export. Name it as slides.csv does.")
+        if not (match := re.fullmatch(r"(?:section\s*)?([1-9]\d{0,5})(?:[.,]0+)?|", row["section"].lower())):
+            raise row.error(f"the section must be a number such as 2, or empty, not '{row['section']}'.")
+        numbers[by_name[row["slide"]]].add(int(match[1] or _WHOLE_SLIDE))
+    return [replace(job, left_out=frozenset(numbers[job.folder])) for job in jobs]
+
+
+def run_exports(jobs: Sequence[Job], only_these: bool, pool: Pool, watcher: Watcher) -> list[Entry]:
+    """With `only_these`, CLAM's list of slides drops all others."""
+    out, formats = jobs[0].out, jobs[0].recipe.exports
+    with claim(out):
+        wanted = [job for job in jobs if _WHOLE_SLIDE not in job.left_out]
+        for job in (job for job in jobs if _WHOLE_SLIDE in job.left_out):
+            remove_exports(out, job.folder, formats, {name: job.stamp(name, "") for name in formats})
+        watcher.planned(len(wanted), 0)
+        entries = []
+        try:
+            for entry in work(wanted, formats, pool, _MOST_JOBS, watcher):
+                entries.append(entry)
+                watcher.finished(entry)
+        finally:
+            pool.close()
+        publish_slide_list(out, {job.flat_name for job in jobs} if only_these else None)
+    return entries
+
+
+def _plan_saved(source: Path, out: Path | None, slides: Sequence[SlideInput], recipe: Recipe) -> list[Job]:
     nearest = source.parent if (source / RECORD).is_file() else source
     root = next((folder for folder in (nearest, *nearest.parents) if (folder / STATE).is_dir()), nearest)
-    results = find_results(root)
-    flat = flat_names(results)
-    if out and out.resolve() != root and find_results(out):
+    results = identity.find_results(root)
+    if out and out != root and identity.find_results(out):
         raise SectioError(f"{out} holds the results of another run. Choose another output folder.")
     for path in source.rglob(RECORD):
         if path.parent.relative_to(root).as_posix() not in results and (path.parent / ANNOTATIONS).exists():
             read_record(path.parent)  # Raises the reason why it is unreadable.
-    tasks = []
-    for folder, record in results.items():
-        if (root / folder).is_relative_to(source):
-            job = Job(
-                _locate(record, slides), (out or root).absolute(), folder, flat[folder], recipe, recipe.formats, record
-            )
-            tasks.append(Task(root / folder / ANNOTATIONS, job, is_saved=True))
-    if not tasks:
+    located = _locate(results, slides)
+    flat = _flat_names(located, results)
+    jobs = [
+        Job(located[folder], out or root, folder, flat[folder], recipe, record, root / folder / ANNOTATIONS)
+        for folder, record in results.items()
+        if (root / folder).is_relative_to(source)
+    ]
+    if not jobs:
         raise SectioError(f"{source} holds no results of Sectio.")
-    return tasks
+    return jobs
 
 
-def _plan_corrected(files: Sequence[Path], out: Path, slides: Sequence[SlideInput], recipe: Recipe) -> list[Task]:
-    results = find_results(out)
+def _plan_corrected(files: Sequence[Path], out: Path, slides: Sequence[SlideInput], recipe: Recipe) -> list[Job]:
+    results = identity.find_results(out)
+    folders = _locate(results, slides)
     if slides:
-        folders = assign_folders(slides, out, results)
-    else:
-        folders = {folder: _locate(record, slides) for folder, record in results.items()}
-    by_name = _by_name({folder: slide.name for folder, slide in folders.items()})
+        given = {slide.key for slide in slides}
+        folders = {folder: slide for folder, slide in folders.items() if slide.key in given}
+        given -= {slide.key for slide in folders.values()}
+        new = [slide for slide in slides if slide.key in given]
+        new = identity.name_apart(new, {record.slide.name for record in results.values()})
+        folders |= dict(zip(identity.free_folders(new, out, results), new, strict=True))
+    by_name = _by_name(folders)
     chosen: dict[str, Path] = {}
     for file in files:
         # For an image of a project, QuPath proposes names such as "slide.svs - Series 0".
@@ -118,28 +128,46 @@ def _plan_corrected(files: Sequence[Path], out: Path, slides: Sequence[SlideInpu
             )
         if chosen.setdefault(matches[0], file) != file:
             raise SectioError(f"Both {chosen[matches[0]]} and {file} belong to one slide. Keep one.")
-    flat = flat_names({*results, *chosen})
+    flat = _flat_names({folder: folders[folder] for folder in chosen}, results)
     return [
-        Task(file, Job(folders[folder], out, folder, flat[folder], recipe, recipe.formats, results.get(folder)))
+        Job(folders[folder], out, folder, flat[folder], recipe, results.get(folder), file, is_users=True)
         for folder, file in chosen.items()
     ]
 
 
-def _locate(record: Record, slides: Sequence[SlideInput]) -> SlideInput:
-    """Where the user says that the slide is now, or else where it was."""
-    name = PurePosixPath(record.slide.name).name
-    moved = [slide for slide in slides if slide.path.name == name and slide.size_bytes == record.slide.size_bytes]
-    moved = [slide for slide in moved if slide.name == record.slide.name] or moved
-    recorded = SlideInput(Path(record.slide.path), record.slide.name)
-    return replace(recorded, path=moved[0].path) if len(moved) == 1 else recorded
+def _locate(results: Mapping[str, Record], slides: Sequence[SlideInput]) -> dict[str, SlideInput]:
+    """Each result's slide: the one with its content among `slides`, or else the file where it was."""
+    found = dict(identity.recognise(slides, results).values())
+    for folder, record in results.items():
+        source = record.slide
+        if folder not in found:
+            # Version 0.2.0 stored no fingerprint, and a copy may have another time.
+            alike = [each for each in slides if not source.fingerprint and each.size_bytes == source.size_bytes]
+            alike = [each for each in alike if name_parts(each.path)[-1] == name_parts(source.path)[-1]]
+            alike = [each for each in alike if each.name == source.name] or alike
+            recorded = SlideInput(source.path, source.name, source.path if is_url(source.path) else "")
+            found[folder] = alike[0] if len(alike) == 1 else recorded
+        found[folder] = replace(found[folder], name=source.name, region=source.region)
+    return found
 
 
-def _by_name(slide_names: Mapping[str, str]) -> dict[str, list[str]]:
+def _flat_names(slides: Mapping[str, SlideInput], results: Mapping[str, Record]) -> dict[str, str]:
+    """TRIDENT and CLAM look for a slide that has been renamed under its new name."""
+    flat = flat_names({*results, *slides})
+    for folder, slide in slides.items():
+        if folder in results and (name := name_parts(slide.path)[-1]) != name_parts(results[folder].slide.path)[-1]:
+            (stem,) = flat_names([identity.folder_name(name)]).values()
+            if stem.casefold() not in map(str.casefold, flat.values()):
+                flat[folder] = stem
+    return flat
+
+
+def _by_name(slides: Mapping[str, SlideInput]) -> dict[str, list[str]]:
     """Slides' folders, by each name that a GeoJSON file of theirs may have."""
     folders: dict[str, list[str]] = {}
-    for folder, slide_name in slide_names.items():
-        path = PurePosixPath(slide_name.casefold())
-        for name in {path.name, path.stem, path.stem.removesuffix(".ome")}:
+    for folder, slide in slides.items():
+        path = PurePosixPath(name_parts(slide.path)[-1].casefold())
+        for name in {PurePosixPath(slide.name).name.casefold(), path.name, path.stem, path.stem.removesuffix(".ome")}:
             folders.setdefault(name, []).append(folder)
     return folders
 

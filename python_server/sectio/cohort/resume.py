@@ -1,62 +1,205 @@
-"""What an earlier run has already done for a slide."""
+"""What earlier runs have left in an output folder, and what remains to do. Nothing that they computed is lost."""
 
-from collections.abc import Sequence
+import ast
+import itertools
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-from sectio.cohort.job import Job, add_record
+from sectio.cohort import identity
+from sectio.cohort.inputs import SlideInput
+from sectio.cohort.lists import Say
+from sectio.cohort.slide_job import BY_USER, Job, Setup, code_sha256, describe_source
 from sectio.errors import SectioError
-from sectio.exports.ledger import Ledger
-from sectio.exports.publishing import Draft, check_replaceable
-from sectio.exports.record import RECORD, Record
-from sectio.exports.saved import OUTLINE_FILES
-from sectio.models.card import ModelIdentity
+from sectio.exports import ExportSettings
+from sectio.exports.publishing import Draft, Ledger, Part, check_replaceable, locate
+from sectio.exports.saved import add_record
 from sectio.options import Options
+from sectio.result.geojson import ANNOTATIONS
+from sectio.result.record import OUTLINE_FILES, RECORD, Record, annotations_edited, sha256_of
 
 
-def what_is_left(job: Job, record: Record | None, models: Sequence[ModelIdentity]) -> Job:
-    """The job without what is done. Raises `SectioError` if it is certain to fail, so that no time is spent on it."""
+class Shelf:
+    """The results in a claimed output folder. A result follows its slide to a new path, name and folder."""
+
+    def __init__(self, out: Path, say: Say) -> None:
+        self._out, self._say = out, say
+        aside = identity.find_results(out / identity.REPLACED)
+        self._results = identity.find_results(out) | {f"{identity.REPLACED}/{key}": aside[key] for key in aside}
+        self.former_names: dict[str, str] = {}
+        """By the new name. Empty for a slide that the tables did not list."""
+        self.has_moved = False
+
+    def listed(self) -> dict[str, Record]:
+        return {folder: record for folder, record in self._results.items() if identity.is_listed(folder)}
+
+    def place(self, slides: Sequence[SlideInput], reserved_names: Collection[str]) -> dict[str, SlideInput]:
+        """Each slide, with a name of its own, by its folder."""
+        known = identity.recognise(slides, self._results)
+        for folder in identity.displaced(slides, self._results, {folder for folder, _ in known.values()}):
+            self._set_aside(folder)
+
+        placed, homeless = {}, []
+        for index, slide in enumerate(slides):
+            folder, slide = known.get(index, ("", slide))
+            source = self._results[folder].slide if folder else None
+            if source and identity.is_listed(folder) and identity.keeps_name(slide, source):
+                placed[folder] = replace(slide, name=source.name)
+            else:
+                homeless.append((folder, slide))
+        leaving = {folder for folder, _ in homeless}
+        taken = {record.slide.name for folder, record in self.listed().items() if folder not in leaving}
+        named = identity.name_apart([slide for _, slide in homeless], {*taken, *reserved_names})
+        free = identity.free_folders(named, self._out, self._results)
+        for (old, _), slide, new in zip(homeless, named, free, strict=True):
+            self.former_names[slide.name] = ""
+            if old and identity.is_listed(old):
+                self.former_names[slide.name] = self._results[old].slide.name
+                self._say(f"{self._results[old].slide.name} is now {slide.name}, and keeps its result.")
+            placed[old if old and not self._move(old, new) else new] = slide
+        for folder, slide in placed.items():
+            self._follow(folder, slide)
+        return placed
+
+    def _set_aside(self, folder: str) -> None:
+        name = self._results[folder].slide.name
+        # Its patch lists would pass for the new slide's.
+        shared = [key for key, part in Ledger.read(self._out / folder).parts.items() if _is_shared(part)]
+        remove_exports(self._out, folder, shared)
+        places = (f"{identity.REPLACED}/{number}/{Path(folder).name}" for number in itertools.count(1))
+        if self._move(folder, place := next(each for each in places if not (self._out / each).exists())):
+            self._say(f"{name} is not the file that it was. The earlier one's result is kept in {self._out / place}.")
+
+    def _move(self, old: str, new: str) -> bool:
+        """False for a folder that holds other slides' too, which stays."""
+        if any(folder.startswith(f"{old}/") for folder in self._results) or new.startswith(f"{old}/"):
+            return False
+        source, target = self._out / old, self._out / new
+        ledger = Ledger.read(source)
+
+        def rebased(part: Part) -> Part:
+            names = [
+                os.path.relpath(locate(source, name), target) if name[:3] == "../" else name for name in part.files
+            ]
+            files = {Path(name).as_posix(): digest for name, digest in zip(names, part.files.values(), strict=True)}
+            return Part(settings=part.settings, files=files)
+
+        try:
+            if target.is_dir():
+                target.rmdir()
+            os.renames(source, target)
+        except OSError as error:
+            raise SectioError(
+                f"{source} cannot be moved to {target} ({error.strerror}). Close what is open in it, and run again."
+            ) from error
+        parts = {name: rebased(part) for name, part in ledger.parts.items()}
+        Ledger(parts=parts, unsettled=tuple(map(rebased, ledger.unsettled))).write(target)
+        self._results[new] = self._results.pop(old)
+        self.has_moved = True
+        return True
+
+    def _follow(self, folder: str, slide: SlideInput) -> None:
+        """The record says where the slide is now, since later exports read its pixels."""
+        record, path = self._results.get(folder), self._out / folder
+        if not record or not slide.size_bytes:
+            return
+        # Without a fingerprint, the time is the only sign that the file may have changed.
+        time = slide.modified_ns if record.slide.fingerprint else record.slide.modified_ns
+        source = describe_source(
+            replace(slide, modified_ns=time, fingerprint=record.slide.fingerprint), record.slide.pixel_size_from
+        )
+        if source != record.slide:
+            self._results[folder] = record.model_copy(update={"slide": source})
+            if Ledger.read(path).may_replace(path, RECORD):
+                add_record(draft := Draft(self._out, folder), self._results[folder])
+                draft.publish()
+
+
+def remove_exports(out: Path, folder: str, formats: Collection[str], stamps: Mapping[str, str] | None = None) -> None:
+    """But for files that the user has edited."""
+    if formats:
+        parts = {name: Part(settings=(stamps or {}).get(name, ""), files={}) for name in formats}
+        (out / folder).mkdir(parents=True, exist_ok=True)
+        Draft(out, folder, parts).publish()
+
+
+def what_is_left(job: Job, record: Record | None, check: Callable[[Options], Setup], say: Say) -> Job:
+    """The job without what is done, and with what earlier runs had asked for and is now outdated.
+
+    Raises `SectioError` if it is certain to fail, so that no time is spent on it.
+    """
     if job.slide.problem:
         raise SectioError(job.slide.problem)
-    folder = job.out / job.folder
-    if record and is_current(job, record, models) and all((folder / name).exists() for name in OUTLINE_FILES):
-        ledger = Ledger.read(folder)
-        missing = tuple(name for name in job.formats if not ledger.has(folder, name, job.stamp()))
-        return replace(job, formats=missing, saved=_follow_move(job, record))
-    check_replaceable(folder, (*OUTLINE_FILES, RECORD))
-    return job
+    folder, options, setup = job.out / job.folder, job.recipe.options, check(job.recipe.options)
+    job = replace(job, version=setup.version)
+    if record and record.slide.pixel_size_from == "fallback" and job.recipe.fallback_um_per_px is None:
+        job = replace(job, recipe=replace(job.recipe, fallback_um_per_px=record.frame.um_per_px_x))
+    if record and all((folder / name).exists() for name in OUTLINE_FILES) and _same_choices(job, record, setup):
+        is_current = (record.sectio_version, record.code_sha256) == (setup.version, code_sha256())
+        if not is_current and record.slide.modified_ns == job.slide.modified_ns and annotations_edited(folder, record):
+            say(f"{job.slide.name} keeps its result from Sectio {record.sectio_version}, since you have corrected it.")
+            is_current = True
+        if is_current:
+            job = replace(job, saved=record, annotations=folder / ANNOTATIONS)
+    if not job.saved:
+        check_replaceable(folder, (*OUTLINE_FILES, RECORD))
+        if record and record.options.tumor_model and not options.tumor_model:
+            options = replace(options, tumor_model=record.options.tumor_model, tta=record.options.tta)
+            try:
+                check(options)
+            except SectioError as error:
+                raise SectioError(f"It must be scored again, so name a model with --tumor-model. {error}") from None
+    return replace(job, recipe=replace(job.recipe, options=options, exports=_exports_left(job, say)))
 
 
-def is_current(job: Job, record: Record, models: Sequence[ModelIdentity]) -> bool:
-    """Whether the record came from the same file, pixel size, models and options."""
+def _same_choices(job: Job, record: Record, setup: Setup) -> bool:
+    """A model counts by its content, not by its path. The device does not count, nor scores that are not asked for."""
+    asked = job.recipe.options
+    made = replace(record.options, model=asked.model, tumor_model=asked.tumor_model, device=asked.device)
+    made = made if asked.tumor_model else replace(made, tta=asked.tta)
+    used, origin = {record.frame.um_per_px_x, record.frame.um_per_px_y}, record.slide.pixel_size_from
+    given = job.slide.um_per_px
+    if given is None and origin == "fallback":
+        given = job.recipe.fallback_um_per_px
     return (
-        (record.slide.size_bytes, record.slide.modified_ns) == (job.slide.size_bytes, job.slide.modified_ns)
-        and _same_pixel_size(job, record)
-        and {model.sha256 for model in record.models} == {model.sha256 for model in models}
-        and _decisive(record.options) == _decisive(job.recipe.options)
+        made == asked
+        and {model.sha256 for model in setup.models} <= {model.sha256 for model in record.models}
+        and (origin == "file" if given is None else used == {given})
     )
 
 
-def _same_pixel_size(job: Job, record: Record) -> bool:
-    used = {record.frame.um_per_px_x, record.frame.um_per_px_y}
-    if job.slide.um_per_px is not None:
-        return used == {job.slide.um_per_px}
-    if record.slide.pixel_size_from == "fallback":
-        return used == {job.recipe.fallback_um_per_px}
-    return record.slide.pixel_size_from == "file"
-
-
-def _decisive(options: Options) -> Options:
-    """A model counts by its content, not by its path, and the device does not count."""
-    return replace(options, model="", tumor_model=None, device="")
-
-
-def _follow_move(job: Job, record: Record) -> Record:
-    """Keep the slide's path up to date, since later exports read its pixels."""
+def _exports_left(job: Job, say: Say) -> dict[str, ExportSettings]:
     folder = job.out / job.folder
-    if record.slide.path == str(job.slide.path) or not Ledger.read(folder).may_replace(folder, RECORD):
-        return record
-    record = record.model_copy(update={"slide": record.slide.model_copy(update={"path": str(job.slide.path)})})
-    draft = Draft(job.out, job.folder)
-    add_record(draft, record)
-    draft.publish()
-    return record
+    ledger, left = Ledger.read(folder), dict(job.recipe.exports)
+    sha256 = sha256_of(job.annotations) if job.annotations else ""
+    for name, part in ledger.parts.items():
+        if not (earlier := _settings_in(part.settings)) or left.get(name, earlier) != earlier:
+            continue
+        stamp = replace(job, recipe=replace(job.recipe, exports={name: earlier})).stamp(name, sha256)
+        if part.settings.endswith(f" {BY_USER}"):
+            left.pop(name, None)
+            if not job.saved:
+                say(f"{job.slide.name} keeps its {name} export, which follows your corrections.")
+        elif job.saved and part.settings == stamp:
+            if ledger.has(folder, name, stamp):
+                left.pop(name, None)
+        elif all(ledger.may_replace(folder, file) for file in part.files):
+            left[name] = earlier
+        elif name not in left:
+            say(f"{job.slide.name} keeps its outdated {name} export, since you have edited it.")
+    return left
+
+
+def _settings_in(stamp: str) -> ExportSettings | None:
+    """None for a part that is no export, or one with settings that this version lacks."""
+    try:
+        call: Any = ast.parse(stamp[stamp.rindex("ExportSettings(") : stamp.rindex(")") + 1], mode="eval").body
+        return ExportSettings(**{each.arg: ast.literal_eval(each.value) for each in call.keywords})
+    except (ValueError, SyntaxError, TypeError):
+        return None
+
+
+def _is_shared(part: Part) -> bool:
+    return any(name.startswith("../") for name in part.files)

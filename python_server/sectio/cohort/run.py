@@ -1,27 +1,37 @@
 """One run over many slides: check the options, skip what is done, do the rest, and write the tables."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import partial
+import itertools
+import json
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
-from sectio.cohort.failures import DiskFullError, explain
-from sectio.cohort.inputs import SlideInput
-from sectio.cohort.job import Job, Recipe, run_job
-from sectio.cohort.layout import assign_folders, find_results
-from sectio.cohort.pool import Pool
-from sectio.cohort.resume import is_current, what_is_left
-from sectio.cohort.segmenters import Setup
-from sectio.cohort.summary import write_summary
+from pydantic import TypeAdapter
+
+from sectio.cohort.inputs import SlideInput, plain, unlimited
+from sectio.cohort.lists import Say
+from sectio.cohort.pools import Pool, run_one
+from sectio.cohort.resume import Shelf, remove_exports, what_is_left
+from sectio.cohort.slide_job import Job, Recipe, Segmenter, Setup, run_job
+from sectio.cohort.worker import DiskFullError, Supervisor, explain
 from sectio.errors import SectioError
-from sectio.exports.publishing import Draft, claim
-from sectio.exports.record import Record
-from sectio.exports.tables import Entry
-from sectio.progress import Progress
+from sectio.exports.job import flat_names
+from sectio.exports.publishing import STATE, Draft, Ledger, claim
+from sectio.exports.report import report
+from sectio.exports.tables import Entry, tables
+from sectio.options import Options
+from sectio.slides.formats import is_url, redact
+
+REPORT = "report.html"
+T = TypeVar("T")
 
 
 class Watcher(Protocol):
+    def say(self, notice: str) -> None: ...
+
     def planned(self, to_do: int, skipped: int) -> None: ...
 
     def progress(self, stage: str, fraction: float) -> None:
@@ -37,121 +47,183 @@ class Run:
     skipped: int = 0
     others: int = 0
     """How many more slides the tables list, from earlier runs."""
-    summary: dict[str, Path] = field(default_factory=dict)
-    """Where each table and the report went, by its usual name."""
+    summary: dict[str, str] = field(default_factory=dict)
+    """The name that each table and the report got, by its usual name."""
     interrupted: bool = False
 
 
 def run_cohort(
     slides: Sequence[SlideInput], out: Path, recipe: Recipe, pool: Pool, watcher: Watcher, alone: bool = False
 ) -> Run:
-    """A slide's failure is an entry in the tables; but if it is `alone`, it is raised, and no table is written."""
-    setup = pool.call(partial(_check, recipe))
-    out = out.absolute()
+    """A slide's failure is an entry in the tables. But if it is `alone` and changed nothing, it is raised."""
+
+    @cache
+    def setup_or_error(options: Options) -> Setup | SectioError:
+        return next(pool.run_all([partial(_check, recipe.segmenter, options)], 1, watcher.progress))[1]
+
+    def check(options: Options) -> Setup:
+        if isinstance(setup := setup_or_error(options), SectioError):
+            raise setup
+        return setup
+
+    check(recipe.options)
+    out, run = unlimited(out), Run()
     with claim(out):
-        pool.call(partial(_check_shared, out))
-        batch = _Batch(out, setup, watcher)
-        jobs = batch.plan(slides, recipe)
-        try:
-            batch.work(jobs, pool)
-        except KeyboardInterrupt:
-            batch.give_up(jobs)
-        finally:
-            pool.close()
-        if alone and batch.failures:
-            raise SectioError(f"{slides[0].path.name}: {batch.run.entries[0].failure}")
-        batch.summarize()
-    return batch.run
-
-
-class _Batch:
-    """Only this process changes the output folder. So a slide that a cluster computes twice is published once."""
-
-    def __init__(self, out: Path, setup: Setup, watcher: Watcher) -> None:
-        self.run = Run()
-        self.failures: dict[Path, Entry] = {}
-        self._out, self._setup, self._watcher = out, setup, watcher
-        self._results = find_results(out)
-        self._paths: set[Path] = set()
-
-    def plan(self, slides: Sequence[SlideInput], recipe: Recipe) -> list[Job]:
-        folders = assign_folders(slides, self._out, self._results)
-        flat = {}
-        if recipe.formats:
-            from sectio.exports.job import flat_names
-
-            flat = flat_names({*folders, *self._results})
+        run_one(pool, partial(_check_shared, out))
+        shelf, summary = Shelf(out, watcher.say), _Summary(out, watcher.say)
+        placed = shelf.place(slides, summary.failed_names(but_for={slide.path for slide in slides}))
+        results = shelf.listed()
+        flat = flat_names({*placed, *results})
+        entries = {folder: Entry(slide.name, folder, results.get(folder)) for folder, slide in placed.items()}
         jobs, hopeless = [], []
-        for folder, slide in folders.items():
-            job = Job(slide, self._out, folder, flat.get(folder, folder), recipe, recipe.formats)
+        for folder, slide in placed.items():
             try:
-                job = what_is_left(job, self._results.get(folder), self._setup.models)
+                job = what_is_left(
+                    Job(slide, out, folder, flat[folder], recipe), results.get(folder), check, watcher.say
+                )
             except (SectioError, OSError) as error:
-                hopeless.append((job, explain(error)))
+                hopeless.append(_failed(entries[folder], explain(error)))
                 continue
-            if job.saved and not job.formats:
-                self._note(job, Entry(slide.name, folder, job.saved))
-                self.run.skipped += 1
+            if job.saved and not job.recipe.exports:
+                run.skipped += 1
             else:
                 jobs.append(job)
-        self._watcher.planned(len(jobs) + len(hopeless), self.run.skipped)
-        for job, failure in hopeless:
-            self._finish(job, failure)
-        return jobs
-
-    def work(self, jobs: Sequence[Job], pool: Pool) -> None:
-        tasks = [partial(run_job, job) for job in jobs]
-        for index, outcome in pool.run_all(tasks, self._setup.most_jobs, self._watcher.progress):
-            self._finish(jobs[index], outcome)
-
-    def give_up(self, jobs: Sequence[Job]) -> None:
-        """List what was not done, so that the tables do not look complete."""
-        self.run.interrupted = True
-        for job in jobs:
-            if job.slide.path not in self._paths:
-                self._note(job, Entry(job.slide.name, failure="The run was stopped first. Run it again to resume."))
-
-    def summarize(self) -> None:
+                # Until it is done, so that the tables of a stopped run do not look complete.
+                entries[folder] = replace(entries[folder], failure="The run was stopped first. Run it again to resume.")
+        entries |= {entry.folder: entry for entry in hopeless}
+        watcher.planned(len(jobs) + len(hopeless), run.skipped)
         try:
-            if (self._out / "clam").is_dir():
-                from sectio.exports.clam import publish_slide_list
-
-                publish_slide_list(self._out)
-            self.run.summary, listed = write_summary(self._out, self._results, self.failures, self._paths)
+            most_jobs = min((check(job.recipe.options).most_jobs for job in jobs), default=1)
+            for entry in itertools.chain(hopeless, work(jobs, recipe.exports, pool, most_jobs, watcher)):
+                entries[entry.folder] = replace(entry, record=entry.record or results.get(entry.folder))
+                watcher.finished(entry)
+        except KeyboardInterrupt:
+            run.interrupted = True
+        finally:
+            pool.close()
+        run.entries = list(entries.values())
+        first = run.entries[0]
+        changed = shelf.has_moved or run.interrupted or first.record != results.get(first.folder)
+        if alone and len(entries) == 1 and first.failure and not changed:
+            raise SectioError(f"{first.name}: {first.failure}")
+        try:
+            summary.write(run, placed, shelf)
         except OSError as error:
             raise explain(error) from error
-        self.run.others = listed - len(self.run.entries)
-
-    def _finish(self, job: Job, outcome: tuple[Record, Draft] | SectioError) -> None:
-        if not isinstance(outcome, SectioError):
-            record, draft = outcome
-            earlier = self._results.get(job.folder)
-            try:
-                # Exports of an outdated result would contradict the new one.
-                draft.publish(drop_other_parts=not (earlier and is_current(job, earlier, self._setup.models)))
-                entry = Entry(job.slide.name, job.folder, record)
-            except (SectioError, OSError) as error:
-                outcome = explain(error)
-        if isinstance(outcome, DiskFullError):
-            raise outcome
-        if isinstance(outcome, SectioError):
-            entry = Entry(job.slide.name, job.folder, failure=str(outcome))
-        self._note(job, entry)
-        self._watcher.finished(entry)
-
-    def _note(self, job: Job, entry: Entry) -> None:
-        self.run.entries.append(entry)
-        self._paths.add(job.slide.path)
-        if entry.record:
-            self._results[job.folder] = entry.record
-        else:
-            self.failures[job.slide.path] = entry
+    return run
 
 
-def _check(recipe: Recipe, progress: Progress) -> Setup:
-    return recipe.segmenter.check(recipe.options)
+def work(jobs: Sequence[Job], asked: Collection[str], pool: Pool, most_jobs: int, watcher: Watcher) -> Iterator[Entry]:
+    """Each job's entry, once its files are published in the claimed output folder. `asked` holds export formats.
+
+    Only this process changes that folder. So a slide that a cluster computes twice is published once.
+    """
+    for index, outcome in pool.run_all([partial(run_job, job) for job in jobs], most_jobs, watcher.progress):
+        job = jobs[index]
+        entry = Entry(job.slide.name, job.folder, job.saved)
+        try:
+            if isinstance(outcome, SectioError):
+                raise outcome
+            for draft in outcome.drafts:
+                draft.publish()
+                entry = replace(entry, record=outcome.record)
+            # An export of the outlines that were replaced would contradict the new ones.
+            remove_exports(job.out, job.folder, () if job.annotations else outcome.failed_exports)
+            for notice in outcome.notices:
+                watcher.say(f"{entry.name}: {notice}")
+            for name, cause in outcome.failed_exports.items():
+                if name in asked:
+                    raise SectioError(f"The {name} export failed. {cause}")
+                watcher.say(f"{entry.name}: its earlier {name} export could not be made again. {cause}")
+        except (SectioError, OSError) as error:
+            entry = _failed(entry, explain(error))
+        yield entry
 
 
-def _check_shared(out: Path, progress: Progress) -> None:
+def _failed(entry: Entry, error: SectioError) -> Entry:
+    if isinstance(error, DiskFullError):
+        raise error
+    return replace(entry, failure=redact(plain(error)))
+
+
+def _check(segmenter: Segmenter, options: Options, _: Supervisor) -> Setup:
+    return segmenter.check(options)
+
+
+def _check_shared(out: Path, _: Supervisor) -> None:
     if not out.is_dir():
         raise SectioError(f"The workers cannot see {out}. They need the slides and the output on a shared disk.")
+
+
+class _Summary:
+    """The tables and the report cover every slide of the folder, whichever run did it.
+
+    What no result holds is kept beside them: why slides failed, and the further columns of the users' lists.
+    """
+
+    def __init__(self, out: Path, say: Say) -> None:
+        self._out, self._say = out, say
+        self._failures = self._read("failures", list[tuple[str, str, str]]) or []
+        """Each slide's path, name and reason."""
+        self._columns = self._read("columns", dict[str, dict[str, str]]) or {}
+
+    def failed_names(self, but_for: Collection[str]) -> list[str]:
+        """Of the slides that failed earlier and are still there, at other paths than these."""
+        elsewhere = [(path, name) for path, name, _ in self._failures if path not in but_for]
+        return [name for path, name in elsewhere if is_url(path) or os.path.lexists(unlimited(path))]
+
+    def write(self, run: Run, placed: Mapping[str, SlideInput], shelf: Shelf) -> None:
+        results = shelf.listed()
+        # A URL that was recognised by its content says nothing of others that look like it.
+        tried = {slide.path for folder, slide in placed.items() if not slide.url or folder not in results}
+        still = set(self.failed_names(tried)) - {slide.name for slide in placed.values()}
+        failures = [(path, name, reason) for path, name, reason in self._failures if name in still]
+        others = {
+            each.slide.name: Entry(each.slide.name, key, each) for key, each in results.items() if key not in placed
+        }
+        others |= {name: replace(others.get(name, Entry(name)), failure=reason) for _, name, reason in failures}
+        failures += [(placed[entry.folder].path, entry.name, entry.failure) for entry in run.entries if entry.failure]
+        run.others = len(others)
+
+        columns = {name: self._columns.get(name, {}) for name in others}
+        failed_as = {(path, name) for path, name, _ in self._failures}
+        for folder, slide in placed.items():
+            # A new slide may have the name of one that is gone, and must not get its case.
+            had_failed = (slide.path, slide.name) in failed_as and folder not in results
+            former = slide.name if had_failed else shelf.former_names.get(slide.name, slide.name)
+            columns[slide.name] = {**self._columns.get(former, {}), **slide.columns}
+        entries = []
+        for entry in sorted([*others.values(), *run.entries], key=lambda entry: entry.name):
+            cells = dict(columns[entry.name])
+            entries.append(replace(entry, case=cells.pop("case", ""), columns=cells))
+
+        contents = tables(entries) | {REPORT: report(entries)}
+        run.summary = {name: self._free_name(name) for name in contents}
+        draft = Draft(self._out, STATE)
+        with draft.part("summary") as root:
+            for name, content in contents.items():
+                (root / run.summary[name]).write_bytes(content)
+            for name, state in (("failures", sorted(failures)), ("columns", dict(sorted(columns.items())))):
+                (root / STATE / f"{name}.json").write_text(json.dumps({"format_version": 1, name: state}))
+        draft.publish()
+        if (self._out / "clam").is_dir():
+            from sectio.exports.patch_lists import publish_slide_list
+
+            publish_slide_list(self._out)
+
+    def _read(self, name: str, shape: type[T]) -> T | None:
+        path = self._out / STATE / f"{name}.json"
+        try:
+            return TypeAdapter(shape).validate_python(json.loads(path.read_bytes())[name])
+        except FileNotFoundError:
+            return None
+        except (ValueError, LookupError, TypeError):
+            self._say(f"{path} was damaged, so the tables lack the {name} that earlier runs had noted.")
+            path.unlink()
+            return None
+
+    def _free_name(self, name: str) -> str:
+        """A user's file stays, and Sectio's gets a number."""
+        ledger = Ledger.read(self._out / STATE)
+        names = itertools.chain([name], (name.replace(".", f"-{number}.") for number in itertools.count(2)))
+        return next(each for each in names if ledger.may_replace(self._out / STATE, f"../{each}"))

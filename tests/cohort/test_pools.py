@@ -3,13 +3,14 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
 
-from sectio.cohort import capacity
-from sectio.cohort.pool import LocalPool
+from sectio.cohort import pools
+from sectio.cohort.pools import LocalPool
 from sectio.progress import ignore_progress
 from support.cohorts import (
     CRASHES,
@@ -17,6 +18,7 @@ from support.cohorts import (
     contents,
     count_threads,
     hang,
+    hold_memory,
     read_csv,
     run,
     run_in_processes,
@@ -29,11 +31,11 @@ def reasons(out):
     return {row["slide"]: row["reason"] for row in read_csv(out / "slides.csv")}
 
 
-def test_row_21_a_reader_that_crashes_costs_only_its_slide(tmp_path):
+def test_a_reader_that_crashes_costs_only_its_slide(tmp_path):
     for name, width in {"a": CRASHES, "b": CRASHES, "c": 320, "d": 320}.items():
         write_slide(tmp_path / f"in/{name}.tif", width)
     run_in_processes([tmp_path / "in"], tmp_path / "out")
-    crashed = {name for name, reason in reasons(tmp_path / "out").items() if "crashed (Segmentation fault" in reason}
+    crashed = {name for name, reason in reasons(tmp_path / "out").items() if "crashed (" in reason}
     assert crashed == {"a.tif", "b.tif"}
     assert sorted(path.parent.name for path in tmp_path.glob("out/*/result.json")) == ["c", "d"]
 
@@ -41,19 +43,20 @@ def test_row_21_a_reader_that_crashes_costs_only_its_slide(tmp_path):
 def test_a_reader_that_hangs_is_stopped_and_a_slow_one_is_not():
     children = set(psutil.Process().children())
     with closing(LocalPool(jobs=2, patience_s=1.5)) as pool:
-        outcomes = dict(pool.run_all([hang, take_two_seconds, len], 2, ignore_progress))
+        outcomes = dict(pool.run_all([hang, take_two_seconds, abs], 2, ignore_progress))
     assert str(outcomes[0]) == "No progress for 0.025 minutes, so it was stopped (--timeout)."
     assert outcomes[1] == "done"
     assert str(outcomes[2]).startswith("Unexpected TypeError")
     assert set(psutil.Process().children()) <= children
 
 
+@pytest.mark.slow
 def test_killed_and_resumed_equals_a_clean_run(tmp_path):
     for number in range(10):
         write_slide(tmp_path / f"in/{number}.tif", SLOW, tissue_px=10 * number)
     (tmp_path / "in/3.tif").write_bytes(b"")
     script = "from support import cohorts; cohorts.run_in_processes(['in'], 'out')"
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])}
     with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, env=environment) as process:
         while len(list(tmp_path.glob("out/*/result.json"))) < 2:
             assert process.poll() is None
@@ -79,20 +82,25 @@ def is_running(process):
 
 
 @pytest.mark.parametrize(
-    ("cpu_max", "gigabytes", "jobs"),
-    [("max 100000", 99, 8), ("300000 100000", 99, 3), ("max 100000", 4, 2), ("50000 100000", 0, 1)],
+    ("cpu_max", "gigabytes", "threads"),
+    [("max 100000", 99, "4"), ("600000 100000", 99, "3"), ("max 100000", 2, None), ("50000 100000", 99, None)],
 )
-def test_jobs_fit_the_cores_and_the_memory(tmp_path, monkeypatch, cpu_max, gigabytes, jobs):
+def test_jobs_share_the_cores_as_far_as_memory_allows(tmp_path, monkeypatch, cpu_max, gigabytes, threads):
     (tmp_path / "cpu.max").write_text(cpu_max)
-    monkeypatch.setattr(capacity, "_CONTAINER_LIMIT", tmp_path / "cpu.max")
-    monkeypatch.setattr(capacity, "free_memory", lambda: gigabytes * 10**9)
-    monkeypatch.setattr(psutil.Process, "cpu_affinity", lambda self: range(8), raising=False)
-    assert capacity.fitting_jobs(100) == jobs
-
-
-def test_processes_share_the_cores(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    monkeypatch.setattr("sectio.cohort.pool.usable_cores", lambda: 7)
-    monkeypatch.setattr("sectio.cohort.pool.fitting_jobs", lambda wanted: wanted)
+    monkeypatch.setattr(pools, "_CONTAINER_LIMIT", tmp_path / "cpu.max")
+    monkeypatch.setattr(pools, "free_memory", lambda: gigabytes * 10**9)
+    monkeypatch.setattr(psutil.Process, "cpu_affinity", lambda self: range(8), raising=False)
     with closing(LocalPool(jobs=None, patience_s=60)) as pool:
-        assert dict(pool.run_all([count_threads] * 2, 16, ignore_progress)) == {0: "3", 1: "3"}
+        assert dict(pool.run_all([count_threads] * 2, 16, ignore_progress)) == {0: threads, 1: threads}
+
+
+@pytest.mark.parametrize(("megabytes", "together"), [(600, True), (1500, False), (9000, False)])
+def test_large_slides_take_turns_at_the_memory(monkeypatch, megabytes, together):
+    monkeypatch.setattr(pools, "usable_cores", lambda: 2)
+    monkeypatch.setattr(pools, "free_memory", lambda: 2 * pools.BYTES_PER_JOB)
+    with closing(LocalPool(jobs=None, patience_s=60)) as pool:
+        list(pool.run_all([count_threads] * 2, 2, ignore_progress))
+        works = [partial(hold_memory, megabytes * 10**6)] * 2
+        (_, first_end), (second_start, _) = sorted(times for _, times in pool.run_all(works, 2, ignore_progress))
+    assert (second_start < first_end) == together
