@@ -40,7 +40,7 @@ class TumorScores:
     """Tumor over Tumor and Stroma. It exists only if the score reaches the cut-off."""
     largest_focus_mm2: float | None = None
     most_suspicious_box: tuple[float, float, float, float] | None = None
-    """Left, top, right and bottom, in full-resolution pixels."""
+    """Left, top, right and bottom of the largest focus. Only results of format 1 have it, in place of foci."""
     not_scored: str | None = None
     tumor_fraction: float | None = None
     """Tumor over all epithelium: Tumor, Adenoma and Mucosa."""
