@@ -99,7 +99,7 @@ def test_slides_that_need_a_look_come_first_with_the_reason(show):
         [
             "Failed: </script><b>Cut short",
             "No tissue",
-            "Suspicious: 0.75 in section 1 reaches the cut-off of 0.5",
+            "Suspicious: 0.750 in section 1 reaches the cut-off of 0.5",
             "Tumor not scored in section 2: It is mostly out of focus.",
             "Pen over tissue: 0.50 mm²",
             "Much Adenoma in section 1",

@@ -105,7 +105,9 @@ def publish_slide_list(out: Path, only: Collection[str] | None = None) -> None:
     `only` holds the flat names of the slides to keep to.
     """
     files = sorted((out / "clam" / "patches").glob("[!.]*.h5"))
-    if not files or not Ledger.read(out / STATE).may_replace(out / STATE, f"../{SLIDE_LIST}"):
+    if not (files or (out / SLIDE_LIST).exists()) or not Ledger.read(out / STATE).may_replace(
+        out / STATE, f"../{SLIDE_LIST}"
+    ):
         return
     rows = [["slide_id"]]
     for path in (path for path in files if only is None or path.stem in only):

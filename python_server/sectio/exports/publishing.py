@@ -150,13 +150,13 @@ class Draft:
             raise
         self.parts[name] = Part(settings=settings, files=files)
 
-    def publish(self, drop_other_parts: bool = False) -> None:
+    def publish(self) -> None:
         """Move the files into place. Raises `SectioError`, and changes nothing, if a user's file is in the way."""
         folder = self.out / self.folder
         try:
             check_replaceable(folder, self._names())
             if folder.exists():
-                self._replace_in(folder, drop_other_parts)
+                self._replace_in(folder)
             else:
                 self._create(folder)
         finally:
@@ -177,9 +177,9 @@ class Draft:
             [(self._root / self.folder, folder), *self._moves(name for name in self._names() if name.startswith("../"))]
         )
 
-    def _replace_in(self, folder: Path, drop_other_parts: bool) -> None:
+    def _replace_in(self, folder: Path) -> None:
         old = Ledger.read(folder)
-        kept = {name: part for name, part in old.parts.items() if name not in self.parts and not drop_other_parts}
+        kept = {name: part for name, part in old.parts.items() if name not in self.parts}
         dropped = [part for name, part in old.parts.items() if name not in kept]
         new = Ledger(parts=kept | self.parts)
         outdated = [locate(folder, name) for name in sorted(old.names() - new.names()) if old.may_replace(folder, name)]

@@ -46,7 +46,7 @@ def _explain(flag: str, record: Record) -> Iterator[str]:
         yield f"No tissue section{dropped if record.dropped_sections else ''}"
     elif flag == "suspicious" and record.tumor and record.tumor.suspicious:
         where = _sections([number for number, each in scores.items() if each.suspicious])
-        yield f"Suspicious: {record.tumor.tumor_score:.2f} in {where} reaches the cut-off of {record.tumor.cut_off:g}"
+        yield f"Suspicious: {record.tumor.tumor_score:.3f} in {where} reaches the cut-off of {record.tumor.cut_off:g}"
     elif flag == "adenoma":
         where = _sections([number for number, each in scores.items() if has_much_adenoma(each)])
         yield f"Much Adenoma in {where}, which the tumor score does not count"
@@ -143,7 +143,3 @@ def _section(section: SectionRecord) -> dict[str, Any]:
 
 def _rounded(numbers: dict[str, float]) -> dict[str, float]:
     return {key: round(value, 6) for key, value in numbers.items()}
-
-
-def write_report(entries, path):  # type: ignore[no-untyped-def]  # SHIM
-    path.write_bytes(report(entries))

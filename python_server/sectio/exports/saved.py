@@ -45,6 +45,3 @@ def _write_close_ups(result: Result, slide: Slide, folder: Path) -> None:
         regions.append(Region(x - _CLOSE_UP_PX // 2, y - _CLOSE_UP_PX // 2, _CLOSE_UP_PX, _CLOSE_UP_PX, um_per_px))
     for focus, pixels in zip(foci, slide.read(regions), strict=True):
         Image.fromarray(pixels).save(folder / close_up_name(focus.number), quality=85)
-
-
-from sectio.result.record import OUTLINE_FILES, OVERVIEW, annotations_edited  # noqa: E402, F401  # SHIM

@@ -17,7 +17,7 @@ function element(tag, properties, ...children) {
 function digits(value, key) {
   if (value === undefined) return "";
   if (COUNTS.has(key) || value === 0) return String(value);
-  return value < 0.1 ? value.toPrecision(2) : value.toFixed(2);
+  return value < 0.1 ? value.toPrecision(2) : value.toFixed(key === "tumor_score" ? 3 : 2);
 }
 
 const url = (slide, file) => `./${slide.id}/${file}`;
@@ -154,7 +154,7 @@ function focusFacts(slide) {
   const figures = slide.foci.slice(0, closeUps.files.length).map((focus, index) => {
     const src = url(slide, closeUps.files[index]);
     const image = element("img", { src, alt: `Close-up of focus ${focus.number}`, onerror: () => figure.remove() });
-    const caption = `Focus ${focus.number}, score ${digits(focus.tumor_score)}, ${closeUps.mm} mm across`;
+    const caption = `Focus ${focus.number}, score ${digits(focus.tumor_score, "tumor_score")}, ${closeUps.mm} mm across`;
     const figure = element("figure", {}, element("a", { href: src, target: "_blank" }, image), element("figcaption", {}, caption));
     return figure;
   });

@@ -1,1 +1,0 @@
-from sectio.exports.publishing import LEDGER, Ledger, locate  # noqa: F401

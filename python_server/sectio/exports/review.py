@@ -1,1 +1,0 @@
-from sectio.exports.report import concerns  # noqa: F401
