@@ -59,7 +59,7 @@ def cells_around(outlines: Sequence[MultiPolygon], frame: Frame, cell_um: float)
 
 
 def class_regions(class_map: ClassMap, glands: Mask, outline: MultiPolygon, frame: Frame) -> tuple[ClassRegion, ...]:
-    """One region in `outline` for each class that is left after small patches are absorbed. Tumor is `glands`, and first."""
+    """One region in `outline` for each class that outlasts the tidying. Tumor is `glands`, and comes first."""
     shapes = outline_labels(_drawn_labels(class_map, glands), class_map.region, frame)
     inside = outline.buffer(-INSET_PX, join_style="mitre")
     shapely.prepare(inside)
