@@ -95,7 +95,7 @@ def restain(rgb: RGB, random: Generator) -> RGB:
     mixing = mixing @ ((1 - grey) * np.eye(3) + grey / 3)
     lamp = strength * (random.uniform(-0.05, 0.1) + random.uniform(-0.03, 0.03, 3))
     density = cv2.LUT(rgb, (_DENSITY.clip(max=3) ** np.exp(strength * random.uniform(-0.2, 0.2))).astype(np.float32))
-    return rgb_of(cv2.transform(density, np.column_stack([mixing.T, lamp])))
+    return rgb_of(np.asarray(cv2.transform(density, np.column_stack([mixing.T, lamp])), np.float32))
 
 
 def fold(rgb: RGB, random: Generator) -> RGB:

@@ -204,7 +204,8 @@ def _save_worst(
     highest = sorted(alarms, key=lambda alarm: -alarm[1].tumor_score)[:5]
     lowest = sorted(carcinomas, key=lambda each: each.own.tumor_score if each.own else 0)[:5]
     sheet = np.full((2 * CLOSE_UP_PX, 5 * CLOSE_UP_PX, 3), 255, np.uint8)
-    for row, shown in enumerate((highest, [(each.window, each.own) for each in lowest])):
+    rows: list[Sequence[tuple[Specimen, Focus | None]]] = [highest, [(each.window, each.own) for each in lowest]]
+    for row, shown in enumerate(rows):
         for column, (specimen, focus) in enumerate(shown):
             sheet[row * CLOSE_UP_PX :, column * CLOSE_UP_PX :][:CLOSE_UP_PX, :CLOSE_UP_PX] = _close_up(specimen, focus)
     cv2.imencode(".png", sheet[..., ::-1])[1].tofile(path)

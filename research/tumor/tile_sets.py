@@ -147,7 +147,7 @@ def _glands_and_stroma(tile: RGB) -> NDArray[np.uint8]:
     hematoxylin = density_of(tile) @ UNMIXING[:, 0]
     stained = (tile[..., 1] < 200).astype(np.float32)
     smooth = cv2.GaussianBlur(cv2.medianBlur(hematoxylin, 5) * stained, (0, 0), 3)
-    smooth /= cv2.GaussianBlur(stained, (0, 0), 3) + 1e-3
+    smooth = smooth / (cv2.GaussianBlur(stained, (0, 0), 3) + 1e-3)
     low, high = np.percentile(smooth, (15, 85))
     pale = (smooth < min(low + 0.4 * (high - low), 0.72 * high)) & (cv2.medianBlur(stained, 5) > 0)
     dark = smooth > max(low + 0.6 * (high - low), 1.35 * low)

@@ -61,7 +61,8 @@ def _log_ratios(bands: Bands, tissue: Mask, block_um: float) -> NDArray[np.float
     weight = (tissue * bands[..., -1] / (strongest + _FAINT_ENERGY))[..., None]
     votes = np.dstack([np.log(near[..., :-1] / near[..., 1:]) * weight, weight])
     window = np.asarray(cv2.GaussianBlur(votes, (0, 0), max(WINDOW_UM / block_um, 1)))
-    return window[..., :-1] / np.where(window[..., -1:] > 0.003, window[..., -1:], np.float32("nan"))
+    weights = np.where(window[..., -1:] > 0.003, window[..., -1:], np.float32("nan"))
+    return np.asarray(window[..., :-1] / weights, np.float32)
 
 
 def find_blur(bands: Bands, tissue: Mask, blocks: Region, frame: Frame, card: ModelCard) -> MultiPolygon:

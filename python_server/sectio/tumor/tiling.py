@@ -68,7 +68,7 @@ def classify_tissue(
         progress("Scoring tumor", (done + 1) / (len(sheets) + 1))
     calls[0] += 1
     calls *= tissue
-    lattice = Region(grid.x // step, grid.y // step, *blocks.shape[::-1], grid.um_per_px * step)
+    lattice = Region(grid.x // step, grid.y // step, grid.width // step, grid.height // step, grid.um_per_px * step)
     blur = find_blur(bands, blocks, lattice, slide.frame, model.card)
     return ClassMap(calls[0], calls[1], grid, model.card.classes), blur
 

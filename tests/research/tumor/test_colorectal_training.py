@@ -63,6 +63,7 @@ def test_widening_keeps_the_answers():
     torch.testing.assert_close(training.widened(start).eval().segment(rgb), start.eval().segment(rgb))
 
 
+@pytest.mark.slow
 def test_training_comes_to_tell_the_carcinoma_from_its_host(images, tmp_path, monkeypatch):
     for name, value in {"CROP_PX": 32, "FRESH_CROPS": 12, "SEARCH_PX": 128, "RATE": 0.02}.items():
         monkeypatch.setattr(training, name, value)
