@@ -12,6 +12,7 @@ from sectio.errors import ModelError, ResourceError, SlideError
 from sectio.options import FixedSection, Options, Scope
 from sectio.pipeline import segment_slide
 from sectio.slides.pyramid import ArraySlide
+from support.specimens import NEW_MARK, save_model_with_new_mark
 
 
 @pytest.fixture(scope="module")
@@ -118,3 +119,29 @@ def test_the_python_api_gives_geometry_in_the_files_own_pixels(tmp_path, result)
     for fine, coarse in zip(from_file.sections, result.sections, strict=True):
         enlarged = shapely.transform(coarse.geometry, lambda points: points * 2)
         assert (fine.geometry & enlarged).area / (fine.geometry | enlarged).area > 0.97
+
+
+def test_what_the_user_excluded_changes_no_outline_and_is_not_usable(slide, result):
+    excluded = MultiPolygon([box(250, 300, 350, 400)])
+    first = segment_slide(slide, Options(), Scope(excluded=excluded)).sections[0]
+    assert first.geometry == result.sections[0].geometry
+    assert first.usable_area_mm2 == pytest.approx(first.area_mm2 - 0.64)
+
+
+def test_a_further_class_of_the_card_is_a_mark_that_stays_inside_its_section(slide, result, tmp_path):
+    marked = segment_slide(slide, Options(model=str(save_model_with_new_mark(tmp_path))))
+    assert marked.pen.is_empty and marked.mark_areas_mm2[NEW_MARK] == pytest.approx(result.pen_area_mm2, rel=0.01)
+    section, cut = marked.sections[1], result.sections[1]
+    assert section.mark_areas_mm2[NEW_MARK] == pytest.approx(cut.pen_area_mm2, abs=0.03)
+    assert section.area_mm2 == pytest.approx(cut.area_mm2 + cut.pen_area_mm2, abs=0.05)
+    assert section.usable_area_mm2 == pytest.approx(cut.area_mm2, abs=0.05)
+
+
+def test_tumor_is_scored_on_the_brightened_pixels_of_a_dim_scan():
+    image = demo_image(2.0)[600:2100, 300:1300]
+    bright, dim = (
+        segment_slide(ArraySlide((image * gain).round().astype(np.uint8), 2.0), Options(tumor_model="colorectal")).tumor
+        for gain in (1, 0.55)
+    )
+    assert sum(bright.class_areas_mm2.values()) > 1
+    assert dim.class_areas_mm2 == pytest.approx(bright.class_areas_mm2, abs=0.15)

@@ -1,5 +1,6 @@
 """Files in the authors' formats, with random weights."""
 
+import hashlib
 import json
 import os
 import subprocess
@@ -14,16 +15,13 @@ import pytest
 import torch
 
 from sectio.errors import ModelError, ResourceError
-from sectio.models import memory
-from sectio.models.loading import find_weights, load_network
+from sectio.models import memory, published
+from sectio.models.loading import find_weights, load_network, named_models
 from sectio.models.paper_networks import PaperTissueNetwork, PaperTumorNetwork
 from sectio.options import Options
 from sectio.pipeline import segment_slide
 from sectio.slides.pyramid import ArraySlide
-from sectio.tissue.model import TissueMaps, load_tissue_model
-from sectio.tissue.separation import separate
-from sectio.tissue.votes import PAPER_PEAKS
-from sectio.training.tissue.scene import distance_maps
+from sectio.tissue.model import load_tissue_model
 from support.lab import LEFT, PINK, drawn
 
 CPU = torch.device("cpu")
@@ -66,23 +64,14 @@ def test_both_decoder_variants_load_and_see_the_image_centred_on_white(tmp_path,
     padded = np.pad(IMAGE, [(64, 64), (64, 64), (0, 0)], constant_values=255)
     with torch.no_grad():
         distances = network(torch.tensor(padded).permute(2, 0, 1)[None].contiguous() / 255)[2]
-    assert np.allclose(maps.distances, 100 * distances[0, :, 64:-64, 64:-64].numpy(), atol=0.01)
-    assert (maps.paper_peaks.sigma_bins, maps.paper_peaks.percentile) == (4, 95)
+    assert np.allclose(maps.cells.distances, 100 * distances[0, :, 64:-64, 64:-64].numpy(), atol=0.01)
+    assert (maps.peaks.sigma_bins, maps.peaks.percentile) == (4, 95)
 
 
 def test_a_result_names_the_published_version(tmp_path):
     write_slidesegmenter(tmp_path / "2024-01-10")
     result = segment_slide(ArraySlide(IMAGE, 8), Options(model=str(tmp_path / "2024-01-10")))
     assert result.models[0].name == "slidesegmenter:2024-01-10"
-
-
-def test_the_four_steps_part_touching_sections_and_join_fragments():
-    truth = np.zeros((700, 1200), np.uint8)
-    truth[100:400, 100:400], truth[100:400, 400:700] = 1, 2
-    truth[200:600, 800:900] = truth[200:600, 950:1050] = 3
-    maps = TissueMaps(truth > 0, truth < 0, 1, distance_maps(truth)[0], None, 0, PAPER_PEAKS)
-    pairs = np.unique(np.stack([truth, separate(maps, 8)]).reshape(2, -1), axis=1)
-    assert pairs.shape[1] == len(set(pairs[1])) == 4
 
 
 def test_an_overview_that_would_not_fit_is_refused(tmp_path, monkeypatch):
@@ -92,7 +81,7 @@ def test_an_overview_that_would_not_fit_is_refused(tmp_path, monkeypatch):
         load_tissue_model(str(tmp_path), CPU).predict(IMAGE)
 
 
-def test_a_semicol_checkpoint_loads_at_its_own_scale(tmp_path):
+def write_checkpoint(path):
     network = PaperTumorNetwork(10)
     layers = {
         "inc.double_conv": network.encoder[0],
@@ -105,8 +94,13 @@ def test_a_semicol_checkpoint_loads_at_its_own_scale(tmp_path):
         "out_tum_det": network.detector[3],
     }
     state = {f"model.{name}.{key}": value for name in layers for key, value in layers[name].state_dict().items()}
-    path = tmp_path / "arm1.ckpt"
     torch.save({"epoch": 99, "state_dict": state}, path)
+    return network
+
+
+def test_a_semicol_checkpoint_loads_at_its_own_scale(tmp_path):
+    path = tmp_path / "arm1.ckpt"
+    network = write_checkpoint(path)
     weights = find_weights(str(path), "tumor")
     assert (weights.card.um_per_px, weights.card.classes[0], weights.card.classes[-1]) == (1, "Tumor", "Background")
     loaded = load_network(weights).state_dict()
@@ -192,3 +186,54 @@ def test_the_folder_that_the_error_names_is_used(tmp_path, monkeypatch):
     write_slidesegmenter(tmp_path / "slidesegmenter")
     monkeypatch.chdir(tmp_path)
     assert find_weights("slidesegmenter", "tissue").path == Path("slidesegmenter/model_state_dict.pth")
+
+
+@pytest.fixture
+def github(tmp_path, monkeypatch):
+    """A server on loopback with a checkpoint that the pinned hash is set to. Gives the paths that were asked for."""
+    (served := tmp_path / "served").mkdir()
+    write_checkpoint(served / "arm1.ckpt")
+    content, asked = (served / "arm1.ckpt").read_bytes(), []
+
+    class Recording(SimpleHTTPRequestHandler):
+        def log_request(self, *arguments):
+            asked.append(self.path)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Recording, directory=served)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("TORCH_HOME", str(tmp_path / "cache"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(published, "SEMICOL_URL", f"http://127.0.0.1:{server.server_port}/arm1.ckpt")
+        monkeypatch.setattr(published, "SEMICOL_BLOB", hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest())
+        yield asked
+        server.shutdown()
+
+
+def test_semicol_is_offered_before_it_is_downloaded_and_downloaded_once(github):
+    (offered,) = [each.identity() for each in named_models() if each.card.name == "semicol"]
+    assert github == []
+    for name in ("semicol", "SemiCOL"):
+        result = segment_slide(ArraySlide(IMAGE[80:200, 60:160].copy(), 1.5), Options(tumor_model=name))
+        assert result.models[1] == offered
+    assert github == ["/arm1.ckpt"]
+
+
+def test_a_download_that_was_damaged_later_is_fetched_again(github):
+    path = find_weights("semicol", "tumor").path
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-9])
+    assert find_weights("semicol", "tumor").path.read_bytes() == whole
+
+
+@pytest.mark.parametrize(("served", "cause"), [(b"<html>Sign in to the proxy", "another hash"), (None, "404")])
+def test_a_failed_download_keeps_nothing_and_says_where_the_file_goes(github, tmp_path, served, cause):
+    whole = (tmp_path / "served/arm1.ckpt").rename(tmp_path / "arm1.ckpt")
+    if served:
+        (tmp_path / "served/arm1.ckpt").write_bytes(served)
+    with pytest.raises(ModelError, match=cause) as failure:
+        find_weights("semicol", "tumor")
+    place = published.semicol().path
+    assert f"save it as {place}" in str(failure.value)
+    assert not [file for file in place.parent.iterdir() if file.stat().st_size]
+    whole.rename(place)
+    assert find_weights("semicol", "tumor").path == place and len(github) == 1

@@ -3,10 +3,10 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from sectio.demo import demo_image
+from sectio.models import tissue_network
 from sectio.models.folder import find_model
 from sectio.models.loading import load_network
 from sectio.models.unet import COARSE_STRIDE
-from sectio.tissue import tiles
 from sectio.tissue.model import load_tissue_model
 
 
@@ -40,10 +40,10 @@ def test_folding_the_normalization_keeps_the_output():
 
 def test_tiles_leave_no_seams(monkeypatch):
     model, image = load_tissue_model("tissue", torch.device("cpu")), demo_image()[:-3, :-5]
-    monkeypatch.setattr(tiles, "LARGEST_SINGLE_TILE", 10_000)
-    monkeypatch.setattr(tiles, "LARGEST_TILE", 10_000)
+    monkeypatch.setattr(tissue_network, "LARGEST_SINGLE_TILE", 10_000)
+    monkeypatch.setattr(tissue_network, "LARGEST_TILE", 10_000)
     whole = model.predict(image)
-    monkeypatch.setattr(tiles, "LARGEST_TILE", 500)
+    monkeypatch.setattr(tissue_network, "LARGEST_TILE", 500)
     tiled = model.predict(image)
     assert whole.tissue.any() and whole.pen.any()
     assert np.mean(whole.tissue != tiled.tissue) < 0.001

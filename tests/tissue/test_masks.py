@@ -1,6 +1,8 @@
 import numpy as np
 
-from sectio.models.tissue_network import erase_doubts, follow_black_ink, level, uncertain_fraction
+from sectio.models.tissue_network import level
+from sectio.tissue.model import erase_doubts, follow_black_ink, tidy_tissue, uncertain_fraction
+from support.specimens import discs
 
 SURE, WAVERING = level(0.99), level(0.6)
 
@@ -10,7 +12,7 @@ def test_an_island_without_a_sure_core_is_erased_and_one_with_a_core_keeps_its_r
     logits[10:30, 10:30] = logits[10:30, 50:70] = WAVERING
     logits[14:26, 14:26] = SURE
     expected = logits * (np.arange(80) < 40)
-    erase_doubts(logits, 0.5)
+    erase_doubts(logits, 0.5, sure_share=0.2)
     assert np.array_equal(logits, expected)
 
 
@@ -19,7 +21,7 @@ def test_pen_follows_black_ink_that_it_touches_but_not_unscanned_black_or_a_sepa
     overview[10:20, :80], overview[10:20, 80:], overview[30:] = 25, 0, 25
     pen, tissue = np.zeros((2, 20, 60), np.uint8)
     pen[5:10, :10] = SURE
-    follow_black_ink(pen, tissue, overview, 0.5)
+    follow_black_ink(pen, tissue, overview, 0.5, black_ink=60)
     assert (pen[5:10, :40] > 128).all() and np.count_nonzero(pen) == 5 * 40
 
 
@@ -27,3 +29,11 @@ def test_the_uncertain_fraction_is_of_the_possible_tissue_outside_pen():
     tissue, pen = np.zeros((2, 2, 40), np.uint8)
     tissue[:, :12], tissue[:, 12:24], pen[:, 16:24] = SURE, WAVERING, SURE
     assert uncertain_fraction(tissue, pen) == 0.25
+
+
+def test_tidying_removes_specks_and_pinholes_but_keeps_real_holes_and_islands():
+    clean = discs((400, 400), (1, 200, 200, 150), (0, 200, 200, 60), (1, 200, 200, 15)) > 0
+    speckled = clean.copy()
+    speckled[5:8, 5:8] = speckled[390, 390] = True
+    speckled[90:100, 200:210] = speckled[300, 200] = False
+    assert np.array_equal(tidy_tissue(speckled, 8), clean)
