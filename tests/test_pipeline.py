@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from sectio.errors import ModelError, ResourceError, SlideError
 from sectio.options import FixedSection, Options, Scope
 from sectio.pipeline import segment_slide
 from sectio.slides.pyramid import ArraySlide
+from support.painted import model_of, paint
 from support.specimens import NEW_MARK, save_model_with_new_mark
 
 
@@ -138,10 +141,26 @@ def test_a_further_class_of_the_card_is_a_mark_that_stays_inside_its_section(sli
 
 
 def test_tumor_is_scored_on_the_brightened_pixels_of_a_dim_scan():
-    image = demo_image(2.0)[600:2100, 300:1300]
+    image = cv2.resize(demo_image()[250:450, 70:270], None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC)
     bright, dim = (
         segment_slide(ArraySlide((image * gain).round().astype(np.uint8), 2.0), Options(tumor_model="colorectal")).tumor
         for gain in (1, 0.55)
     )
     assert sum(bright.class_areas_mm2.values()) > 1
-    assert dim.class_areas_mm2 == pytest.approx(bright.class_areas_mm2, abs=0.15)
+    assert dim.class_areas_mm2 == pytest.approx(bright.class_areas_mm2, abs=0.1)
+
+
+def test_foci_and_blur_reach_the_result(monkeypatch):
+    analyse, blur = pipeline.analyse, MultiPolygon([box(1000, 50, 1100, 550)])
+    monkeypatch.setattr(pipeline, "load_tumor_model", lambda name, device: model_of())
+
+    def analyse_paint(slide, outlines, pen, *arguments):
+        """Flat paint looks like pen."""
+        return replace(analyse(slide, outlines, MultiPolygon(), *arguments), blur=blur)
+
+    monkeypatch.setattr(pipeline, "analyse", analyse_paint)
+    slide = ArraySlide(paint(1200, 600, ("Stroma", 50, 50, 1100, 550), ("Tumor", 200, 200, 500, 400)), 2.0)
+    scope = Scope(fixed=(FixedSection("mine", MultiPolygon([box(40, 40, 1110, 560)])),))
+    result = segment_slide(slide, Options(tumor_model="painted", keep_pen=True), scope)
+    assert result.marks["Blur*"].equals(blur) and result.sections[0].mark_areas_mm2["Blur*"] == pytest.approx(0.2)
+    assert [focus.area_mm2 for focus in result.foci] == pytest.approx([0.24], rel=0.05)

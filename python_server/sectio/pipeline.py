@@ -4,22 +4,23 @@ from dataclasses import replace
 
 import cv2
 import torch
-from shapely import MultiPolygon
+from shapely import MultiPolygon, Point
 
 from sectio.errors import ResourceError
 from sectio.geometry.frames import RGB, Region
 from sectio.geometry.polygons import clean, unite
-from sectio.loading import load_tumor_model
 from sectio.models.devices import choose_device, device_notices, device_turn, is_out_of_memory
 from sectio.options import WHOLE_SLIDE, Options, Scope
 from sectio.progress import Progress, ignore_progress
 from sectio.result import Result
+from sectio.result.classes import BLUR
 from sectio.slides.brightfield import check_brightfield
 from sectio.slides.slide import Slide, check_frame, read_whole
 from sectio.tissue.glass import BrightenedSlide, brightening, glass_is_covered
 from sectio.tissue.model import load_tissue_model
 from sectio.tissue.sections import find_sections
 from sectio.tumor.analysis import analyse
+from sectio.tumor.model import load_tumor_model
 
 THUMBNAIL_PX = 2000
 
@@ -75,6 +76,7 @@ def _segment(slide: Slide, options: Options, scope: Scope, device: torch.device,
         marks={name: _confined(mark, scope) for name, mark in found.marks.items()},
         dropped_sections=found.dropped,
         uncertain_fraction=maps.uncertain_fraction,
+        uncertain_spot=maps.uncertain_spot and region.to_frame(Point(maps.uncertain_spot), slide.frame).coords[0],
         thumbnail=thumbnail,
         flags=tuple(name for name, raised in flags.items() if raised),
     )
@@ -85,11 +87,16 @@ def _segment(slide: Slide, options: Options, scope: Scope, device: torch.device,
 
     outlines = [section.geometry for section in found.sections]
     analysis = analyse(slide, outlines, unite(found.marks.values()), tumor_model, options.tta, progress)
-    scored = tuple(
-        replace(section, tumor=scores, regions=regions)
-        for section, scores, regions in zip(found.sections, analysis.sections, analysis.regions, strict=True)
+    parts = zip(found.sections, analysis.sections, analysis.regions, analysis.foci, strict=True)
+    return replace(
+        result,
+        models=(*result.models, tumor_model.identity),
+        sections=tuple(
+            replace(each, tumor=scores, regions=regions, foci=foci) for each, scores, regions, foci in parts
+        ),
+        marks={**result.marks, BLUR: unite([result.marks.get(BLUR, MultiPolygon()), analysis.blur])},
+        tumor=analysis.slide,
     )
-    return replace(result, models=(*result.models, tumor_model.identity), sections=scored, tumor=analysis.slide)
 
 
 def _confined(mark: MultiPolygon, scope: Scope) -> MultiPolygon:

@@ -4,7 +4,7 @@ from shapely import MultiPolygon
 
 from sectio.models.paper_networks import PaperTissueNetwork, PaperTumorNetwork
 from sectio.slides.pyramid import ArraySlide
-from sectio.tumor.tiling import classify_tissue
+from sectio.tumor import tiling
 from support.painted import model_of
 from support.slide_files import stained
 
@@ -27,7 +27,7 @@ def test_the_tumor_networks_output_is_184_pixels_smaller():
         assert network.segment(torch.zeros(1, 3, side, side)).shape == (1, 10, side - 184, side - 184)
 
 
-def test_the_tumor_networks_tiles_leave_no_seams():
+def test_the_tumor_networks_tiles_leave_no_seams(monkeypatch):
     torch.manual_seed(0)
     network = PaperTumorNetwork(5, filters=4)
     slide = ArraySlide(stained(400, 300), 1.0)
@@ -38,6 +38,8 @@ def test_the_tumor_networks_tiles_leave_no_seams():
         network.classifier.weight -= network.classifier.weight.mean(1, keepdim=True)
     model = model_of(network, um_per_px=1.0)
     outline = [MultiPolygon([shapely.box(0, 0, 400, 300)])]
-    whole, tiled = (classify_tissue(slide, outline, model, strip_px=side) for side in (512, 128))
+    whole, _ = tiling.classify_tissue(slide, outline, model)
+    monkeypatch.setattr(tiling, "STRIP_CONTEXTS", 1.3)
+    tiled, _ = tiling.classify_tissue(slide, outline, model)
     assert len(set(whole.labels.ravel())) > 2
     assert (whole.labels != tiled.labels).mean() < 0.01

@@ -1,7 +1,7 @@
 import numpy as np
 
 from sectio.models.tissue_network import level
-from sectio.tissue.model import erase_doubts, follow_black_ink, tidy_tissue, uncertain_fraction
+from sectio.tissue.model import erase_doubts, follow_black_ink, tidy_tissue, uncertainty
 from support.specimens import discs
 
 SURE, WAVERING = level(0.99), level(0.6)
@@ -28,7 +28,7 @@ def test_pen_follows_black_ink_that_it_touches_but_not_unscanned_black_or_a_sepa
 def test_the_uncertain_fraction_is_of_the_possible_tissue_outside_pen():
     tissue, pen = np.zeros((2, 2, 40), np.uint8)
     tissue[:, :12], tissue[:, 12:24], pen[:, 16:24] = SURE, WAVERING, SURE
-    assert uncertain_fraction(tissue, pen) == 0.25
+    assert uncertainty(tissue, pen, window_px=20, stride=2) == (0.25, (27, 1))
 
 
 def test_tidying_removes_specks_and_pinholes_but_keeps_real_holes_and_islands():

@@ -25,6 +25,7 @@ SMALLEST_HOLE_MM2 = 0.05
 SMALLEST_FRAGMENT_MM2 = 0.005
 SMALLEST_MARK_MM2 = 0.03
 SURE_PROBABILITY = 0.92
+UNCERTAIN_SPOT_UM = 1000
 THRESHOLDS = {
     # How much of an island must be sure, and the lightest that any channel of black ink is. 0 turns either rule off.
     "sure_share": 0.2,
@@ -47,6 +48,8 @@ class TissueMaps:
     cells: Cells
     peaks: Peaks
     uncertain_fraction: float = 0.0
+    uncertain_spot: tuple[float, float] | None = None
+    """In the overview's pixels."""
 
     @property
     def pen(self) -> Mask:
@@ -71,7 +74,7 @@ class TissueModel:
         tissue = logits.pop(TISSUE)
         pen = logits[PEN] if PEN in logits else np.zeros_like(tissue)
         # Doubts are counted before they are erased, so that a slide with little else gets a second look.
-        uncertain = uncertain_fraction(tissue, pen)
+        uncertain, spot = uncertainty(tissue, pen, UNCERTAIN_SPOT_UM / self.um_per_px, inference.stride)
         for name, mark in logits.items():
             erase_doubts(mark, least[name], thresholds["sure_share"])
         follow_black_ink(pen, tissue, overview, least.get(PEN, 0.5), thresholds["black_ink"])
@@ -87,7 +90,7 @@ class TissueModel:
         )
         cells, masks = (in_parallel if self._device.type == "cpu" else map)(call, jobs)
         peaks = Peaks(*(thresholds[name] for name in Peaks._fields))
-        return TissueMaps(*masks, cells, peaks, uncertain)
+        return TissueMaps(*masks, cells, peaks, uncertain, spot)
 
     def logits(self, overview: RGB) -> Logits:
         """Of each class, before any rule, as bytes. See LOGIT_STEPS."""
@@ -154,8 +157,17 @@ def _mask(logits: Logits, threshold: float, stride: int, size: tuple[int, int]) 
     return enlarged[: size[0], : size[1]] >= level(threshold)
 
 
-def uncertain_fraction(tissue: Logits, pen: Logits) -> float:
-    """Where, outside pen, the probability of tissue lies between 0.27 and 0.73, over where it is above 0.27."""
-    logits = tissue[::2, ::2][pen[::2, ::2] < 128]
-    possible = np.count_nonzero(logits > 128 - LOGIT_STEPS)
-    return float(1 - np.count_nonzero(logits >= 128 + LOGIT_STEPS) / possible) if possible else 0.0
+def uncertainty(tissue: Logits, pen: Logits, window_px: float, stride: int) -> tuple[float, tuple[float, float] | None]:
+    """The share of the possible tissue that is undecided, and the middle of the window with the most of that.
+
+    Outside pen, tissue is possible above a probability of 0.27, and undecided up to 0.73.
+    """
+    possible = (tissue[::2, ::2] > 128 - LOGIT_STEPS) & (pen[::2, ::2] < 128)
+    undecided = possible & (tissue[::2, ::2] < 128 + LOGIT_STEPS)
+    if not undecided.any():
+        return 0.0, None
+    points = (np.argwhere(undecided)[:, ::-1] + 0.25) * 2 * stride
+    columns, rows = (points // window_px).astype(int).T
+    windows = rows * (columns.max() + 1) + columns
+    x, y = points[windows == np.bincount(windows).argmax()].mean(axis=0)
+    return float(len(points) / np.count_nonzero(possible)), (float(x), float(y))
