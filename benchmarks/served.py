@@ -14,8 +14,8 @@ from benchmarks import JOBS, Figures
 from sectio.geometry.frames import Region
 from sectio.rpc.client import segment_remote
 from sectio.slides.files import open_slide
-from sectio.slides.memory import ArraySlide
-from sectio.slides.mosaic import read_whole
+from sectio.slides.pyramid import ArraySlide
+from sectio.slides.slide import read_whole
 from sectio.version import __version__
 
 JAR = Path(__file__).parents[1] / "build" / "libs" / f"qupath-extension-sectio-{__version__}.jar"

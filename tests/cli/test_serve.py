@@ -19,7 +19,7 @@ from sectio.demo import demo_image
 from sectio.errors import SectioError
 from sectio.options import Options
 from sectio.rpc.client import describe_server, segment_remote
-from sectio.slides.memory import ArraySlide
+from sectio.slides.pyramid import ArraySlide
 from sectio.version import __version__
 from support.disks import as_seen_by, with_small_disk
 

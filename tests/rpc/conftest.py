@@ -7,8 +7,8 @@ import pytest
 from rpc.peers import TOKEN
 from sectio.demo import demo_image
 from sectio.rpc.server import listening
-from sectio.rpc.settings import Settings
-from sectio.slides.memory import ArraySlide
+from sectio.rpc.transport import Settings
+from sectio.slides.pyramid import ArraySlide
 
 
 @pytest.fixture(scope="session")
@@ -43,4 +43,4 @@ def slide(picture):
 @pytest.fixture
 def pipeline(monkeypatch):
     """Puts a function of (slide, options, scope, progress) in the pipeline's place, behind the real server."""
-    return lambda job: monkeypatch.setattr("sectio.rpc.segmenting.segment_slide", job)
+    return lambda job: monkeypatch.setattr("sectio.rpc.calls.segment_slide", job)

@@ -8,7 +8,7 @@ import grpc
 import numpy as np
 import shapely
 
-from sectio.rpc.channel import open_channel
+from sectio.rpc.client import open_channel
 from sectio.rpc.wire import sectio_pb2 as wire
 from sectio.rpc.wire.sectio_pb2_grpc import SectioStub
 
@@ -96,7 +96,7 @@ class Call:
 
 def train(address, sources, labels=(), **fields):
     images = [wire.TrainImage(image=source.image, name="same name.svs") for source in sources]
-    start = {"protocol": wire.PROTOCOL_VERSION, "task": wire.TASK_TISSUE, "name": "Ours", "minutes": 0.01}
+    start = {"protocol": wire.PROTOCOL_VERSION, "task": "tissue", "name": "Ours", "minutes": 0.01}
     call = Call(address, "Train").send(
         start=wire.TrainStart(**start | {"images": images, "label_count": len(labels)} | fields)
     )

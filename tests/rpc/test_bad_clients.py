@@ -14,7 +14,7 @@ from shapely import MultiPolygon, Polygon, box
 
 from rpc.peers import HEADER, Call, Pyramid, chunk
 from sectio.errors import ResourceError
-from sectio.rpc.channel import open_channel
+from sectio.rpc.client import open_channel
 from sectio.rpc.wire import sectio_pb2 as wire
 
 WITHIN, FIXED = wire.Shape.ROLE_WITHIN, wire.Shape.ROLE_FIXED_SECTION

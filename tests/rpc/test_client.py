@@ -9,15 +9,13 @@ from shapely import MultiPolygon, box
 
 from rpc.peers import TOKEN, circle
 from sectio.errors import ModelError, SectioError, SlideError
-from sectio.models.card import ModelIdentity
 from sectio.models.folder import BUNDLED
-from sectio.options import Options
+from sectio.options import FixedSection, Options, Scope
 from sectio.pipeline import segment_slide
-from sectio.result import Result, Section
-from sectio.result.scores import ClassRegion, TumorScores
+from sectio.result import ModelIdentity, Result, Section
+from sectio.result.scores import ClassRegion, Focus, TumorScores
 from sectio.rpc.client import describe_server, segment_remote
-from sectio.scope import FixedSection, Scope
-from sectio.slides.memory import ArraySlide
+from sectio.slides.pyramid import ArraySlide
 from sectio.version import __version__
 
 
@@ -47,19 +45,22 @@ def test_every_field_and_geometry_beyond_one_message_cross_both_ways(serve, pipe
     huge = circle(300_000)
     assert len(huge.wkb) > 4 << 20
     square = MultiPolygon([box(150, 150, 160, 160)])
-    scores = TumorScores({"Tumor": 0.1, "My class": 0.0}, 0.0, 0.25, 0.01, (0.0, 0.0, 3.5, 4.0))
+    scores = TumorScores({"Tumor": 0.1, "Stroma: Desmoplastic": 0.0}, 0.9, 0.25, 0.01, tumor_fraction=0.5, cut_off=0.7)
+    regions = ClassRegion("Tumor", square), ClassRegion("Stroma: Desmoplastic", square)
     sections = (
-        Section(1, huge, 1.5, 2, 0.25, "id", scores, (ClassRegion("Tumor", square), ClassRegion("My class", square))),
-        Section(2, square, 0.1, 1, 0.0, tumor=TumorScores(not_scored="too little epithelium")),
+        Section(1, huge, 1.5, 2, 0.25, "id", scores, regions, (Focus(1, square, 0.1, 0.9, 151.5, 152.0),)),
+        Section(2, square, 0.1, 1, 0.0, tumor=TumorScores(not_scored="too blurred")),
     )
     models = (ModelIdentity("tissue", "a", "1"), ModelIdentity("tumor", "b", "2"))
-    result = Result(slide.frame, Options(tta=True), models, sections, square, 3, 0.125, scores, ("a notice",))
-    scope = Scope(square, (FixedSection("id", huge),))
+    marks = {"Pen*": square, "Hair*": MultiPolygon([box(170, 170, 180, 180)]), "Blur*": MultiPolygon()}
+    options = Options(tta=True, sections="pieces")
+    result = Result(slide.frame, options, models, sections, marks, 3, 0.125, scores, ("a notice",), flags=("dim",))
+    scope = Scope(square, (FixedSection("id", huge),), marks["Hair*"])
     received = []
     pipeline(lambda slide, options, scope, progress: received.extend([options, scope]) or result)
 
-    assert segment_remote(slide, Options(tta=True), serve(), TOKEN, scope=scope) == result
-    assert received == [Options(tta=True), scope]
+    assert segment_remote(slide, options, serve(), TOKEN, scope=scope) == result
+    assert received == [options, scope]
 
 
 def test_raising_from_progress_stops_the_job_on_the_server(serve, pipeline, slide):
@@ -113,6 +114,14 @@ def test_only_listed_names_choose_a_model(serve, slide, tmp_path, name):
     options = Options(model=name.format(outside=tmp_path / "outside"))
     with pytest.raises(ModelError, match=r"no tissue model .* It offers: tissue, inside\.$"):
         segment_remote(slide, options, serve(models=tmp_path / "models"), TOKEN)
+
+
+def test_the_published_model_is_offered_and_no_model_hides_another_of_its_name(serve, slide, tmp_path):
+    shutil.copytree(BUNDLED / "tissue", tmp_path / "Tissue")
+    address = serve(models=tmp_path)
+    assert ("tumor", "semicol") in [(model.task, model.name) for model in describe_server(address, TOKEN).models]
+    with pytest.raises(SectioError, match="Two tissue models are named 'tissue'"):
+        segment_remote(slide, Options(), address, TOKEN)
 
 
 def test_a_damaged_model_is_named_without_the_servers_paths(serve, slide, tmp_path):

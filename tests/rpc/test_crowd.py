@@ -16,10 +16,9 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from rpc.peers import TOKEN, Call, Pyramid, circle, wait_until
 from sectio.options import Options
 from sectio.result import Result
-from sectio.rpc import segmenting
-from sectio.rpc.channel import open_channel
-from sectio.rpc.client import describe_server, segment_remote
-from sectio.slides.memory import ArraySlide
+from sectio.rpc import calls
+from sectio.rpc.client import describe_server, open_channel, segment_remote
+from sectio.slides.pyramid import ArraySlide
 
 GLASS = Pyramid(np.full((64, 64, 3), 240, np.uint8))
 
@@ -133,7 +132,7 @@ def test_a_client_that_stalls_is_dropped(serve, shapes):
 
 def test_a_client_that_stops_reading_is_dropped(serve, pipeline, caplog):
     pen = circle(4_000_000)
-    pipeline(lambda slide, options, scope, progress: Result(slide.frame, options, (), (), pen))
+    pipeline(lambda slide, options, scope, progress: Result(slide.frame, options, (), (), {"Pen*": pen}))
     caplog.set_level("INFO")
     address = serve(jobs=1, queue=0, patience_s=1)
     deaf = Call(address).start(GLASS.image)
@@ -160,7 +159,7 @@ def test_a_client_that_is_killed_frees_its_turn(serve):
 
 def test_nothing_of_a_call_outlives_it(serve, pipeline):
     slides = []
-    real = segmenting.segment_slide
+    real = calls.segment_slide
     pipeline(lambda slide, *rest: slides.append(weakref.ref(slide)) or real(slide, *rest))
     address = serve(jobs=1)
     assert_served(Call(address).start(GLASS.image))

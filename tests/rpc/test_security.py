@@ -13,11 +13,9 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from rpc.peers import TOKEN, Call, Pyramid
 from sectio.errors import SectioError
 from sectio.options import Options
-from sectio.rpc.channel import open_channel
-from sectio.rpc.client import describe_server, segment_remote
+from sectio.rpc.client import describe_server, open_channel, segment_remote
 from sectio.rpc.server import listening
-from sectio.rpc.settings import Settings
-from sectio.rpc.transport import is_loopback
+from sectio.rpc.transport import Settings, is_loopback
 from sectio.rpc.wire import sectio_pb2 as wire
 
 
@@ -80,7 +78,7 @@ def test_a_certificate_that_is_untrusted_or_for_another_host_is_refused(serve, t
 
 def test_beyond_loopback_the_client_never_falls_back_to_plain_text(serve, monkeypatch):
     address = serve()
-    monkeypatch.setattr("sectio.rpc.channel.is_loopback", lambda host: False)
+    monkeypatch.setattr("sectio.rpc.client.is_loopback", lambda host: False)
     with pytest.raises(SectioError, match="No connection"):
         describe_server(address, TOKEN)
 

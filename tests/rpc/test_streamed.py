@@ -3,7 +3,6 @@
 import cv2
 import numpy as np
 import pytest
-from shapely import MultiPolygon
 
 from rpc.peers import TOKEN, Call, Pyramid
 from sectio.geometry.frames import Frame, Region
@@ -12,9 +11,9 @@ from sectio.result import Result
 from sectio.rpc.client import segment_remote
 from sectio.rpc.link import MOST_IN_FLIGHT
 from sectio.rpc.wire import sectio_pb2 as wire
-from sectio.slides.memory import ArraySlide, array_level
-from sectio.slides.mosaic import read_whole
-from sectio.slides.pyramid import PyramidSlide
+from sectio.slides.brightfield import Colors
+from sectio.slides.pyramid import ArraySlide, PyramidSlide, array_level
+from sectio.slides.slide import read_whole
 
 
 @pytest.fixture
@@ -27,7 +26,7 @@ def reading(serve, pipeline):
         def job(slide, options, scope, progress):
             whole = Region.covering(slide.frame, um_per_px)
             seen.extend(slide.read(regions) if regions else [read_whole(slide, whole)])
-            return Result(slide.frame, options, (), (), MultiPolygon())
+            return Result(slide.frame, options, (), ())
 
         pipeline(job)
         return serve(), seen
@@ -87,6 +86,32 @@ def test_fine_texture_on_a_single_level_does_not_alias(reading, um_per_px, toler
     assert np.abs(seen[0] - exactly(rgb, (um_per_px, um_per_px))).mean() < tolerance
 
 
+@pytest.mark.parametrize("bits", [8, 12, 14, 16])
+def test_sixteen_bit_samples_are_scaled_by_the_bits_in_use(reading, picture, bits):
+    tall = np.tile(picture, (3, 2, 1))
+    client = Pyramid(tall.astype(np.uint16) << (bits - 8), tile=1024)
+    client.image.sixteen_bit = True
+    address, seen = reading()
+    Call(address).start(client.image).finish(client.answer)
+    assert np.array_equal(seen[0], tall)
+
+
+def test_luma_and_chroma_that_the_client_took_for_rgb_get_their_true_colours(reading, picture):
+    client = Pyramid(cv2.cvtColor(picture, cv2.COLOR_RGB2YCrCb)[..., [0, 2, 1]].copy())
+    address, seen = reading()
+    Call(address).start(client.image).finish(client.answer)
+    assert np.abs(seen[0].astype(int) - picture).max() <= 3
+
+
+def test_a_printers_resolution_is_no_pixel_size_but_its_rounding_is(reading, picture):
+    address, seen = reading(um_per_px=40)
+    _, message = Call(address).start(Pyramid(picture, (25400 / 600,) * 2).image).failure()
+    assert "Pixel width" in message
+    client = Pyramid(picture, (42.33, 42.33))
+    Call(address).start(client.image).finish(client.answer)
+    assert len(seen) == 1
+
+
 def test_an_image_smaller_than_one_pixel_is_read(reading):
     client = Pyramid(np.full((3, 3, 3), 90, np.uint8), (0.5, 0.5))
     address, seen = reading()
@@ -106,16 +131,17 @@ def test_what_lies_outside_the_image_is_white_and_never_asked_for(reading):
 
 
 def test_an_answer_that_is_one_pixel_off_is_fitted(reading):
-    rgb = waves(300, 200, 400)
+    rgb = waves(250, 200, 400)
     address, seen = reading()
-    larger = cv2.resize(rgb, (301, 199)).tobytes()
+    larger = cv2.resize(rgb, (251, 199)).tobytes()
     Call(address).start(Pyramid(rgb).image).finish(
-        lambda ask: wire.Pixels(id=ask.id, width=301, height=199, rgb=larger)
+        lambda ask: wire.Pixels(id=ask.id, width=251, height=199, rgb=larger)
     )
     assert np.abs(seen[0].astype(int) - rgb).max() <= 3
 
 
-def test_several_requests_are_in_flight_and_answers_may_come_in_any_order(reading):
+def test_several_requests_are_in_flight_and_answers_may_come_in_any_order(reading, monkeypatch):
+    monkeypatch.setattr(Colors, "of", lambda level: Colors())
     rgb = waves(3072, 2048, 300)
     client = Pyramid(rgb)
     address, seen = reading(regions=[Region(0, 0, 3072, 2048, 8.0)])
@@ -144,7 +170,7 @@ def test_overlapping_regions_pull_each_pixel_once_in_whole_tiles(reading, tile, 
 
 
 def test_pixels_that_the_cache_has_dropped_are_pulled_again(reading, monkeypatch):
-    monkeypatch.setattr("sectio.rpc.levels.CACHE_BYTES", 1 << 20)
+    monkeypatch.setattr("sectio.rpc.streamed.CACHE_BYTES", 1 << 20)
     rgb = waves(1500, 1100, 300)
     client = Pyramid(rgb)
     address, seen = reading(regions=[Region(0, 0, 1500, 1100, 8.0)] * 2)

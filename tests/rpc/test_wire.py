@@ -16,7 +16,7 @@ def test_the_committed_stubs_match_the_proto(tmp_path):
     arguments = ["-Isectio/rpc/wire=proto/sectio/v1", f"-o{compiled}", "proto/sectio/v1/sectio.proto"]
     subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *arguments], cwd=ROOT, check=True)
     (fresh,) = FileDescriptorSet.FromString(compiled.read_bytes()).file
-    for message in fresh.message_type:
+    for message in (*fresh.message_type, *(inner for outer in fresh.message_type for inner in outer.nested_type)):
         for field in message.field:
             field.ClearField("json_name")
     assert fresh == FileDescriptorProto.FromString(sectio_pb2.DESCRIPTOR.serialized_pb)

@@ -8,8 +8,7 @@ from typing import Annotated
 
 import typer
 
-from sectio.rpc.settings import Settings
-from sectio.rpc.transport import server_token
+from sectio.rpc.transport import Settings, server_token
 
 
 def serve(

@@ -84,7 +84,6 @@ class RemoteSegmenter:
 
     def check(self, options: Options) -> Setup:
         from sectio.rpc.client import describe_server
-        from sectio.rpc.results import TASKS
 
         server = describe_server(self.address, self._token())
         if options.device.strip().lower().partition(":")[0] not in ("auto", *server.devices):
@@ -92,7 +91,7 @@ class RemoteSegmenter:
             raise ResourceError(f"The server has no device '{options.device}'. Choose from: {choices}.")
         models = []
         for task, name in _models_of(options):
-            offered = {model.name.lower(): model for model in server.models if TASKS[model.task] == task}
+            offered = {model.name.lower(): model for model in server.models if model.task == task}
             if not (model := offered.get(name.lower())):
                 raise ModelError(f"The server has no {task} model '{name}'. Choose from: {', '.join(offered)}.")
             models.append(ModelIdentity(task, model.name, model.sha256))

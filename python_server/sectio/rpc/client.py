@@ -1,5 +1,8 @@
 """The Python client: a slide is read here, and segmented on a server."""
 
+import os
+import re
+import ssl
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,21 +14,26 @@ from grpc import StatusCode
 
 from sectio.errors import ModelError, ResourceError, SectioError
 from sectio.geometry.frames import Frame, Region
-from sectio.options import Options
+from sectio.options import WHOLE_SLIDE, Options, Scope
 from sectio.progress import Progress, ignore_progress
 from sectio.result import Result
-from sectio.rpc.channel import open_channel
-from sectio.rpc.chunks import split_geometry
-from sectio.rpc.results import read_result
-from sectio.rpc.transport import CA_FILE_VARIABLE, authorization
+from sectio.rpc.messages import read_result, split_geometry
+from sectio.rpc.transport import CA_FILE_VARIABLE, DEFAULT_PORT, KEEPALIVE, authorization, is_loopback, join_address
 from sectio.rpc.wire import sectio_pb2 as wire
 from sectio.rpc.wire.sectio_pb2_grpc import SectioStub
-from sectio.scope import WHOLE_SLIDE, Scope
 from sectio.slides.slide import Slide
 
 READERS = 4
 DESCRIBE_TIMEOUT_S = 30
 ERRORS = {StatusCode.NOT_FOUND: ModelError, StatusCode.RESOURCE_EXHAUSTED: ResourceError}
+ADDRESS = re.compile(r"(?:(?P<name>[\w.-]+)|\[(?P<ipv6>[\da-fA-F:.]+)\])(?::(?P<port>\d{1,5}))?")
+OPTIONS = [
+    *KEEPALIVE,
+    # A proxy variable would otherwise capture loopback too, token and all.
+    ("grpc.enable_http_proxy", 0),
+    # A server that has just come back is tried at once, not after another channel's back-off.
+    ("grpc.use_local_subchannel_pool", 1),
+]
 
 
 def segment_remote(
@@ -82,7 +90,10 @@ def describe_server(address: str, token: str, ca_file: Path | None = None) -> wi
     """The server's version, models and devices."""
     header = [("authorization", authorization(token))]
     with _stub(address, ca_file) as stub:
-        return stub.Describe(wire.DescribeRequest(), metadata=header, timeout=DESCRIBE_TIMEOUT_S)
+        server = stub.Describe(wire.DescribeRequest(), metadata=header, timeout=DESCRIBE_TIMEOUT_S)
+    if server.protocol != wire.PROTOCOL_VERSION:
+        raise SectioError(f"{address} runs Sectio {server.version}, which cannot work with this one. Update the older.")
+    return server
 
 
 @contextmanager
@@ -105,6 +116,8 @@ def _opening(frame: Frame, options: Options, scope: Scope) -> Iterator[wire.Segm
     shapes = [(wire.Shape.ROLE_FIXED_SECTION, fixed.id, fixed.geometry) for fixed in scope.fixed]
     if scope.within is not None:
         shapes.append((wire.Shape.ROLE_WITHIN, "", scope.within))
+    if scope.excluded is not None:
+        shapes.append((wire.Shape.ROLE_EXCLUDED, "", scope.excluded))
     image = wire.Image(
         width=frame.width,
         height=frame.height,
@@ -134,3 +147,27 @@ def _read(slide: Slide, request: wire.PixelRequest) -> wire.Pixels:
 def _report(message: wire.Progress, progress: Progress) -> None:
     place = f" (place {message.queue_place} in its queue)" if message.queue_place else ""
     progress(message.stage + place, message.fraction)
+
+
+def open_channel(address: str, ca_file: Path | None = None) -> grpc.Channel:
+    """Uses TLS beyond loopback, and on loopback too if there is a `ca_file` or SECTIO_CA_FILE."""
+    parts = ADDRESS.fullmatch(address.strip())
+    if not parts or not 0 < (port := int(parts["port"] or DEFAULT_PORT)) < 65536:
+        raise SectioError(f"'{address}' is not a server's address. Write HOST:PORT, as in localhost:{DEFAULT_PORT}.")
+    host = parts["name"] or parts["ipv6"]
+    target = f"dns:///{join_address(host, port)}"
+    trusted = ca_file or os.environ.get(CA_FILE_VARIABLE)
+    if is_loopback(host) and not trusted:
+        return grpc.insecure_channel(target, OPTIONS)
+    return grpc.secure_channel(target, grpc.ssl_channel_credentials(_roots(trusted)), OPTIONS)
+
+
+def _roots(ca_file: Path | str | None) -> bytes | None:
+    """The file's certificates, or else the system's. None leaves it to gRPC's own list."""
+    try:
+        context = ssl.create_default_context(cafile=ca_file)
+    except OSError:
+        raise SectioError(f"{ca_file} is not a readable PEM file of certificates to trust.") from None
+    if ca_file:
+        return Path(ca_file).read_bytes()
+    return "".join(map(ssl.DER_cert_to_PEM_cert, context.get_ca_certs(binary_form=True))).encode() or None

@@ -15,16 +15,17 @@ import grpc
 import numpy as np
 from google.protobuf.message import DecodeError
 from grpc import StatusCode
+from numpy.typing import DTypeLike
 
 from sectio.errors import SectioError
-from sectio.geometry.frames import RGB
-from sectio.rpc.status import CallError
+from sectio.rpc.messages import CallError
 from sectio.rpc.turns import Turns
 from sectio.rpc.wire import sectio_pb2 as wire
+from sectio.slides.brightfield import Samples
 
 MOST_IN_FLIGHT = 6
 PROGRESS_INTERVAL_S = 0.1
-Answer = Future[RGB | None]
+Answer = Future[Samples | None]
 Response = wire.SegmentResponse | wire.TrainResponse
 T = TypeVar("T")
 
@@ -40,7 +41,7 @@ class Link:
         self._writing = asyncio.Lock()
         self._in_flight = asyncio.Semaphore(MOST_IN_FLIGHT)
         self._ids = itertools.count(1)
-        self._unanswered: dict[int, tuple[wire.PixelRequest, Answer]] = {}
+        self._unanswered: dict[int, tuple[wire.PixelRequest, DTypeLike, Answer]] = {}
         self._failure: tuple[StatusCode, str] | None = None
         self._reported = ("", 0.0)
 
@@ -91,7 +92,7 @@ class Link:
         finally:
             listener.cancel()
 
-    def ask(self, request: wire.PixelRequest) -> Answer:
+    def ask(self, request: wire.PixelRequest, dtype: DTypeLike = np.uint8) -> Answer:
         """Send a request for pixels, without waiting for them."""
         self._check()
         answer: Answer = Future()
@@ -100,13 +101,13 @@ class Link:
             async with self.patience():
                 await self._in_flight.acquire()
             request.id = next(self._ids)
-            self._unanswered[request.id] = request, answer
+            self._unanswered[request.id] = request, dtype, answer
             await self.send(self._response(pixel_request=request))
 
         self._in_loop(register_and_send())
         return answer
 
-    def collect(self, answer: Answer) -> RGB:
+    def collect(self, answer: Answer) -> Samples:
         try:
             pixels = answer.result(self._patience_s)
         except TimeoutError:
@@ -142,15 +143,15 @@ class Link:
     def _deliver(self, pixels: wire.Pixels) -> None:
         if pixels.id not in self._unanswered:
             raise SectioError(f"The client answered request {pixels.id} twice, or without being asked.")
-        request, answer = self._unanswered[pixels.id]
-        answer.set_result(_checked(pixels, request))
+        request, dtype, answer = self._unanswered[pixels.id]
+        answer.set_result(_checked(pixels, request, dtype))
         del self._unanswered[pixels.id]
         self._in_flight.release()
 
     def _fail(self, code: StatusCode, message: str) -> None:
         self._failure = self._failure or (code, message)
         while self._unanswered:
-            _, (_, answer) = self._unanswered.popitem()
+            _, (*_, answer) = self._unanswered.popitem()
             answer.set_result(None)
             self._in_flight.release()
 
@@ -163,7 +164,7 @@ class Link:
         asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
 
-def _checked(pixels: wire.Pixels, request: wire.PixelRequest) -> RGB:
+def _checked(pixels: wire.Pixels, request: wire.PixelRequest, dtype: DTypeLike) -> Samples:
     width, height, rgb = pixels.width, pixels.height, pixels.rgb
     wanted: tuple[float, float]
     if request.HasField("region"):
@@ -172,6 +173,6 @@ def _checked(pixels: wire.Pixels, request: wire.PixelRequest) -> RGB:
         wanted, slack = (request.width / request.downsample, request.height / request.downsample), 1.0
     if min(width, height) < 1 or max(abs(width - wanted[0]), abs(height - wanted[1])) > slack:
         raise SectioError(f"The client sent {width} x {height} pixels in place of {wanted[0]:.0f} x {wanted[1]:.0f}.")
-    if len(rgb) != width * height * 3:
-        raise SectioError(f"The client sent {len(rgb)} bytes for {width} x {height} pixels of three bytes each.")
-    return np.frombuffer(rgb, np.uint8).reshape(height, width, 3)
+    if len(rgb) != width * height * 3 * np.dtype(dtype).itemsize:
+        raise SectioError(f"The client sent {len(rgb)} bytes for {width} x {height} pixels of three samples each.")
+    return np.frombuffer(rgb, dtype).reshape(height, width, 3)

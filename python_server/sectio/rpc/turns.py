@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from grpc import StatusCode
 
-from sectio.rpc.status import CallError
+from sectio.rpc.messages import CallError
 
 TRIM_DELAY_S = 5
 T = TypeVar("T")

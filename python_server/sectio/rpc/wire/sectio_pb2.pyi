@@ -11,17 +11,8 @@ class Protocol(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     PROTOCOL_UNSPECIFIED: _ClassVar[Protocol]
     PROTOCOL_VERSION: _ClassVar[Protocol]
-
-class Task(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
-    __slots__ = ()
-    TASK_UNSPECIFIED: _ClassVar[Task]
-    TASK_TISSUE: _ClassVar[Task]
-    TASK_TUMOR: _ClassVar[Task]
 PROTOCOL_UNSPECIFIED: Protocol
 PROTOCOL_VERSION: Protocol
-TASK_UNSPECIFIED: Task
-TASK_TISSUE: Task
-TASK_TUMOR: Task
 
 class DescribeRequest(_message.Message):
     __slots__ = ()
@@ -47,14 +38,14 @@ class Model(_message.Message):
     NAME_FIELD_NUMBER: _ClassVar[int]
     SHA256_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
-    task: Task
+    task: str
     name: str
     sha256: str
     description: str
-    def __init__(self, task: _Optional[_Union[Task, str]] = ..., name: _Optional[str] = ..., sha256: _Optional[str] = ..., description: _Optional[str] = ...) -> None: ...
+    def __init__(self, task: _Optional[str] = ..., name: _Optional[str] = ..., sha256: _Optional[str] = ..., description: _Optional[str] = ...) -> None: ...
 
 class Image(_message.Message):
-    __slots__ = ("width", "height", "um_per_px_x", "um_per_px_y", "downsamples", "reads_regions", "tile_width", "tile_height")
+    __slots__ = ("width", "height", "um_per_px_x", "um_per_px_y", "downsamples", "reads_regions", "tile_width", "tile_height", "sixteen_bit")
     WIDTH_FIELD_NUMBER: _ClassVar[int]
     HEIGHT_FIELD_NUMBER: _ClassVar[int]
     UM_PER_PX_X_FIELD_NUMBER: _ClassVar[int]
@@ -63,6 +54,7 @@ class Image(_message.Message):
     READS_REGIONS_FIELD_NUMBER: _ClassVar[int]
     TILE_WIDTH_FIELD_NUMBER: _ClassVar[int]
     TILE_HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    SIXTEEN_BIT_FIELD_NUMBER: _ClassVar[int]
     width: int
     height: int
     um_per_px_x: float
@@ -71,23 +63,26 @@ class Image(_message.Message):
     reads_regions: bool
     tile_width: int
     tile_height: int
-    def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., um_per_px_x: _Optional[float] = ..., um_per_px_y: _Optional[float] = ..., downsamples: _Optional[_Iterable[float]] = ..., reads_regions: _Optional[bool] = ..., tile_width: _Optional[int] = ..., tile_height: _Optional[int] = ...) -> None: ...
+    sixteen_bit: bool
+    def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., um_per_px_x: _Optional[float] = ..., um_per_px_y: _Optional[float] = ..., downsamples: _Optional[_Iterable[float]] = ..., reads_regions: _Optional[bool] = ..., tile_width: _Optional[int] = ..., tile_height: _Optional[int] = ..., sixteen_bit: _Optional[bool] = ...) -> None: ...
 
 class Options(_message.Message):
-    __slots__ = ("model", "tumor_model", "device", "keep_pen", "min_section_mm2", "tta")
+    __slots__ = ("model", "tumor_model", "device", "keep_pen", "min_section_mm2", "tta", "sections")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     TUMOR_MODEL_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     KEEP_PEN_FIELD_NUMBER: _ClassVar[int]
     MIN_SECTION_MM2_FIELD_NUMBER: _ClassVar[int]
     TTA_FIELD_NUMBER: _ClassVar[int]
+    SECTIONS_FIELD_NUMBER: _ClassVar[int]
     model: str
     tumor_model: str
     device: str
     keep_pen: bool
     min_section_mm2: float
     tta: bool
-    def __init__(self, model: _Optional[str] = ..., tumor_model: _Optional[str] = ..., device: _Optional[str] = ..., keep_pen: _Optional[bool] = ..., min_section_mm2: _Optional[float] = ..., tta: _Optional[bool] = ...) -> None: ...
+    sections: str
+    def __init__(self, model: _Optional[str] = ..., tumor_model: _Optional[str] = ..., device: _Optional[str] = ..., keep_pen: _Optional[bool] = ..., min_section_mm2: _Optional[float] = ..., tta: _Optional[bool] = ..., sections: _Optional[str] = ...) -> None: ...
 
 class WkbChunk(_message.Message):
     __slots__ = ("wkb", "more")
@@ -128,9 +123,11 @@ class Shape(_message.Message):
         ROLE_UNSPECIFIED: _ClassVar[Shape.Role]
         ROLE_WITHIN: _ClassVar[Shape.Role]
         ROLE_FIXED_SECTION: _ClassVar[Shape.Role]
+        ROLE_EXCLUDED: _ClassVar[Shape.Role]
     ROLE_UNSPECIFIED: Shape.Role
     ROLE_WITHIN: Shape.Role
     ROLE_FIXED_SECTION: Shape.Role
+    ROLE_EXCLUDED: Shape.Role
     ROLE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     GEOMETRY_FIELD_NUMBER: _ClassVar[int]
@@ -208,82 +205,85 @@ class Progress(_message.Message):
     def __init__(self, stage: _Optional[str] = ..., fraction: _Optional[float] = ..., queue_place: _Optional[int] = ...) -> None: ...
 
 class SlideObject(_message.Message):
-    __slots__ = ("kind", "geometry", "class_name", "color", "section", "fixed_id", "measurements", "suspicion")
+    __slots__ = ("kind", "geometry", "class_name", "number", "fixed_id", "measurements", "x", "y")
     class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         KIND_UNSPECIFIED: _ClassVar[SlideObject.Kind]
         KIND_SECTION: _ClassVar[SlideObject.Kind]
-        KIND_PEN: _ClassVar[SlideObject.Kind]
+        KIND_MARK: _ClassVar[SlideObject.Kind]
         KIND_REGION: _ClassVar[SlideObject.Kind]
+        KIND_FOCUS: _ClassVar[SlideObject.Kind]
     KIND_UNSPECIFIED: SlideObject.Kind
     KIND_SECTION: SlideObject.Kind
-    KIND_PEN: SlideObject.Kind
+    KIND_MARK: SlideObject.Kind
     KIND_REGION: SlideObject.Kind
+    KIND_FOCUS: SlideObject.Kind
     KIND_FIELD_NUMBER: _ClassVar[int]
     GEOMETRY_FIELD_NUMBER: _ClassVar[int]
     CLASS_NAME_FIELD_NUMBER: _ClassVar[int]
-    COLOR_FIELD_NUMBER: _ClassVar[int]
-    SECTION_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
     FIXED_ID_FIELD_NUMBER: _ClassVar[int]
     MEASUREMENTS_FIELD_NUMBER: _ClassVar[int]
-    SUSPICION_FIELD_NUMBER: _ClassVar[int]
+    X_FIELD_NUMBER: _ClassVar[int]
+    Y_FIELD_NUMBER: _ClassVar[int]
     kind: SlideObject.Kind
     geometry: WkbChunk
     class_name: str
-    color: int
-    section: int
+    number: int
     fixed_id: str
-    measurements: _containers.RepeatedCompositeFieldContainer[Measurement]
-    suspicion: Suspicion
-    def __init__(self, kind: _Optional[_Union[SlideObject.Kind, str]] = ..., geometry: _Optional[_Union[WkbChunk, _Mapping]] = ..., class_name: _Optional[str] = ..., color: _Optional[int] = ..., section: _Optional[int] = ..., fixed_id: _Optional[str] = ..., measurements: _Optional[_Iterable[_Union[Measurement, _Mapping]]] = ..., suspicion: _Optional[_Union[Suspicion, _Mapping]] = ...) -> None: ...
+    measurements: Measurements
+    x: float
+    y: float
+    def __init__(self, kind: _Optional[_Union[SlideObject.Kind, str]] = ..., geometry: _Optional[_Union[WkbChunk, _Mapping]] = ..., class_name: _Optional[str] = ..., number: _Optional[int] = ..., fixed_id: _Optional[str] = ..., measurements: _Optional[_Union[Measurements, _Mapping]] = ..., x: _Optional[float] = ..., y: _Optional[float] = ...) -> None: ...
 
-class Measurement(_message.Message):
-    __slots__ = ("name", "value")
-    NAME_FIELD_NUMBER: _ClassVar[int]
-    VALUE_FIELD_NUMBER: _ClassVar[int]
-    name: str
-    value: float
-    def __init__(self, name: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
-
-class Suspicion(_message.Message):
-    __slots__ = ("not_scored", "most_suspicious")
+class Measurements(_message.Message):
+    __slots__ = ("values", "areas", "not_scored")
+    class ValuesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    AREAS_FIELD_NUMBER: _ClassVar[int]
     NOT_SCORED_FIELD_NUMBER: _ClassVar[int]
-    MOST_SUSPICIOUS_FIELD_NUMBER: _ClassVar[int]
+    values: _containers.ScalarMap[str, float]
+    areas: _containers.RepeatedCompositeFieldContainer[ClassArea]
     not_scored: str
-    most_suspicious: Box
-    def __init__(self, not_scored: _Optional[str] = ..., most_suspicious: _Optional[_Union[Box, _Mapping]] = ...) -> None: ...
+    def __init__(self, values: _Optional[_Mapping[str, float]] = ..., areas: _Optional[_Iterable[_Union[ClassArea, _Mapping]]] = ..., not_scored: _Optional[str] = ...) -> None: ...
 
-class Box(_message.Message):
-    __slots__ = ("left", "top", "right", "bottom")
-    LEFT_FIELD_NUMBER: _ClassVar[int]
-    TOP_FIELD_NUMBER: _ClassVar[int]
-    RIGHT_FIELD_NUMBER: _ClassVar[int]
-    BOTTOM_FIELD_NUMBER: _ClassVar[int]
-    left: float
-    top: float
-    right: float
-    bottom: float
-    def __init__(self, left: _Optional[float] = ..., top: _Optional[float] = ..., right: _Optional[float] = ..., bottom: _Optional[float] = ...) -> None: ...
+class ClassArea(_message.Message):
+    __slots__ = ("class_name", "mm2")
+    CLASS_NAME_FIELD_NUMBER: _ClassVar[int]
+    MM2_FIELD_NUMBER: _ClassVar[int]
+    class_name: str
+    mm2: float
+    def __init__(self, class_name: _Optional[str] = ..., mm2: _Optional[float] = ...) -> None: ...
 
 class Summary(_message.Message):
-    __slots__ = ("object_count", "models", "measurements", "suspicion", "dropped_sections", "uncertain_fraction", "notices", "thumbnail_jpeg")
+    __slots__ = ("object_count", "models", "measurements", "flags", "dropped_sections", "uncertain_fraction", "notices", "thumbnail_jpeg", "version", "uncertain_spot")
     OBJECT_COUNT_FIELD_NUMBER: _ClassVar[int]
     MODELS_FIELD_NUMBER: _ClassVar[int]
     MEASUREMENTS_FIELD_NUMBER: _ClassVar[int]
-    SUSPICION_FIELD_NUMBER: _ClassVar[int]
+    FLAGS_FIELD_NUMBER: _ClassVar[int]
     DROPPED_SECTIONS_FIELD_NUMBER: _ClassVar[int]
     UNCERTAIN_FRACTION_FIELD_NUMBER: _ClassVar[int]
     NOTICES_FIELD_NUMBER: _ClassVar[int]
     THUMBNAIL_JPEG_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    UNCERTAIN_SPOT_FIELD_NUMBER: _ClassVar[int]
     object_count: int
     models: _containers.RepeatedCompositeFieldContainer[Model]
-    measurements: _containers.RepeatedCompositeFieldContainer[Measurement]
-    suspicion: Suspicion
+    measurements: Measurements
+    flags: _containers.RepeatedScalarFieldContainer[str]
     dropped_sections: int
     uncertain_fraction: float
     notices: _containers.RepeatedScalarFieldContainer[str]
     thumbnail_jpeg: bytes
-    def __init__(self, object_count: _Optional[int] = ..., models: _Optional[_Iterable[_Union[Model, _Mapping]]] = ..., measurements: _Optional[_Iterable[_Union[Measurement, _Mapping]]] = ..., suspicion: _Optional[_Union[Suspicion, _Mapping]] = ..., dropped_sections: _Optional[int] = ..., uncertain_fraction: _Optional[float] = ..., notices: _Optional[_Iterable[str]] = ..., thumbnail_jpeg: _Optional[bytes] = ...) -> None: ...
+    version: str
+    uncertain_spot: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, object_count: _Optional[int] = ..., models: _Optional[_Iterable[_Union[Model, _Mapping]]] = ..., measurements: _Optional[_Union[Measurements, _Mapping]] = ..., flags: _Optional[_Iterable[str]] = ..., dropped_sections: _Optional[int] = ..., uncertain_fraction: _Optional[float] = ..., notices: _Optional[_Iterable[str]] = ..., thumbnail_jpeg: _Optional[bytes] = ..., version: _Optional[str] = ..., uncertain_spot: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class TrainRequest(_message.Message):
     __slots__ = ("start", "label", "pixels")
@@ -296,20 +296,22 @@ class TrainRequest(_message.Message):
     def __init__(self, start: _Optional[_Union[TrainStart, _Mapping]] = ..., label: _Optional[_Union[Label, _Mapping]] = ..., pixels: _Optional[_Union[Pixels, _Mapping]] = ...) -> None: ...
 
 class TrainStart(_message.Message):
-    __slots__ = ("protocol", "task", "name", "minutes", "images", "label_count")
+    __slots__ = ("protocol", "task", "name", "minutes", "images", "label_count", "device")
     PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     MINUTES_FIELD_NUMBER: _ClassVar[int]
     IMAGES_FIELD_NUMBER: _ClassVar[int]
     LABEL_COUNT_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
     protocol: int
-    task: Task
+    task: str
     name: str
     minutes: float
     images: _containers.RepeatedCompositeFieldContainer[TrainImage]
     label_count: int
-    def __init__(self, protocol: _Optional[int] = ..., task: _Optional[_Union[Task, str]] = ..., name: _Optional[str] = ..., minutes: _Optional[float] = ..., images: _Optional[_Iterable[_Union[TrainImage, _Mapping]]] = ..., label_count: _Optional[int] = ...) -> None: ...
+    device: str
+    def __init__(self, protocol: _Optional[int] = ..., task: _Optional[str] = ..., name: _Optional[str] = ..., minutes: _Optional[float] = ..., images: _Optional[_Iterable[_Union[TrainImage, _Mapping]]] = ..., label_count: _Optional[int] = ..., device: _Optional[str] = ...) -> None: ...
 
 class TrainImage(_message.Message):
     __slots__ = ("image", "name", "case_id")

@@ -9,7 +9,7 @@ import qupath.lib.objects.PathObject;
 
 /**
  * Corrects an image's sections. Each correction renumbers and measures them, and is one step of Undo.
- * A changed section loses its tumor score until the next run scores it as it is.
+ * Tumor scores follow, as they are measured from the regions and foci that lie in each section.
  */
 public final class Corrections {
     private Corrections() {

@@ -15,8 +15,6 @@ import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Progress;
 import qupath.ext.sectio.client.SectioException;
 import qupath.ext.sectio.client.SectioException.Kind;
-import qupath.ext.sectio.client.sections.FolderNames;
-import qupath.ext.sectio.client.sections.GeoJson;
 import qupath.ext.sectio.client.sections.SlideMeasures;
 import qupath.ext.sectio.client.sections.Tables;
 import qupath.ext.sectio.images.ProjectImage;
@@ -24,18 +22,18 @@ import qupath.ext.sectio.images.ProjectMetadata;
 import qupath.ext.sectio.objects.Features;
 import qupath.ext.sectio.objects.Inventory;
 import qupath.ext.sectio.objects.Measuring;
+import qupath.ext.sectio.objects.Provenance;
 import qupath.lib.images.ImageData;
 import qupath.lib.projects.Project;
 import qupath.lib.projects.ProjectImageEntry;
 
 /**
- * Writes annotations as they now stand, measured anew, in the command line's formats: slides.csv, sections.csv,
+ * Writes annotations as they now stand, measured anew, in the command line's formats: the tables,
  * and for each image a folder with annotations.geojson. The target must be new or empty, so nothing is overwritten.
  */
 public final class Export {
     private final Path folder;
     private final Tables tables = new Tables();
-    private final FolderNames folderNames = new FolderNames();
     private final Set<String> slideNames = new HashSet<>();
     private final List<String> exported = new ArrayList<>();
     private final List<String> notSegmented = new ArrayList<>();
@@ -110,15 +108,16 @@ public final class Export {
 
     private void add(String name, ImageData<BufferedImage> imageData) {
         SlideMeasures measures;
-        List<GeoJson.Feature> features;
+        Features features;
         synchronized (imageData.getHierarchy()) {
             measures = Measuring.update(imageData);
-            features = Features.of(imageData);
+            features = new Features(imageData);
         }
-        String own = folderNames.next(name);
-        write(own + "/annotations.geojson", GeoJson.write(features));
+        String own = tables.nextFolder(name);
+        write(own + "/annotations.geojson", features.geoJson());
         // A project can hold two images of one name.
-        tables.add(slideNames.add(name) ? name : own + "/" + name, measures);
+        tables.add(slideNames.add(name) ? name : own + "/" + name, measures, Measuring.pixelSize(imageData),
+                Provenance.models(imageData.getHierarchy()), features.foci());
         exported.add(name);
     }
 
@@ -128,8 +127,7 @@ public final class Export {
     }
 
     private Report finish() {
-        write("slides.csv", tables.slidesCsv());
-        write("sections.csv", tables.sectionsCsv());
+        tables.files().forEach(this::write);
         return new Report(folder, exported, notSegmented, failed);
     }
 

@@ -43,6 +43,7 @@ final class ProjectRun {
     }
 
     ProjectReport run(List<ProjectImageEntry<BufferedImage>> entries) {
+        ProjectMetadata.migrate(project);
         int index = 0;
         for (; index < entries.size(); index++) {
             ProjectImageEntry<BufferedImage> entry = entries.get(index);

@@ -1,9 +1,14 @@
 package qupath.ext.sectio;
 
 import java.awt.image.BufferedImage;
+import java.util.List;
 import qupath.ext.sectio.client.Task;
+import qupath.ext.sectio.client.sections.Table;
+import qupath.ext.sectio.objects.Focus;
 import qupath.ext.sectio.objects.Labels;
+import qupath.ext.sectio.objects.Measuring;
 import qupath.lib.images.ImageData;
+import qupath.lib.objects.PathObject;
 
 /** Marks what a person has checked. Training takes nothing else as truth, and later runs keep what is marked. */
 public final class Review {
@@ -18,6 +23,26 @@ public final class Review {
     /** Says whether the image's class regions, predicted or drawn, are right. */
     public static void markClasses(ImageData<BufferedImage> imageData, boolean reviewed) {
         mark(imageData, Task.TUMOR, reviewed);
+    }
+
+    /** Says that a focus is tumor. Later runs keep it. */
+    public static void confirm(ImageData<BufferedImage> imageData, PathObject focus) {
+        judge(imageData, focus, Table.TUMOR);
+    }
+
+    /** Says that a focus is no tumor but of another class, such as "Mucosa" or "Other". It then counts as that. */
+    public static void reject(ImageData<BufferedImage> imageData, PathObject focus, String className) {
+        judge(imageData, focus, className);
+    }
+
+    private static void judge(ImageData<BufferedImage> imageData, PathObject focus, String className) {
+        synchronized (CurrentProject.require(imageData).getHierarchy()) {
+            Measuring.update(imageData);
+            Focus.judge(imageData.getHierarchy(), focus, className);
+            Measuring.update(imageData);
+            imageData.getHierarchy().fireObjectClassificationsChangedEvent(Review.class, List.of(focus));
+        }
+        CurrentProject.follow(imageData);
     }
 
     private static void mark(ImageData<BufferedImage> imageData, Task task, boolean reviewed) {

@@ -13,9 +13,9 @@ import qupath.ext.sectio.client.TrainingImage;
 import qupath.ext.sectio.images.ProjectImage;
 import qupath.ext.sectio.images.ProjectMetadata;
 import qupath.ext.sectio.images.ServerPixels;
+import qupath.ext.sectio.objects.Inventory;
 import qupath.ext.sectio.objects.Labels;
 import qupath.ext.sectio.objects.RunPlan;
-import qupath.ext.sectio.objects.Selection;
 import qupath.lib.images.ImageData;
 import qupath.lib.projects.Project;
 import qupath.lib.projects.ProjectImageEntry;
@@ -68,7 +68,7 @@ final class ReviewedImages implements AutoCloseable {
             image.close();
             return Optional.empty();
         }
-        ImagePlane plane = RunPlan.of(imageData, Selection.WHOLE_SLIDE).plane();
+        ImagePlane plane = RunPlan.planeOf(Inventory.of(imageData.getHierarchy()));
         return Optional.of(new TrainingImage(entry.getImageName(), ProjectMetadata.caseId(entry),
                 new ServerPixels(image.ownCopy(), plane), labels.get()));
     }

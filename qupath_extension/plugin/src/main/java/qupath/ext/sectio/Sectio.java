@@ -4,6 +4,8 @@ import java.awt.image.BufferedImage;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Supplier;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.SectioException;
@@ -56,12 +58,17 @@ public final class Sectio {
 
     /** Segments a whole image. If it belongs to the current project, the project's metadata follows. */
     public SectioResult segment(ImageData<BufferedImage> imageData) {
-        return segment(imageData, Selection.WHOLE_SLIDE);
+        return segmentLatest(() -> imageData, Selection.WHOLE_SLIDE);
     }
 
     /** Segments only inside these annotations. */
     public SectioResult segment(ImageData<BufferedImage> imageData, Collection<? extends PathObject> annotations) {
-        return segment(imageData, Selection.of(annotations));
+        return segmentLatest(() -> imageData, Selection.of(annotations));
+    }
+
+    /** Finds the sections inside one annotation of class Tissue, such as a thresholder's, which becomes Region*. */
+    public SectioResult divide(ImageData<BufferedImage> imageData, PathObject tissue) {
+        return segmentLatest(() -> imageData, Selection.of(List.of(tissue)).dividing());
     }
 
     /** Segments only inside the selected annotations of the script's current image. */
@@ -103,11 +110,12 @@ public final class Sectio {
         return ready(settings.server()).describe(monitor);
     }
 
-    private SectioResult segment(ImageData<BufferedImage> imageData, Selection selection) {
-        CurrentProject.require(imageData);
+    /** For the interface, where an image may be closed or opened anew during the run, and is then found again. */
+    public SectioResult segmentLatest(Supplier<ImageData<BufferedImage>> image, Selection selection) {
+        var latest = new AtomicReference<ImageData<BufferedImage>>();
         SectioResult result = new SlideRun(() -> ready(settings.server()), options, monitor)
-                .run(() -> imageData, selection);
-        CurrentProject.follow(imageData);
+                .run(() -> latest.updateAndGet(earlier -> CurrentProject.require(image.get())), selection);
+        CurrentProject.follow(latest.get());
         return result;
     }
 
@@ -118,7 +126,7 @@ public final class Sectio {
         }
         try (var reviewed = new ReviewedImages(CurrentProject.require(project))) {
             List<TrainingImage> images = reviewed.open(task, monitor);
-            return ready(settings.engine()).train(task, name, minutes, images, monitor);
+            return ready(settings.engine()).train(task, name, minutes, options.device(), images, monitor);
         }
     }
 

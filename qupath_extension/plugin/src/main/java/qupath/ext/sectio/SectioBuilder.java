@@ -10,6 +10,7 @@ public final class SectioBuilder {
     private Settings settings = Settings.load();
     private String token;
     private String caFile;
+    private Boolean gpu;
     private boolean allowDownload;
     private Monitor monitor = new LoggingMonitor();
 
@@ -21,12 +22,12 @@ public final class SectioBuilder {
         return options(options.withModel(name));
     }
 
-    /** Scores tumor with this model, such as "colorectal". It is for research, not for diagnosis. */
+    /** Scores tumor with this model, "colorectal", "semicol" or your own. It is for research, not for diagnosis. */
     public SectioBuilder tumor(String name) {
         return options(options.withTumorModel(name));
     }
 
-    /** Chooses "auto", "cpu", "mps", "cuda" or "cuda:N". */
+    /** Chooses "auto", "cpu", "mps", "cuda" or "cuda:N", for training too. */
     public SectioBuilder device(String name) {
         return options(options.withDevice(name));
     }
@@ -39,6 +40,11 @@ public final class SectioBuilder {
     /** Drops sections below this area. The default is 0.05 mm². */
     public SectioBuilder minSectionMm2(double area) {
         return options(options.withMinSectionMm2(area));
+    }
+
+    /** Says what a section is: what the model tells apart ("auto"), each connected piece ("pieces"), or all ("one"). */
+    public SectioBuilder sections(String mode) {
+        return options(options.withSections(mode));
     }
 
     /** Averages the tumor network over eight flips and turns, at eight times the cost. */
@@ -55,7 +61,7 @@ public final class SectioBuilder {
     /** Uses the shared server at "host:port". A saved token is sent only to the address that it was saved with. */
     public SectioBuilder server(String address) {
         String saved = settings.address().equals(address) ? settings.token() : "";
-        return settings(new Settings(true, address, saved, settings.caFile(), "", ""));
+        return settings(new Settings(true, address, saved, settings.caFile(), "", "", false));
     }
 
     /** Gives the shared server's token. Scripts get passed around, so prefer SECTIO_TOKEN or the saved settings. */
@@ -73,17 +79,23 @@ public final class SectioBuilder {
     /** Uses the engine on this computer, even if a shared server is saved. */
     public SectioBuilder local() {
         Settings saved = Settings.load();
-        return settings(new Settings(false, "", "", "", saved.environment(), saved.wheels()));
+        return settings(new Settings(false, "", "", "", saved.environment(), saved.wheels(), saved.gpu()));
     }
 
     /** Runs the engine from an existing Python environment that has Sectio. */
     public SectioBuilder environment(String path) {
-        return settings(new Settings(false, "", "", "", path, ""));
+        return settings(new Settings(false, "", "", "", path, "", false));
     }
 
     /** Sets the engine up from a folder of wheels, with no download. */
     public SectioBuilder wheels(String folder) {
-        return settings(new Settings(false, "", "", "", "", folder));
+        return settings(new Settings(false, "", "", "", "", folder, false));
+    }
+
+    /** Uses an engine that is set up for an NVIDIA card, which is a far larger download. */
+    public SectioBuilder gpu(boolean wanted) {
+        gpu = wanted;
+        return this;
     }
 
     /** Sets where Sectio runs, all at once. */
@@ -107,7 +119,8 @@ public final class SectioBuilder {
     public Sectio build() {
         var chosen = new Settings(settings.isShared(), settings.address(),
                 Objects.requireNonNullElse(token, settings.token()),
-                Objects.requireNonNullElse(caFile, settings.caFile()), settings.environment(), settings.wheels());
+                Objects.requireNonNullElse(caFile, settings.caFile()),
+                settings.environment(), settings.wheels(), Objects.requireNonNullElse(gpu, settings.gpu()));
         return new Sectio(options, chosen, allowDownload, monitor);
     }
 }

@@ -1,7 +1,15 @@
 package qupath.ext.sectio;
 
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.nio.file.attribute.AclEntry;
+import java.nio.file.attribute.AclEntryPermission;
+import java.nio.file.attribute.AclEntryType;
+import java.nio.file.attribute.AclFileAttributeView;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
@@ -24,10 +32,11 @@ import qupath.lib.common.GeneralTools;
  * @param caFile the certificates that a shared server's is checked against
  * @param environment an existing Python environment with Sectio, to use in place of a download
  * @param wheels a folder of wheels to set the engine up from, in place of a download
+ * @param gpu whether the engine is set up for an NVIDIA card
  */
 public record Settings(
-        boolean isShared, String address, String token, String caFile, String environment, String wheels) {
-    /** Apart from QuPath's own, so that they outlast its upgrades, and its exported preferences hold no token. */
+        boolean isShared, String address, String token, String caFile, String environment, String wheels, boolean gpu) {
+    /** Apart from QuPath's own, so that they outlast its upgrades. */
     private static final String NODE = "qupath.ext.sectio";
 
     /** Takes null for an empty text, and paths with the quotes that Windows copies them with. */
@@ -42,26 +51,35 @@ public record Settings(
     /** Returns this user's saved settings. */
     public static Settings load() {
         Preferences saved = Preferences.userRoot().node(NODE);
-        return new Settings(saved.getBoolean("shared", false), saved.get("address", ""), saved.get("token", ""),
-                saved.get("caFile", ""), saved.get("environment", ""), saved.get("wheels", ""));
+        var settings = new Settings(saved.getBoolean("shared", false), saved.get("address", ""),
+                saved.get("token", savedToken()), saved.get("caFile", ""), saved.get("environment", ""),
+                saved.get("wheels", ""), saved.getBoolean("gpu", false));
+        // 0.2.0 kept the token among the preferences, which other accounts can often read.
+        if (saved.get("token", null) != null) {
+            settings.save();
+        }
+        return settings;
     }
 
-    /** Saves them for the interface and for every script of this user. */
+    /** Saves them for the interface and for every script of this user. Only this user can read the token's file. */
     public void save() {
         Preferences saved = Preferences.userRoot().node(NODE);
-        Map.of("address", address, "token", token, "caFile", caFile, "environment", environment, "wheels", wheels)
-                .forEach(saved::put);
-        saved.putBoolean("shared", isShared);
         try {
+            saveToken();
+            Map.of("address", address, "caFile", caFile, "environment", environment, "wheels", wheels)
+                    .forEach(saved::put);
+            saved.putBoolean("shared", isShared);
+            saved.putBoolean("gpu", gpu);
+            saved.remove("token");
             saved.flush();
-        } catch (BackingStoreException e) {
+        } catch (IOException | BackingStoreException e) {
             throw new SectioException(Kind.INVALID_INPUT, "The settings could not be saved (" + e + ").", e);
         }
     }
 
     /** Returns the private engine, which is not started until it is used. */
     public Engine engine() {
-        return Engine.shared(new EngineSettings(userFolder().resolve("sectio"), path(environment), path(wheels)));
+        return Engine.shared(new EngineSettings(userFolder().resolve("sectio"), path(environment), path(wheels), gpu));
     }
 
     @Override
@@ -75,6 +93,38 @@ public record Settings(
         }
         String secret = token.isEmpty() ? System.getenv("SECTIO_TOKEN") : token;
         return RemoteServer.connect(address, secret, path(caFile).orElse(null));
+    }
+
+    /** Not in QuPath's user folder, which a lab may share. */
+    static Path tokenFile() {
+        return Path.of(System.getProperty("user.home"), ".sectio", "token");
+    }
+
+    private static String savedToken() {
+        try {
+            return Files.exists(tokenFile()) ? Files.readString(tokenFile()) : "";
+        } catch (IOException e) {
+            throw new SectioException(Kind.INVALID_INPUT, tokenFile() + " cannot be read. Delete it (" + e + ").", e);
+        }
+    }
+
+    private void saveToken() throws IOException {
+        if (token.isEmpty()) {
+            Files.deleteIfExists(tokenFile());
+            return;
+        }
+        // A temporary file is its owner's alone, but on Windows, where it inherits its folder's rights.
+        Path draft = Files.createTempFile(Files.createDirectories(tokenFile().getParent()), "token", "");
+        try {
+            var rights = Files.getFileAttributeView(draft, AclFileAttributeView.class);
+            if (rights != null) {
+                rights.setAcl(List.of(AclEntry.newBuilder().setType(AclEntryType.ALLOW).setPrincipal(rights.getOwner())
+                        .setPermissions(AclEntryPermission.values()).build()));
+            }
+            Files.move(Files.writeString(draft, token), tokenFile(), StandardCopyOption.ATOMIC_MOVE);
+        } finally {
+            Files.deleteIfExists(draft);
+        }
     }
 
     /** Reads QuPath's preference directly, since its own class for that needs JavaFX. */

@@ -16,7 +16,6 @@ import qupath.ext.sectio.client.Server;
 import qupath.ext.sectio.client.SlideResult;
 import qupath.ext.sectio.client.sections.SlideMeasures;
 import qupath.ext.sectio.images.ServerPixels;
-import qupath.ext.sectio.objects.Inventory;
 import qupath.ext.sectio.objects.ResultWriter;
 import qupath.ext.sectio.objects.RunPlan;
 import qupath.ext.sectio.objects.Selection;
@@ -45,13 +44,13 @@ final class SlideRun {
         for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
             ImageData<BufferedImage> before = image.get();
             ServerPixels.check(before);
-            RunPlan asked = RunPlan.of(before, selection);
+            RunPlan asked = RunPlan.of(before, selection, options);
             SlideResult result = server.get()
                     .segment(new ServerPixels(before, asked.plane()), options, asked.scope(), monitor);
             ImageData<BufferedImage> imageData = image.get();
             synchronized (imageData.getHierarchy()) {
                 monitor.checkCancelled();
-                RunPlan plan = RunPlan.of(imageData, selection);
+                RunPlan plan = RunPlan.of(imageData, selection, options);
                 if (plan.checksum().equals(asked.checksum())) {
                     return write(imageData, plan, result);
                 }
@@ -67,15 +66,16 @@ final class SlideRun {
         LOGGER.debug("Added the objects in {} ms", Duration.ofNanos(System.nanoTime() - start).toMillis());
         List<String> notices = notices(plan, result, imageData.getServerMetadata());
         notices.forEach(notice -> LOGGER.info("Sectio: {}", notice));
-        Inventory inventory = Inventory.of(imageData.getHierarchy());
-        return new SectioResult(
-                List.copyOf(inventory.sections()), List.copyOf(inventory.pen()), measures, result.models(), notices);
+        return SectioResult.of(imageData.getHierarchy(), measures, result.models(), notices);
     }
 
     private List<String> notices(RunPlan plan, SlideResult result, ImageServerMetadata image) {
         var notices = new ArrayList<>(result.notices());
         if (!plan.kept().isEmpty()) {
             notices.add("Kept, with your work on them: " + names(plan.kept()) + ".");
+        }
+        if (!plan.scored().isEmpty()) {
+            notices.add("Kept, with their tumor scores: " + names(plan.scored()) + ".");
         }
         List<PathObject> beyond = plan.avoided().stream().filter(section -> Tags.number(section) != 0).toList();
         if (!beyond.isEmpty()) {

@@ -1,6 +1,7 @@
 package qupath.ext.sectio;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
 import static qupath.ext.sectio.client.support.Failures.assertFails;
 
 import java.awt.image.BufferedImage;
@@ -9,10 +10,7 @@ import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
 import qupath.ext.sectio.client.SectioException.Kind;
-import qupath.ext.sectio.objects.Annotations;
 import qupath.ext.sectio.objects.Inventory;
-import qupath.ext.sectio.objects.RunPlan;
-import qupath.ext.sectio.objects.Selection;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
 import qupath.lib.objects.PathObjects;
@@ -23,28 +21,30 @@ class CorrectionsTest {
     private final AtomicInteger changes = new AtomicInteger();
 
     @Test
-    void mergingKeepsChildrenAndNotes() {
+    void mergingKeepsChildrenNotesMeasurementsAndScores() {
         PathObject cell = PathObjects.createDetectionObject(Slides.box(205, 5, 206, 6));
         scene.section(2).addChildObject(cell);
         scene.section(2).setName("Deep level");
+        scene.section(1).getMeasurementList().put("H-score", 120);
+        scene.section(2).getMeasurementList().putAll(Map.of("H-score", 80, "Grade", 2));
         scene.hierarchy().addListener(event -> changes.incrementAndGet());
 
         PathObject merged = Corrections.merge(imageData, List.of(scene.section(2), scene.section(1)));
 
         assertThat(changes).hasValue(1);
         assertThat(Inventory.of(scene.hierarchy()).sections()).containsExactly(merged);
-        assertThat(merged.getMeasurements())
-                .isEqualTo(Map.of("Area mm^2", 2.0, "Fragments", 2.0, "Pen area mm^2", 0.0));
+        assertThat(merged.getMeasurements()).containsAllEntriesOf(Map.of("Area mm^2", 2.0, "Fragments", 2.0,
+                "H-score", 120.0, "H-score (Deep level)", 80.0, "Grade", 2.0, "Tumor score", 0.9));
         assertThat(merged.getName()).isEqualTo("Deep level");
         assertThat(cell.getParent()).isSameAs(merged);
-        assertThat(scene.slideScores().tumorScore()).isNull();
-        assertThat(RunPlan.of(imageData, Selection.WHOLE_SLIDE).kept()).containsExactly(merged);
+        assertThat(scene.slideScores().tumorFraction()).isCloseTo(0.3 / 1.8, within(1e-9));
+        assertThat(scene.plan().kept()).containsExactly(merged);
     }
 
     @Test
-    void splittingSharesOutTissueRegionsAndCells() {
+    void splittingSharesOutTissueScoresAndCells() {
         PathObject cell = PathObjects.createDetectionObject(Slides.box(5, 90, 6, 91));
-        scene.tumor().addChildObject(cell);
+        scene.section(1).addChildObject(cell);
         PathObject line = Slides.line(imageData, -10, 25, 110, 25);
         scene.hierarchy().addListener(event -> changes.incrementAndGet());
 
@@ -55,12 +55,10 @@ class CorrectionsTest {
         assertThat(halves).extracting(half -> half.getMeasurementList().get("Area mm^2")).containsExactly(0.25, 0.75);
         assertThat(Inventory.of(scene.hierarchy()).sections()).extracting(PathObject::getName)
                 .containsExactly("Section 1", "Section 2", "Section 3");
-        assertThat(halves).allSatisfy(half -> {
-            assertThat(half.getMeasurements()).doesNotContainKey("Tumor score");
-            assertThat(half.getChildObjects()).hasSize(2)
-                    .allMatch(region -> Annotations.geometry(half).covers(Annotations.geometry(region)));
-        });
-        assertThat(cell.getParent().getParent()).isSameAs(halves.getLast());
+        assertThat(halves).extracting(half -> (float) half.getMeasurementList().get("Tumor area mm^2"))
+                .containsExactly(0.075f, 0.225f);
+        assertThat(scene.slideScores().tumorScore()).isEqualTo(0.9);
+        assertThat(cell.getParent()).isSameAs(halves.getLast());
     }
 
     @Test
@@ -80,6 +78,6 @@ class CorrectionsTest {
         Corrections.renumber(imageData);
         assertThat(scene.section(1).getName()).isEqualTo("Section 1");
         assertThat(scene.slideScores().tumorScore()).isZero();
-        assertThat(RunPlan.of(imageData, Selection.WHOLE_SLIDE).replaced()).hasSize(1);
+        assertThat(scene.plan().replaced()).hasSize(1);
     }
 }

@@ -7,12 +7,11 @@ import static qupath.ext.sectio.client.support.Failures.assertFails;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.support.Python;
 import qupath.lib.io.PathIO;
-import qupath.lib.objects.PathObject;
 import qupath.lib.objects.hierarchy.PathObjectHierarchy;
 
 class ExportTest {
@@ -23,17 +22,27 @@ class ExportTest {
     void correctionsAreExportedMeasuredAnew() throws IOException {
         Scene scene = Scene.scored();
         Slides.brush(scene.imageData(), scene.section(1), Slides.box(10, 0, 100, 100).getGeometry());
+        Review.reject(scene.imageData(), scene.focus(2), "Fat");
 
         Export.image(scene.imageData(), folder.toString());
 
         assertThat(Files.readAllLines(folder.resolve("sections.csv"))).hasSize(3)
-                .anyMatch(row -> row.startsWith("a,1,0.9000,1,0.0000,,,,A corrected section"))
-                .anyMatch(row -> row.startsWith("a,2,1.0000,1,0.0000,0.0000,"));
-        assertThat(Files.readAllLines(folder.resolve("slides.csv")).get(1)).startsWith("a,ok,,2,1.9000,0.0000,,");
-        List<PathObject> imported = PathIO.readObjects(folder.resolve("a/annotations.geojson"));
-        assertThat(imported).extracting(each -> each.getClassification() + " " + each.getROI().getArea())
-                .containsExactlyInAnyOrder(
-                        "Tissue 9000.0", "Tumor 1000.0", "Mucosa 8000.0", "Tissue 10000.0", "Mucosa 10000.0");
+                .anyMatch(row -> row.startsWith("a,1,0.9000,1,0.0000,0.9000,0.0000,0.9000,"));
+        assertThat(Files.readAllLines(folder.resolve("slides.csv")).get(1)).startsWith("a,ok,,2,1.9000,0.0000,1.8000,");
+        assertThat(Files.readAllLines(folder.resolve("foci.csv"))).containsExactly(
+                "slide,section,focus,tumor_score,area_mm2,x,y,verdict",
+                "a,1,1,0.9000,0.1000,5.0000,50.0000,", "a,1,2,0.3000,0.1000,95.0000,50.0000,rejected");
+        Path annotations = folder.resolve("a/annotations.geojson");
+        assertThat(PathIO.readObjects(annotations))
+                .extracting(each -> each.getClassification() + " " + each.getROI().getArea())
+                .containsExactlyInAnyOrder("Tissue 9000.0", "Tumor 1000.0", "Mucosa 7000.0", "Fat 1000.0",
+                        "Tissue 10000.0", "Mucosa 8000.0", Scene.DESMOPLASTIC + " 1000.0", "Hair* 1000.0");
+        assertThat(Python.run("""
+                import pathlib, sys
+                from sectio.result.geojson import read_objects
+                print(sorted(each.class_name for each in read_objects(pathlib.Path(sys.argv[1]))))
+                """, annotations).replace("'", ""))
+                .isEqualTo("[Fat, Hair*, Mucosa, Mucosa, Stroma: Desmoplastic, Tissue, Tissue, Tumor]");
     }
 
     @Test
@@ -42,7 +51,12 @@ class ExportTest {
         Scene other = Scene.scored();
         other.hierarchy().setHierarchy(new PathObjectHierarchy());
         other.hierarchy().addObjects(PathIO.readObjects(folder.resolve("a/annotations.geojson")));
-        assertThat(other.slideScores().tumorScore()).isCloseTo(0.1, within(1e-6));
+        assertThat(other.slideScores().tumorScore()).isCloseTo(0.9, within(1e-6));
+        assertThat(other.slideScores().areas()).containsKeys(Scene.DESMOPLASTIC, "Hair*");
+
+        other.focus(1).setClassification("Mucosa");
+        assertThat(other.slideScores().tumorScore()).isCloseTo(0.3, within(1e-6));
+        assertThat(other.slideScores().cutOff()).isEqualTo(0.5);
     }
 
     @Test

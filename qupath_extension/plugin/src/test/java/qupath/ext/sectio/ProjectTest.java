@@ -11,6 +11,7 @@ import java.util.List;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.images.ProjectImage;
 import qupath.ext.sectio.images.ProjectMetadata;
@@ -107,17 +108,32 @@ class ProjectTest {
     }
 
     @Test
+    void aScriptRepeatsTheLastRunAndTheScoringThatItLeftStanding() {
+        var imageData = Scene.scored().imageData();
+        for (Options options : List.of(Options.DEFAULTS, Scene.SCORING.withTta(true), Scene.SCORING, Options.DEFAULTS,
+                Options.DEFAULTS.withSections("one"))) {
+            WorkflowSteps.log(imageData, options, false);
+        }
+        assertThat(imageData.getHistoryWorkflow().createScript()).containsOnlyOnce("tumor('colorectal')")
+                .doesNotContain("tta").contains("sections('one')")
+                .matches(script -> script.split("builder").length == 3);
+    }
+
+    @Test
     void theScoreInTheMetadataFollowsCorrections() throws Exception {
         var entry = Slides.project(folder, "a.tif").getImageList().getFirst();
         Scene scene = Scene.scored();
         ProjectMetadata.write(entry, scene.imageData());
-        assertThat(entry.getMetadata()).containsEntry("Sectio tumor score", "0.1000")
+        assertThat(entry.getMetadata()).containsEntry("Sectio tumor score", "0.9000")
+                .containsEntry("Sectio flags", "Suspicious, Dim").containsKey("Sectio stroma: desmoplastic area mm^2")
                 .containsEntry("Sectio largest tumor focus mm^2", "0.2000")
                 .containsEntry("Sectio models", "tissue (ab), t (cd)");
 
-        Corrections.merge(scene.imageData(), List.of(scene.section(1), scene.section(2)));
+        entry.getMetadata().put("Sectio ulcer area mm^2", "mine");
+        Slides.draw(scene.imageData(), Slides.box(0, 150, 50, 200), "Tissue");
         ProjectMetadata.write(entry, scene.imageData());
         assertThat(entry.getMetadata()).containsEntry("Sectio tumor score", "not scored")
-                .doesNotContainKeys("Sectio largest tumor focus mm^2", "Sectio tumor area mm^2");
+                .doesNotContainKeys("Sectio largest tumor focus mm^2", "Sectio tumor area mm^2",
+                        "Sectio stroma: desmoplastic area mm^2").containsKey("Sectio ulcer area mm^2");
     }
 }

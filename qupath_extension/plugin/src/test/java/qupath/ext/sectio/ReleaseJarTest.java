@@ -23,7 +23,6 @@ import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.support.Python;
 import qupath.ext.sectio.client.support.PythonServer;
 import qupath.ext.sectio.objects.Annotations;
-import qupath.ext.sectio.objects.Inventory;
 import qupath.ext.sectio.objects.Measuring;
 import qupath.lib.io.PathIO;
 
@@ -127,8 +126,7 @@ class ReleaseJarTest {
     private static SectioResult imported(Path slide, Path geoJson) throws IOException {
         var imageData = Slides.open(slide);
         imageData.getHierarchy().addObjects(PathIO.readObjects(geoJson));
-        Inventory found = Inventory.of(imageData.getHierarchy());
-        return new SectioResult(found.sections(), found.pen(), Measuring.update(imageData), List.of(), List.of());
+        return SectioResult.of(imageData.getHierarchy(), Measuring.update(imageData), List.of(), List.of());
     }
 
     private String headless(String script, Object... options) throws Exception {

@@ -15,10 +15,13 @@ import org.junit.jupiter.api.io.TempDir;
 import org.locationtech.jts.geom.Geometry;
 import qupath.ext.sectio.client.sections.Shapes;
 import qupath.ext.sectio.objects.Annotations;
+import qupath.ext.sectio.objects.ImageState;
 import qupath.ext.sectio.objects.Measuring;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
 import qupath.lib.objects.PathObjects;
+import qupath.lib.regions.ImagePlane;
+import qupath.lib.roi.GeometryTools;
 
 /** Running again must never cost the user's work, nor count tissue twice. */
 class RerunTest {
@@ -79,6 +82,24 @@ class RerunTest {
         SectioResult again = sectio.segment(imageData);
         assertThat(again.sections()).extracting(PathObject::getName).containsExactly("Section 1", "Section 2");
         assertThat(first.sections().getFirst().getName()).isNull();
+    }
+
+    @Test
+    void oneAnnotationOverSeveralSectionsIsOfferedForDividing() {
+        Geometry all = Shapes.union(first.sections().stream().map(Annotations::geometry).toList());
+        imageData.getHierarchy().clearAll();
+        PathObject thresholded = Slides.draw(
+                imageData, GeometryTools.geometryToROI(all, ImagePlane.getDefaultPlane()), "Tissue");
+        assertThat(sectio.segment(imageData).sections()).containsExactly(thresholded);
+        assertThat(ImageState.of(imageData).divisible()).contains(thresholded);
+
+        SectioResult divided = sectio.divide(imageData, thresholded);
+
+        assertThat(divided.sections()).hasSize(3);
+        assertThat(divided.tissueAreaMm2()).isCloseTo(first.tissueAreaMm2(), withinPercentage(1));
+        assertThat(thresholded.getClassification()).isEqualTo("Region*");
+        assertThat(ImageState.of(imageData).divisible()).isEmpty();
+        assertThat(sectio.segment(imageData).sections()).hasSize(3);
     }
 
     @Test

@@ -1,20 +1,21 @@
 package qupath.ext.sectio;
 
 import java.awt.image.BufferedImage;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.locationtech.jts.geom.Geometry;
 import qupath.ext.sectio.client.Model;
 import qupath.ext.sectio.client.Options;
-import qupath.ext.sectio.client.Outline;
 import qupath.ext.sectio.client.Scope;
-import qupath.ext.sectio.client.Section;
 import qupath.ext.sectio.client.SlideResult;
-import qupath.ext.sectio.client.Suspicion;
 import qupath.ext.sectio.client.Task;
+import qupath.ext.sectio.client.sections.Measures;
 import qupath.ext.sectio.client.sections.Shapes;
-import qupath.ext.sectio.client.sections.TumorScores;
+import qupath.ext.sectio.objects.Focus;
 import qupath.ext.sectio.objects.Inventory;
 import qupath.ext.sectio.objects.Measuring;
 import qupath.ext.sectio.objects.ResultWriter;
@@ -25,24 +26,48 @@ import qupath.lib.images.servers.WrappedBufferedImageServer;
 import qupath.lib.objects.PathObject;
 import qupath.lib.objects.hierarchy.PathObjectHierarchy;
 
-/** A white image with a known result in it: two scored sections of 1 mm², at 10 µm/px. */
+/**
+ * An image with a known result in it: two scored sections of 1 mm², at 10 µm/px, and a cut-off of 0.5.
+ *
+ * <p>The first, from x = 0 to 100, has Focus 1 (0.9) up to x = 20, Focus 2 (0.3) from x = 90, and Mucosa between.
+ * The second, from x = 200 to 300, is Mucosa, but for a tenth of Stroma: Desmoplastic and a tenth under Hair*.
+ */
 public record Scene(ImageData<BufferedImage> imageData) {
-    private static final Options SCORING = Options.DEFAULTS.withTumorModel("colorectal");
+    public static final Options SCORING = Options.DEFAULTS.withTumorModel("colorectal");
+    public static final String DESMOPLASTIC = "Stroma: Desmoplastic";
 
-    /** The first is 20% Tumor and 80% Mucosa, and the second all Mucosa. */
     public static Scene scored() {
-        var image = new BufferedImage(400, 200, BufferedImage.TYPE_INT_RGB);
+        return scoredOn(new BufferedImage(400, 200, BufferedImage.TYPE_INT_RGB));
+    }
+
+    public static Scene scoredOn(BufferedImage image) {
         var scene = new Scene(Slides.withPixelSize(new ImageData<>(new WrappedBufferedImageServer("a", image)), 10));
-        scene.receive(RunPlan.of(scene.imageData, Selection.WHOLE_SLIDE));
+        scene.run();
         return scene;
     }
 
+    public RunPlan plan() {
+        return RunPlan.of(imageData, Selection.WHOLE_SLIDE, SCORING);
+    }
+
+    public void run() {
+        run(SCORING);
+    }
+
     /** Writes the same result again, with the plan's kept sections coming back as fixed ones. */
-    public void receive(RunPlan plan) {
-        List<Section> sections = List.of(section(plan, 0, 20), section(plan, 200, 0));
-        List<Model> models = List.of(new Model(Task.TISSUE, "tissue", "ab", ""), new Model(Task.TUMOR, "t", "cd", ""));
-        ResultWriter.write(imageData, plan, SCORING, new SlideResult(
-                sections, List.of(), models, Map.of(), new Suspicion("", Optional.empty()), 0, 0, List.of()));
+    public void run(Options options) {
+        RunPlan plan = RunPlan.of(imageData, Selection.WHOLE_SLIDE, options);
+        var models = new ArrayList<>(List.of(new Model(Task.TISSUE, "tissue", "ab", "")));
+        if (plan.scoresTumor()) {
+            models.add(new Model(Task.TUMOR, "t", "cd", ""));
+        }
+        var sections = List.of(
+                section(plan, 0, Map.of("Tumor", Shapes.union(List.of(strip(0, 20), strip(90, 100))),
+                        "Mucosa", strip(20, 90)), List.of(focus(1, 0, 20, 0.9), focus(2, 90, 100, 0.3))),
+                section(plan, 200, Map.of("Mucosa", strip(200, 280), DESMOPLASTIC, strip(280, 290)), List.of()));
+        Map<String, Geometry> marks = Map.of("Pen*", Shapes.union(List.of()), "Hair*", strip(290, 300));
+        ResultWriter.write(imageData, plan, options,
+                new SlideResult(sections, marks, models, Measures.NONE, List.of("dim"), 0, List.of()));
     }
 
     public PathObjectHierarchy hierarchy() {
@@ -53,27 +78,50 @@ public record Scene(ImageData<BufferedImage> imageData) {
         return Inventory.of(hierarchy()).sections().get(number - 1);
     }
 
-    public PathObject tumor() {
-        return Inventory.of(hierarchy()).regions().stream()
-                .filter(region -> "Tumor".equals(region.getClassification())).findFirst().orElseThrow();
+    public List<Focus> foci() {
+        Measuring.update(imageData);
+        return Focus.all(Inventory.of(hierarchy()));
     }
 
-    public TumorScores slideScores() {
+    public PathObject focus(int number) {
+        return foci().get(number - 1).object();
+    }
+
+    /** Returns the first section's Mucosa. */
+    public PathObject mucosa() {
+        return Inventory.of(hierarchy()).regionsOf(section(1)).stream()
+                .filter(region -> "Mucosa".equals(region.getClassification())).findFirst().orElseThrow();
+    }
+
+    public Measures slideScores() {
         return Measuring.update(imageData).tumor().orElseThrow();
     }
 
-    private static Section section(RunPlan plan, int left, int tumorWidth) {
-        Geometry outline = Slides.box(left, 0, left + 100, 100).getGeometry();
-        Geometry tumor = Shapes.clean(Slides.box(left, 0, left + tumorWidth, 100).getGeometry());
-        double share = tumorWidth / 100.0;
-        Map<String, Double> measurements = Map.of("Area mm^2", 1.0, "Fragments", 1.0, "Pen area mm^2", 0.0,
-                "Tumor score", share, "Largest tumor focus mm^2", share,
-                "Tumor area mm^2", share, "Mucosa area mm^2", 1 - share);
-        List<Outline> regions = List.of(new Outline(tumor, "Tumor", 0x123456, Map.of()),
-                new Outline(Shapes.minus(outline, tumor), "Mucosa", 0x3C78DC, Map.of()));
+    public static Geometry strip(int left, int right) {
+        return Shapes.clean(Slides.box(left, 0, right, 100).getGeometry());
+    }
+
+    private static SlideResult.Focus focus(int number, int left, int right, double score) {
+        return new SlideResult.Focus(
+                number, strip(left, right), new Measures(Map.of("tumor_score", score), Map.of(), null), left + 5, 50);
+    }
+
+    private static SlideResult.Section section(
+            RunPlan plan, int left, Map<String, Geometry> regions, List<SlideResult.Focus> foci) {
+        Geometry outline = strip(left, left + 100);
         Optional<String> id = plan.scope().fixed().stream().filter(fixed -> fixed.geometry().intersects(outline))
                 .map(Scope.FixedSection::id).findFirst();
-        return new Section(1, new Outline(outline, "Tissue", 0x00A078, measurements), id, regions,
-                new Suspicion("", Optional.of(tumor.getEnvelopeInternal()).filter(box -> tumorWidth > 0)));
+        double hairMm2 = left == 0 ? 0 : 0.1;
+        var values = new HashMap<>(
+                Map.of("area_mm2", 1.0, "fragments", 1.0, "pen_area_mm2", 0.0, "usable_area_mm2", 1 - hairMm2));
+        var areas = new LinkedHashMap<>(Map.of("Hair*", hairMm2));
+        if (!plan.scoresTumor()) {
+            return new SlideResult.Section(1, outline, id, new Measures(values, areas, null), Map.of(), List.of());
+        }
+        List.of("Tumor", "Mucosa", DESMOPLASTIC).forEach(
+                name -> areas.put(name, regions.containsKey(name) ? regions.get(name).getArea() / 1e4 : 0));
+        values.putAll(
+                Map.of("tumor_score", left == 0 ? 0.9 : 0, "largest_focus_mm2", left == 0 ? 0.2 : 0, "cut_off", 0.5));
+        return new SlideResult.Section(1, outline, id, new Measures(values, areas, "").withShares(), regions, foci);
     }
 }

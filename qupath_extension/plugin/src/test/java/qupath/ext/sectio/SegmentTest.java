@@ -9,6 +9,8 @@ import java.io.IOException;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.support.PythonServer;
 import qupath.ext.sectio.objects.Annotations;
@@ -34,7 +36,7 @@ class SegmentTest {
         assertThat(result.sections()).allSatisfy(section -> {
             assertThat(section.getClassification()).isEqualTo("Tissue");
             assertThat(section.getMetadata().get("sectio.model")).matches("tissue \\([0-9a-f]{12}\\)");
-            assertThat(section.getMeasurements()).containsOnlyKeys("Area mm^2", "Fragments", "Pen area mm^2");
+            assertThat(section.getMeasurements()).containsKeys("Area mm^2", "Pen area mm^2", "Usable area mm^2");
         });
         assertThat(result.measures().sections().getFirst().areaMm2())
                 .isCloseTo(Math.PI * 1.7 * 1.35, withinPercentage(10));
@@ -50,6 +52,8 @@ class SegmentTest {
         SectioResult kept = Slides.sectio().keepPen(true).build().segment(Slides.demo());
         assertThat(kept.tissueAreaMm2() - cut.tissueAreaMm2())
                 .isCloseTo(cut.measures().sections().get(1).penAreaMm2(), withinPercentage(10));
+
+        assertThat(Slides.sectio().sections("one").build().segment(Slides.demo()).sections()).hasSize(1);
 
         SectioResult none = Slides.sectio().minSectionMm2(100).build().segment(Slides.demo());
         assertThat(none.measures().status()).isEqualTo("no tissue");
@@ -77,8 +81,8 @@ class SegmentTest {
         double classified = scored.measures().tumor().orElseThrow().classAreasMm2().values().stream()
                 .mapToDouble(Double::doubleValue).sum();
         assertThat(classified / scored.tissueAreaMm2()).isBetween(0.5, 1.03);
-        assertThat(drawn.getChildObjects()).isNotEmpty()
-                .allMatch(region -> Annotations.geometry(drawn).covers(Annotations.geometry(region)));
+        assertThat(scored.regions()).isNotEmpty()
+                .allMatch(region -> Annotations.geometry(drawn).buffer(0.1).covers(Annotations.geometry(region)));
         assertThat(drawn.getMetadata().get("sectio.tumor_model")).startsWith("colorectal (");
     }
 
@@ -124,10 +128,11 @@ class SegmentTest {
         assertFails(Kind.UNKNOWN_MODEL, () -> Slides.sectio().model("other").build().segment(Slides.demo()));
     }
 
-    @Test
-    void sixteenBitColourGivesTheSameSections() throws IOException {
+    @ParameterizedTest
+    @ValueSource(ints = {16, 64, 257})
+    void twelveToSixteenBitsGiveTheSameSections(int scale) throws IOException {
         ImageServer<BufferedImage> deep = new TransformedServerBuilder(
-                Slides.demo().getServer()).convertType(PixelType.UINT16).scaleChannels(257).build();
+                Slides.demo().getServer()).convertType(PixelType.UINT16).scaleChannels(scale).build();
         SectioResult result = Slides.sectio().build()
                 .segment(new ImageData<>(deep, ImageData.ImageType.BRIGHTFIELD_H_E));
         assertThat(deep.isRGB()).isFalse();

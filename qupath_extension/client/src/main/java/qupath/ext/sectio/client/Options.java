@@ -1,5 +1,7 @@
 package qupath.ext.sectio.client;
 
+import java.util.List;
+import java.util.Locale;
 import java.util.Objects;
 
 /**
@@ -11,18 +13,27 @@ import java.util.Objects;
  * @param keepPen whether tissue under pen stays in its section's outline
  * @param minSectionMm2 smaller sections are dropped, and counted
  * @param tta whether the tumor network averages over the eight flips and quarter turns
+ * @param sections what a section is, one of {@link #SECTION_MODES}
  */
-public record Options(
-        String model, String tumorModel, String device, boolean keepPen, double minSectionMm2, boolean tta) {
+public record Options(String model, String tumorModel, String device, boolean keepPen, double minSectionMm2,
+        boolean tta, String sections) {
+
+    /** What the model tells apart, each connected piece, or all the tissue. */
+    public static final List<String> SECTION_MODES = List.of("auto", "pieces", "one");
 
     /** The same defaults as the command line's. */
-    public static final Options DEFAULTS = new Options("tissue", "", "auto", false, 0.05, false);
+    public static final Options DEFAULTS = new Options("tissue", "", "auto", false, 0.05, false, "auto");
 
     /** Takes null for an empty name, and refuses a smallest section that is negative or not finite. */
     public Options {
         model = Objects.requireNonNullElse(model, "").strip();
         tumorModel = Objects.requireNonNullElse(tumorModel, "").strip();
         device = Objects.requireNonNullElse(device, "").strip();
+        sections = Objects.requireNonNullElse(sections, "auto").strip().toLowerCase(Locale.ROOT);
+        if (!SECTION_MODES.contains(sections)) {
+            throw new SectioException(SectioException.Kind.INVALID_INPUT,
+                    "Sections cannot be '" + sections + "'. Choose from: " + String.join(", ", SECTION_MODES) + ".");
+        }
         if (!Double.isFinite(minSectionMm2) || minSectionMm2 < 0) {
             throw new SectioException(SectioException.Kind.INVALID_INPUT,
                     "The smallest section must be 0 mm² or more, not " + minSectionMm2 + ".");
@@ -30,26 +41,30 @@ public record Options(
     }
 
     public Options withModel(String value) {
-        return new Options(value, tumorModel, device, keepPen, minSectionMm2, tta);
+        return new Options(value, tumorModel, device, keepPen, minSectionMm2, tta, sections);
     }
 
     public Options withTumorModel(String value) {
-        return new Options(model, value, device, keepPen, minSectionMm2, tta);
+        return new Options(model, value, device, keepPen, minSectionMm2, tta, sections);
     }
 
     public Options withDevice(String value) {
-        return new Options(model, tumorModel, value, keepPen, minSectionMm2, tta);
+        return new Options(model, tumorModel, value, keepPen, minSectionMm2, tta, sections);
     }
 
     public Options withKeepPen(boolean value) {
-        return new Options(model, tumorModel, device, value, minSectionMm2, tta);
+        return new Options(model, tumorModel, device, value, minSectionMm2, tta, sections);
     }
 
     public Options withMinSectionMm2(double value) {
-        return new Options(model, tumorModel, device, keepPen, value, tta);
+        return new Options(model, tumorModel, device, keepPen, value, tta, sections);
     }
 
     public Options withTta(boolean value) {
-        return new Options(model, tumorModel, device, keepPen, minSectionMm2, value);
+        return new Options(model, tumorModel, device, keepPen, minSectionMm2, value, sections);
+    }
+
+    public Options withSections(String value) {
+        return new Options(model, tumorModel, device, keepPen, minSectionMm2, tta, value);
     }
 }

@@ -18,8 +18,10 @@ public interface Server extends AutoCloseable {
      * Fine-tunes a model on reviewed images. Only the private engine does this.
      *
      * @param name the new model's name: letters, digits, spaces, '-' and '_'
+     * @param device as in {@link Options}
      */
-    TrainResult train(Task task, String name, double minutes, List<TrainingImage> images, Monitor monitor);
+    TrainResult train(
+            Task task, String name, double minutes, String device, List<TrainingImage> images, Monitor monitor);
 
     /** Ends any running calls, and frees the connection or the process. */
     @Override

@@ -2,24 +2,46 @@ package qupath.ext.sectio.client;
 
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import org.locationtech.jts.geom.Geometry;
+import qupath.ext.sectio.client.sections.Measures;
 
 /**
- * Everything found on one slide.
+ * Everything found on one slide. Each geometry is a Polygon or a MultiPolygon, in double precision.
  *
  * @param sections empty for a slide with no tissue
+ * @param marks by class, such as "Pen*"; one that was looked for and not found is empty
  * @param models the models that made this result
- * @param measurements the whole slide's tumor measurements
+ * @param flags why the slide needs a look, by their keys in the table
  * @param droppedSections how many were smaller than {@link Options#minSectionMm2}
- * @param uncertainFraction the area on which the network could not decide, over the tissue's area
  * @param notices what the user should know about this run, such as a fallback to the CPU
  */
 public record SlideResult(
         List<Section> sections,
-        List<Outline> pen,
+        Map<String, Geometry> marks,
         List<Model> models,
-        Map<String, Double> measurements,
-        Suspicion suspicion,
+        Measures measures,
+        List<String> flags,
         int droppedSections,
-        double uncertainFraction,
         List<String> notices) {
+
+    /**
+     * One cut through one piece of tissue, with all its fragments.
+     *
+     * @param number from 1, in reading order, fixed sections included
+     * @param fixedId the id from the {@link Scope}, if the caller supplied this outline
+     * @param regions the tissue classes inside it, if tumor was scored; Tumor's is the union of the foci
+     */
+    public record Section(int number, Geometry geometry, Optional<String> fixedId, Measures measures,
+            Map<String, Geometry> regions, List<Focus> foci) {
+    }
+
+    /**
+     * Tumor glands that lie close together.
+     *
+     * @param number over the whole slide, from the most suspicious down
+     * @param x with {@code y}, its most suspicious point
+     */
+    public record Focus(int number, Geometry geometry, Measures measures, double x, double y) {
+    }
 }

@@ -55,10 +55,11 @@ class ShadedJarTest {
         public static String run(int port) {
             Server server = RemoteServer.connect("localhost:" + port, PythonServer.TOKEN, null);
             var square = new Scope.FixedSection("a", new GeometryFactory().toGeometry(new Envelope(0, 100, 0, 100)));
-            Section section = server
-                    .segment(Pictures.glass(), Options.DEFAULTS, new Scope(List.of(), List.of(square)), Monitor.SILENT)
+            SlideResult.Section section = server
+                    .segment(Pictures.glass(), Options.DEFAULTS, new Scope(List.of(), List.of(square), List.of()),
+                    Monitor.SILENT)
                     .sections().stream().filter(each -> each.fixedId().isPresent()).findFirst().orElseThrow();
-            return server.describe(Monitor.SILENT).version() + " " + section.outline().geometry().getArea();
+            return server.describe(Monitor.SILENT).version() + " " + section.geometry().getArea();
         }
     }
 }

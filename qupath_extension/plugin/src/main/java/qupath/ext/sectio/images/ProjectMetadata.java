@@ -1,5 +1,6 @@
 package qupath.ext.sectio.images;
 
+import com.google.gson.Gson;
 import java.awt.image.BufferedImage;
 import java.io.IOException;
 import java.util.LinkedHashMap;
@@ -10,9 +11,12 @@ import java.util.Optional;
 import java.util.TreeMap;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import qupath.ext.sectio.client.SectioException;
 import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.Task;
+import qupath.ext.sectio.client.sections.Table;
+import qupath.ext.sectio.client.sections.Table.Level;
 import qupath.ext.sectio.objects.ImageState;
 import qupath.lib.images.ImageData;
 import qupath.lib.projects.Project;
@@ -22,14 +26,14 @@ import qupath.lib.projects.ProjectImageEntry;
 public final class ProjectMetadata {
     private static final String STATUS = "Sectio status";
     private static final String SECTIONS = "Sectio sections";
-    private static final String TISSUE_AREA = "Sectio tissue area mm^2";
-    private static final String TUMOR_SCORE = "Sectio tumor score";
-    private static final String TUMOR_STROMA_RATIO = "Sectio tumor-stroma ratio";
-    private static final String LARGEST_FOCUS = "Sectio largest tumor focus mm^2";
+    private static final String FLAGS = "Sectio flags";
+    /** Lists, as JSON, the classes with a column that are not in the table, so that their columns can be told again. */
+    private static final String CLASSES = "Sectio further classes";
     private static final String MODELS = "Sectio models";
     private static final String REVIEWED = "Sectio reviewed";
     private static final String PREFIX = "Sectio ";
     private static final String FAILED = "failed: ";
+    private static final String TUMOR_SCORE = column(Table.label(Table.TUMOR_SCORE));
     private static final Pattern CASE_KEY = Pattern.compile("(?i)\\s*(case|patient)[ _-]*(id|number)?\\s*");
 
     private ProjectMetadata() {
@@ -49,10 +53,21 @@ public final class ProjectMetadata {
         Map<String, String> columns = columns(state);
         Map<String, String> metadata = entry.getMetadata();
         Map<String, String> before = Map.copyOf(metadata);
-        before.keySet().stream().filter(key -> isColumn(key) && !columns.containsKey(key))
+        ownColumns(entry).filter(key -> !columns.containsKey(key))
                 .filter(key -> !key.equals(STATUS) || failure(entry).isEmpty()).forEach(metadata::remove);
         metadata.putAll(columns);
         return !before.equals(metadata);
+    }
+
+    /** Moves the scores of 0.2.0, which had no usable area, to the fraction's column: they must not sort among ours. */
+    public static synchronized void migrate(Project<BufferedImage> project) {
+        for (ProjectImageEntry<BufferedImage> entry : project.getImageList()) {
+            Map<String, String> columns = entry.getMetadata();
+            if (!columns.containsKey(column(Table.label(Table.USABLE_AREA)))
+                    && columns.getOrDefault(TUMOR_SCORE, "").matches("[\\d.]+")) {
+                columns.put(column(Table.label(Table.TUMOR_FRACTION)), columns.put(TUMOR_SCORE, "not scored"));
+            }
+        }
     }
 
     /** Notes why a run failed. The other columns still describe the image's objects, which it did not change. */
@@ -67,7 +82,7 @@ public final class ProjectMetadata {
     }
 
     public static boolean hasColumns(ProjectImageEntry<BufferedImage> entry) {
-        return entry.getMetadata().keySet().stream().anyMatch(ProjectMetadata::isColumn);
+        return ownColumns(entry).anyMatch(entry.getMetadata()::containsKey);
     }
 
     public static boolean isReviewed(ProjectImageEntry<BufferedImage> entry, Task task) {
@@ -97,21 +112,30 @@ public final class ProjectMetadata {
         state.measures().ifPresent(measures -> {
             columns.put(STATUS, measures.status());
             columns.put(SECTIONS, Integer.toString(measures.sections().size()));
-            columns.put(TISSUE_AREA, decimal(measures.tissueAreaMm2()));
             columns.put(MODELS, String.join(", ", state.models()));
-            measures.tumor().ifPresent(scores -> {
-                scores.measurements().forEach((name, value) -> columns.put(
-                        PREFIX + name.toLowerCase(Locale.ROOT), decimal(value)));
-                columns.putIfAbsent(TUMOR_SCORE, "not scored");
-            });
+            columns.put(FLAGS, measures.flags().stream().map(key -> Table.flag(key).label())
+                    .collect(Collectors.joining(", ")));
+            measures.total().labelled(Level.SLIDE)
+                    .forEach((label, value) -> columns.put(column(label), decimal(value)));
+            measures.tumor().ifPresent(scores -> columns.putIfAbsent(TUMOR_SCORE, "not scored"));
+            List<String> further = measures.total().areas().keySet().stream()
+                    .filter(name -> !Table.classes().contains(name)).toList();
+            columns.put(CLASSES, further.isEmpty() ? "" : new Gson().toJson(further));
         });
         columns.values().removeIf(String::isEmpty);
         return columns;
     }
 
-    private static boolean isColumn(String key) {
-        return key.startsWith(PREFIX) && key.endsWith(" area mm^2") || List.of(
-                STATUS, SECTIONS, TUMOR_SCORE, TUMOR_STROMA_RATIO, LARGEST_FOCUS, MODELS, REVIEWED).contains(key);
+    private static Stream<String> ownColumns(ProjectImageEntry<BufferedImage> entry) {
+        String[] further = new Gson().fromJson(entry.getMetadata().getOrDefault(CLASSES, "[]"), String[].class);
+        Stream<String> labels = Stream.concat(Table.measurements(Level.SLIDE).stream().map(Table.Measurement::label),
+                Stream.concat(Table.classes().stream(), Stream.of(further)).map(Table::areaLabel));
+        return Stream.concat(
+                Stream.of(STATUS, SECTIONS, MODELS, REVIEWED, FLAGS, CLASSES), labels.map(ProjectMetadata::column));
+    }
+
+    private static String column(String label) {
+        return PREFIX + label.toLowerCase(Locale.ROOT);
     }
 
     private static String reviewedName(Task task) {

@@ -57,7 +57,8 @@ public final class ServerPixels implements PixelSource {
     public ImageInfo info() {
         return new ImageInfo(server.getWidth(), server.getHeight(), pixel.umX(), pixel.umY(),
                 Arrays.stream(server.getPreferredDownsamples()).boxed().toList(),
-                server.getMetadata().getPreferredTileWidth(), server.getMetadata().getPreferredTileHeight());
+                server.getMetadata().getPreferredTileWidth(), server.getMetadata().getPreferredTileHeight(),
+                isSixteenBit());
     }
 
     @Override
@@ -69,7 +70,7 @@ public final class ServerPixels implements PixelSource {
         // Left in QuPath's cache, a slide's tiles would push out the viewer's, and make the heap grow by gigabytes.
         Optional.ofNullable(ImageServerProvider.getCache(BufferedImage.class))
                 .ifPresent(cache -> usedOnce.forEach(cache::remove));
-        return image == null || server.isRGB() ? image : fromChannels(image.getRaster());
+        return image == null || server.isRGB() || isSixteenBit() ? image : fromChannels(image.getRaster());
     }
 
     /** QuPath's default spares one core, which on two would idle while the engine waits for the overview. */
@@ -96,11 +97,13 @@ public final class ServerPixels implements PixelSource {
         }
     }
 
+    private boolean isSixteenBit() {
+        return server.getPixelType() == PixelType.UINT16;
+    }
+
     /** Such an image's own RGB values are display colours. */
-    private BufferedImage fromChannels(Raster raster) {
-        int shift = server.getPixelType().getBitsPerPixel() - 8;
+    private static BufferedImage fromChannels(Raster raster) {
         int[] samples = raster.getPixels(0, 0, raster.getWidth(), raster.getHeight(), (int[]) null);
-        Arrays.setAll(samples, index -> samples[index] >> shift);
         var image = new BufferedImage(raster.getWidth(), raster.getHeight(), BufferedImage.TYPE_INT_RGB);
         image.getRaster().setPixels(0, 0, raster.getWidth(), raster.getHeight(), samples);
         return image;

@@ -1,33 +1,48 @@
 package qupath.ext.sectio.objects;
 
+import com.google.common.collect.MapMaker;
 import java.util.Collection;
+import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
+import java.util.stream.Stream;
 import org.locationtech.jts.geom.Geometry;
 import org.locationtech.jts.geom.util.GeometryFixer;
-import qupath.ext.sectio.client.Outline;
 import qupath.ext.sectio.client.sections.Shapes;
-import qupath.ext.sectio.client.sections.Vocabulary;
+import qupath.ext.sectio.client.sections.Table;
 import qupath.lib.objects.PathObject;
+import qupath.lib.objects.PathObjectTools;
 import qupath.lib.objects.PathObjects;
 import qupath.lib.objects.classes.PathClass;
 import qupath.lib.objects.hierarchy.PathObjectHierarchy;
+import qupath.lib.objects.hierarchy.events.PathObjectHierarchyListener;
 import qupath.lib.regions.ImagePlane;
 import qupath.lib.roi.GeometryTools;
 import qupath.lib.roi.interfaces.ROI;
 
 /** Converts between Sectio's outlines and QuPath's annotations. */
 public final class Annotations {
-    static final String SECTION = "section";
-    static final String PEN = "pen";
-    static final String REGION = "region";
+    /** In pixels. Outlines that share a border overlap by less, from rounding. */
+    static final double SLIVER_PX = 4;
+
+    /** QuPath builds a polygon's geometry anew each time, which takes seconds for a long outline. */
+    private static final Map<ROI, Geometry> GEOMETRIES = new MapMaker().weakKeys().makeMap();
+    private static final Set<PathObjectHierarchy> GUARDED =
+            Collections.newSetFromMap(new MapMaker().weakKeys().makeMap());
+    private static final PathObjectHierarchyListener LIFTER = event -> {
+        if (event.isStructureChangeEvent() && !event.isChanging() && lift(event.getHierarchy())) {
+            event.getHierarchy().fireHierarchyChangedEvent(Annotations.class);
+        }
+    };
 
     private Annotations() {
     }
 
     /** Returns an object's area as a valid geometry. */
     public static Geometry geometry(PathObject object) {
-        return Shapes.clean(object.getROI().getGeometry());
+        return GEOMETRIES.computeIfAbsent(object.getROI(), roi -> Shapes.clean(roi.getGeometry()));
     }
 
     static Geometry union(Collection<PathObject> objects) {
@@ -39,15 +54,51 @@ public final class Annotations {
         return object.isAnnotation() && object.getROI().isArea() && object.getROI().getArea() > 0;
     }
 
-    /** Creates an object that the next run may replace, unless the user touches it. */
-    static PathObject predicted(String kind, Outline outline, Geometry geometry, ImagePlane plane) {
+    /** Returns whether two annotations share more than a border. */
+    static boolean overlap(PathObject one, PathObject other) {
+        return overlap(geometry(one), geometry(other));
+    }
+
+    static boolean overlap(Geometry one, Geometry other) {
+        return one.getEnvelopeInternal().intersects(other.getEnvelopeInternal())
+                && Shapes.intersection(other, one).getArea() > SLIVER_PX;
+    }
+
+    /** Returns a class, in the table's colour unless QuPath already has it. */
+    public static PathClass pathClass(String name) {
         // The first colour that a class is given stays, so QuPath's standard classes must exist before ours.
         Objects.requireNonNull(PathClass.StandardPathClasses.TUMOR);
-        PathClass pathClass = PathClass.fromString(outline.className(), 0xFF000000 | outline.color());
-        PathObject object = PathObjects.createAnnotationObject(roi(geometry, plane), pathClass);
-        Tags.put(object, Vocabulary.KIND_KEY, kind);
+        return PathClass.fromString(name, 0xFF000000 | Table.color(name));
+    }
+
+    /** Creates an object that the next run may replace, unless the user touches it. */
+    static PathObject predicted(String kind, String className, Geometry geometry, ImagePlane plane) {
+        PathObject object = PathObjects.createAnnotationObject(roi(geometry, plane), pathClass(className));
+        Tags.put(object, Tags.KIND, kind);
         Tags.put(object, Tags.AS_MADE, Tags.checksum(List.of(object)));
         return object;
+    }
+
+    /**
+     * Keeps regions and marks beside the sections from now on, and not under them, where Resolve hierarchy puts them.
+     * QuPath's cell detection deletes all children of the annotation that it runs in.
+     */
+    static void keepOutOfSections(PathObjectHierarchy hierarchy) {
+        lift(hierarchy);
+        if (GUARDED.add(hierarchy)) {
+            hierarchy.addListener(LIFTER);
+        }
+    }
+
+    private static boolean lift(PathObjectHierarchy hierarchy) {
+        Inventory inventory = Inventory.of(hierarchy);
+        List<PathObject> nested = Stream.concat(inventory.marks().stream(), inventory.regions().stream())
+                .filter(object -> PathObjectTools.getAncestorList(object).stream().anyMatch(above -> above != object
+                        && inventory.sections().contains(above)
+                        && (Tags.isSectios(object) || Stored.isScored(above) || inventory.marks().contains(object))))
+                .toList();
+        nested.forEach(hierarchy.getRootObject()::addChildObject);
+        return !nested.isEmpty();
     }
 
     static ROI roi(Geometry geometry, ImagePlane plane) {

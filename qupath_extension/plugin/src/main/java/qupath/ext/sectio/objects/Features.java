@@ -1,65 +1,98 @@
 package qupath.ext.sectio.objects;
 
+import com.google.gson.JsonParser;
 import java.awt.image.BufferedImage;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.stream.Stream;
+import java.util.UUID;
+import java.util.stream.Collectors;
+import org.locationtech.jts.geom.Coordinate;
 import org.locationtech.jts.geom.Geometry;
-import qupath.ext.sectio.client.Outline;
-import qupath.ext.sectio.client.sections.GeoJson;
+import qupath.ext.sectio.client.sections.Measures;
 import qupath.ext.sectio.client.sections.PixelSize;
-import qupath.ext.sectio.client.sections.Shapes;
-import qupath.ext.sectio.client.sections.Vocabulary;
+import qupath.ext.sectio.client.sections.Table;
+import qupath.ext.sectio.client.sections.Tables.FocusRow;
 import qupath.lib.images.ImageData;
+import qupath.lib.io.GsonTools;
 import qupath.lib.objects.PathObject;
+import qupath.lib.objects.PathObjects;
 
-/** An image's classified annotations as they now stand, for annotations.geojson. */
+/** An image's classified annotations for an export, each cut to the area that was measured of it. */
 public final class Features {
-    private static final Set<String> INTERNAL =
-            Set.of(Tags.AS_MADE, Tags.REGIONS, Tags.PEN_DEPTH, Tags.REVIEWED, Tags.MOST_SUSPICIOUS);
+    private final Inventory inventory;
+    private final PixelSize pixel;
+    private final List<PathObject> features = new ArrayList<>();
+    private final List<FocusRow> foci = new ArrayList<>();
+    private final Set<UUID> ids = new HashSet<>();
 
-    private Features() {
-    }
-
-    /** Returns each section with its class regions, clipped to it, then pen, then the user's other annotations. */
-    public static List<GeoJson.Feature> of(ImageData<BufferedImage> imageData) {
-        PixelSize pixel = Measuring.pixelSize(imageData);
-        Inventory inventory = Inventory.of(imageData.getHierarchy());
-        var features = new ArrayList<GeoJson.Feature>();
-        var unplaced = new ArrayList<>(inventory.regions());
+    /** Takes each section with its regions, then the marks, then the user's other annotations. */
+    public Features(ImageData<BufferedImage> imageData) {
+        pixel = Measuring.pixelSize(imageData);
+        inventory = Inventory.of(imageData.getHierarchy());
+        var rest = new LinkedHashSet<>(inventory.all());
         for (PathObject section : inventory.sections()) {
-            Geometry outline = Annotations.geometry(section);
-            features.add(feature(section, outline, Annotations.SECTION, pixel));
-            List<PathObject> regions = inventory.regionsOf(section);
-            unplaced.removeAll(regions);
-            Geometry corrected = Annotations.union(regions.stream().filter(Tags::isReshaped).toList());
-            for (PathObject region : regions) {
-                Geometry inside = Shapes.intersection(Annotations.geometry(region), outline);
-                Geometry own = Tags.isReshaped(region) ? inside : Shapes.minus(inside, corrected);
-                features.add(feature(region, own, Annotations.REGION, pixel));
-            }
+            add(section, inventory.outline(section), Tags.SECTION).setPathClass(Annotations.pathClass(Table.TISSUE));
+            rest.remove(section);
+            new SectionMeasuring(section, inventory, pixel).pieces().forEach((region, piece) -> {
+                addRegion(region, piece, Tags.number(section));
+                rest.remove(region);
+            });
         }
-        inventory.pen().forEach(pen -> features.add(feature(pen, Annotations.geometry(pen), Annotations.PEN, pixel)));
-        unplaced.removeIf(Tags::isUntouched);
-        Stream.of(unplaced, inventory.setAside(), inventory.others()).flatMap(List::stream)
-                .forEach(other -> features.add(feature(other, Annotations.geometry(other), null, pixel)));
-        features.removeIf(feature -> feature.outline().className() == null);
-        return features;
+        for (PathObject mark : inventory.marks()) {
+            String name = inventory.className(mark);
+            add(mark, Annotations.geometry(mark), name.equals(Table.PEN) ? Tags.PEN : Tags.MARK)
+                    .setPathClass(Annotations.pathClass(name));
+            rest.remove(mark);
+        }
+        rest.stream().filter(other -> !Tags.isUntouched(other))
+                .forEach(other -> add(other, Annotations.geometry(other), null));
+        features.removeIf(feature -> feature.getPathClass() == null || feature.getROI().isEmpty());
     }
 
-    private static GeoJson.Feature feature(PathObject object, Geometry geometry, String kind, PixelSize pixel) {
-        var metadata = new LinkedHashMap<>(object.getMetadata());
-        metadata.keySet().removeAll(INTERNAL);
-        metadata.compute(Vocabulary.KIND_KEY, (key, before) -> kind);
-        Map<String, Double> measurements = Scores.measurements(object);
-        measurements.put(Vocabulary.AREA, pixel.areaMm2(geometry));
-        String className = Annotations.SECTION.equals(kind) ? Vocabulary.TISSUE
-                : Annotations.PEN.equals(kind) ? Vocabulary.PEN : object.getClassification();
-        int color = object.getPathClass() == null ? 0 : object.getPathClass().getColor();
-        return new GeoJson.Feature(
-                object.getID(), object.getName(), new Outline(geometry, className, color, measurements), metadata);
+    /** Returns annotations.geojson: a flat FeatureCollection, one feature a line. */
+    public String geoJson() {
+        // Parsing drops the second "metadata" that QuPath writes.
+        return features.stream().map(feature -> GsonTools.getInstance().toJson(feature, PathObject.class))
+                .map(json -> JsonParser.parseString(json).toString())
+                .collect(Collectors.joining(",\n", "{\"type\":\"FeatureCollection\",\"features\":[\n", "\n]}\n"));
+    }
+
+    public List<FocusRow> foci() {
+        return foci;
+    }
+
+    private void addRegion(PathObject region, Geometry piece, int section) {
+        PathObject feature = add(region, piece, Tags.REGION);
+        Tags.put(feature, Tags.SECTION_NUMBER, Integer.toString(section));
+        Focus.of(region, inventory).ifPresent(focus -> {
+            Coordinate point = focus.point();
+            Tags.put(feature, Tags.KIND, Tags.FOCUS);
+            Tags.put(feature, Tags.VERDICT, focus.verdict());
+            Tags.put(feature, Tags.POINT, point.x + " " + point.y);
+            var values = Map.of(Table.TUMOR_SCORE, focus.score(), Table.AREA, pixel.areaMm2(piece));
+            foci.add(new FocusRow(
+                    section, focus.number(), new Measures(values, Map.of(), null), point.x, point.y, focus.verdict()));
+        });
+    }
+
+    private PathObject add(PathObject object, Geometry geometry, String kind) {
+        PathObject feature = PathObjects.createAnnotationObject(
+                Annotations.roi(geometry, object.getROI().getImagePlane()), object.getPathClass());
+        if (ids.add(object.getID())) {
+            feature.setID(object.getID());
+        }
+        feature.setName(object.getName());
+        feature.getMetadata().putAll(object.getMetadata());
+        feature.getMetadata().keySet().removeAll(Tags.INTERNAL);
+        Tags.put(feature, Tags.KIND, kind);
+        feature.getMeasurementList().putAll(object.getMeasurementList());
+        feature.getMeasurementList().put(Table.label(Table.AREA), pixel.areaMm2(geometry));
+        feature.getMeasurements().values().removeIf(value -> !Double.isFinite(value.doubleValue()));
+        features.add(feature);
+        return feature;
     }
 }

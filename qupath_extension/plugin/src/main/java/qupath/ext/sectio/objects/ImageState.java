@@ -5,10 +5,11 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import qupath.ext.sectio.client.Task;
+import qupath.ext.sectio.client.sections.Measures;
 import qupath.ext.sectio.client.sections.SlideMeasures;
-import qupath.ext.sectio.client.sections.TumorScores;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
 import qupath.lib.objects.hierarchy.PathObjectHierarchy;
@@ -21,11 +22,13 @@ import qupath.lib.objects.hierarchy.PathObjectHierarchy;
  */
 public record ImageState(
         List<PathObject> sections,
+        List<Focus> foci,
         Optional<SlideMeasures> measures,
         List<String> models,
         boolean hasClasses,
         Set<Task> reviewed) {
-    public static final ImageState NONE = new ImageState(List.of(), Optional.empty(), List.of(), false, Set.of());
+    public static final ImageState NONE =
+            new ImageState(List.of(), List.of(), Optional.empty(), List.of(), false, Set.of());
 
     /** Brings the measurements up to date, but only in an image that Sectio has worked on. */
     public static ImageState of(ImageData<BufferedImage> imageData) {
@@ -33,14 +36,22 @@ public record ImageState(
         synchronized (hierarchy) {
             Optional<SlideMeasures> measures = Measuring.isMeasurable(imageData)
                     ? Optional.of(Measuring.update(imageData)) : Optional.empty();
-            return new ImageState(measures.isPresent() ? Inventory.of(hierarchy).sections() : List.of(), measures,
+            Inventory inventory = Inventory.of(hierarchy);
+            return new ImageState(measures.isPresent() ? inventory.sections() : List.of(),
+                    measures.isPresent() ? Focus.all(inventory) : List.of(), measures,
                     Provenance.models(hierarchy), Labels.hasClasses(hierarchy),
                     Stream.of(Task.values()).filter(task -> Labels.isReviewed(hierarchy, task))
                             .collect(Collectors.toSet()));
         }
     }
 
-    public Optional<TumorScores> tumor() {
+    public Optional<Measures> tumor() {
         return measures.flatMap(SlideMeasures::tumor);
+    }
+
+    /** Returns a section that Sectio did not make and that has several fragments, as a thresholder's does. */
+    public Optional<PathObject> divisible() {
+        return IntStream.range(0, sections.size()).filter(index -> !Tags.isSectios(sections.get(index))
+                && measures.orElseThrow().sections().get(index).fragments() > 1).mapToObj(sections::get).findFirst();
     }
 }

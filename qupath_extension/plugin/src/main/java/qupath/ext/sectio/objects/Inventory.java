@@ -2,78 +2,174 @@ package qupath.ext.sectio.objects;
 
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
 import java.util.stream.Stream;
-import qupath.ext.sectio.client.sections.Vocabulary;
+import org.locationtech.jts.geom.Geometry;
+import org.locationtech.jts.geom.Point;
+import qupath.ext.sectio.client.sections.Shapes;
+import qupath.ext.sectio.client.sections.Table;
 import qupath.lib.objects.PathObject;
+import qupath.lib.objects.classes.PathClass;
 import qupath.lib.objects.hierarchy.PathObjectHierarchy;
+import qupath.lib.roi.GeometryTools;
 
 /**
- * What an image's annotations are to Sectio, at one moment. The class decides, so that the user can draw a missed
- * section or reclassify a mistake.
- *
- * @param sections every area of class Tissue, by number, those without one last
- * @param pen every area of class Pen*
- * @param regions the tissue classes that Sectio drew
- * @param setAside Sectio's sections and pen marks that the user gave another class
- * @param others the user's own areas
+ * What an image's annotations are to Sectio, at one moment. The class decides, so that the user can draw what was
+ * missed or reclassify a mistake. Position, and never the hierarchy, says what belongs to a section.
  */
-public record Inventory(
-        List<PathObject> sections,
-        List<PathObject> pen,
-        List<PathObject> regions,
-        List<PathObject> setAside,
-        List<PathObject> others) {
+public final class Inventory {
+    private final List<PathObject> all = new ArrayList<>();
+    private final List<PathObject> sections = new ArrayList<>();
+    private final List<PathObject> marks = new ArrayList<>();
+    private final List<PathObject> regions = new ArrayList<>();
+    private final Set<String> known = new LinkedHashSet<>(Table.classes());
+    private final Map<PathObject, Optional<PathObject>> homes = new HashMap<>();
+
+    private Inventory(PathObjectHierarchy hierarchy) {
+        // Not getAnnotationObjects, whose cache lags behind until a change is announced.
+        collect(hierarchy.getRootObject());
+        for (PathObject object : all) {
+            known.addAll(Stored.classes(object));
+            // An import has no other record of its model's classes.
+            if (Tags.isSectios(object) && !Tags.wasMadeAs(object, Tags.SECTION) && object.getPathClass() != null
+                    && (!object.getMetadata().containsKey(Tags.AS_MADE) || !Tags.isReshaped(object))) {
+                known.add(object.getClassification());
+            }
+        }
+        for (PathObject object : all) {
+            String name = className(object);
+            if (Table.TISSUE.equalsIgnoreCase(name)) {
+                sections.add(object);
+            } else if (known.contains(name)) {
+                (Table.isMark(name) ? marks : regions).add(object);
+            } else if (Tags.wasMadeAs(object, Tags.REGION) || Tags.wasMadeAs(object, Tags.FOCUS)) {
+                regions.add(object);
+            }
+        }
+        sections.sort(Comparator.comparingInt(
+                section -> Tags.number(section) == 0 ? Integer.MAX_VALUE : Tags.number(section)));
+    }
 
     public static Inventory of(PathObjectHierarchy hierarchy) {
-        var found = new Inventory(
-                new ArrayList<>(), new ArrayList<>(), new ArrayList<>(), new ArrayList<>(), new ArrayList<>());
-        // Not getAnnotationObjects, whose cache lags behind until a change is announced.
-        found.collect(hierarchy.getRootObject());
-        found.sections.sort(Comparator.comparingInt(
-                section -> Tags.number(section) == 0 ? Integer.MAX_VALUE : Tags.number(section)));
-        return found;
+        return new Inventory(hierarchy);
     }
 
     /** Returns whether Sectio has worked on an image, or its objects were imported into it. */
     public static boolean isSegmented(PathObjectHierarchy hierarchy) {
         return hierarchy.getRootObject().getMetadata().containsKey(Tags.FORMAT)
-                || of(hierarchy).all().anyMatch(Tags::isSectios);
+                || of(hierarchy).all.stream().anyMatch(Tags::isSectios);
     }
 
-    /** Returns a section's class regions. QuPath unnests them when the section is edited, so numbers count too. */
+    /** Returns every annotation that has an area. */
+    public List<PathObject> all() {
+        return all;
+    }
+
+    /** Returns every area of class Tissue, by number, those without one last. */
+    public List<PathObject> sections() {
+        return sections;
+    }
+
+    /** Returns every area that is not usable tissue: Pen*, Blur*, Ignore* and the like, whoever drew it. */
+    public List<PathObject> marks() {
+        return marks;
+    }
+
+    public List<PathObject> marks(String className) {
+        return marks.stream().filter(mark -> className(mark).equals(className)).toList();
+    }
+
+    /** Returns the foci and tissue classes that Sectio drew, and what the user drew in one of their classes. */
+    public List<PathObject> regions() {
+        return regions;
+    }
+
+    /** Returns the regions that lie mainly in a section. */
     public List<PathObject> regionsOf(PathObject section) {
-        int number = Tags.number(section);
-        return regions.stream().filter(region -> region.getParent() == section
-                || number != 0 && Tags.number(region) == number && !sections.contains(region.getParent())).toList();
+        return regions.stream().filter(region -> sectionOf(region).orElse(null) == section).toList();
     }
 
-    Stream<PathObject> all() {
-        return Stream.of(sections, pen, regions, setAside, others).flatMap(List::stream);
+    /** Returns the names of the marks and tissue classes that the table or this image's models have. */
+    Set<String> knownClasses() {
+        return known;
+    }
+
+    /** Returns the class that an object counts as, or "". The user's "Tumor: High" is Tumor, unless a model has it. */
+    String className(PathObject object) {
+        PathClass pathClass = object.getPathClass();
+        if (pathClass == null) {
+            return "";
+        }
+        Stream<String> meanings = Stream.concat(Stream.of(Table.TISSUE), known.stream());
+        return known.contains(pathClass.toString()) ? pathClass.toString() : meanings
+                .filter(pathClass.getBaseClass().getName()::equalsIgnoreCase).findFirst().orElse(pathClass.toString());
+    }
+
+    /** Returns the section that holds most of a region. */
+    Optional<PathObject> sectionOf(PathObject region) {
+        return homes.computeIfAbsent(region, key -> {
+            List<PathObject> near = near(region, sections);
+            if (near.size() < 2) {
+                return near.stream().findFirst();
+            }
+            Point inside = Annotations.geometry(region).getInteriorPoint();
+            return near.stream().sorted(Tags.PRECEDENCE)
+                    .filter(section -> !inside.isEmpty() && section.getROI().contains(inside.getX(), inside.getY()))
+                    .findFirst().or(() -> near.stream().filter(section -> Annotations.overlap(section, region))
+                            .findFirst());
+        });
+    }
+
+    /** Returns the sections that the user drew or edited, and that take from this one whatever they cover. */
+    List<PathObject> rivals(PathObject section) {
+        return near(section, sections).stream()
+                .filter(other -> Tags.isReshaped(other) && Tags.PRECEDENCE.compare(other, section) < 0).toList();
+    }
+
+    /** Returns what counts as a section's area, so that tissue in two of them counts once. */
+    Geometry outline(PathObject section) {
+        return Shapes.minus(Annotations.geometry(section), Annotations.union(rivals(section)));
+    }
+
+    /** Returns the part of each region that counts in an area. Where they overlap, the user's word holds. */
+    static Map<PathObject, Geometry> pieces(List<PathObject> regions, Optional<Geometry> area) {
+        var pieces = new LinkedHashMap<PathObject, Geometry>();
+        Geometry claimed = Shapes.union(List.of());
+        for (PathObject region : regions.stream().sorted(Tags.PRECEDENCE).toList()) {
+            Geometry free = Shapes.minus(Annotations.geometry(region), claimed);
+            Geometry own = area.<Geometry>map(inside -> Shapes.intersection(free, inside)).orElse(free);
+            if (Tags.isReshaped(region)) {
+                claimed = Shapes.union(List.of(claimed, own));
+            }
+            if (own.getArea() > Annotations.SLIVER_PX) {
+                pieces.put(region, own);
+            }
+        }
+        return pieces;
+    }
+
+    /** Returns those of the others, on an object's plane, whose bounds meet its own. */
+    static List<PathObject> near(PathObject object, List<PathObject> others) {
+        var bounds = GeometryTools.roiToEnvelope(object.getROI());
+        return others.stream().filter(other -> other != object
+                && other.getROI().getImagePlane().equals(object.getROI().getImagePlane())
+                && bounds.intersects(GeometryTools.roiToEnvelope(other.getROI()))).toList();
     }
 
     private void collect(PathObject parent) {
         for (PathObject object : parent.getChildObjectsAsArray()) {
             if (Annotations.hasArea(object)) {
-                listFor(object).add(object);
+                all.add(object);
             }
             if (object.hasChildObjects()) {
                 collect(object);
             }
         }
-    }
-
-    private List<PathObject> listFor(PathObject object) {
-        String name = object.getPathClass() == null ? "" : object.getPathClass().getBaseClass().getName();
-        if (Vocabulary.TISSUE.equalsIgnoreCase(name)) {
-            return sections;
-        }
-        if (Vocabulary.PEN.equalsIgnoreCase(name)) {
-            return pen;
-        }
-        if (Tags.wasMadeAs(object, Annotations.REGION)) {
-            return regions;
-        }
-        return Tags.isSectios(object) ? setAside : others;
     }
 }

@@ -1,15 +1,18 @@
 package qupath.ext.sectio.objects;
 
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.stream.Stream;
+import org.locationtech.jts.geom.Geometry;
 import qupath.ext.sectio.client.Task;
-import qupath.ext.sectio.client.TrainingImage;
-import qupath.ext.sectio.client.sections.Vocabulary;
+import qupath.ext.sectio.client.TrainingImage.Label;
+import qupath.ext.sectio.client.sections.Shapes;
+import qupath.ext.sectio.client.sections.Table;
 import qupath.lib.objects.PathObject;
-import qupath.lib.objects.classes.PathClass;
+import qupath.lib.objects.classes.PathClassTools;
 import qupath.lib.objects.hierarchy.PathObjectHierarchy;
 
 /** Records that a person has checked an image, and hands out its annotations as truth only then. */
@@ -40,38 +43,47 @@ public final class Labels {
     }
 
     /** Returns what to learn from, or nothing if the image is not reviewed. */
-    public static Optional<List<TrainingImage.Label>> of(PathObjectHierarchy hierarchy, Task task) {
+    public static Optional<List<Label>> of(PathObjectHierarchy hierarchy, Task task) {
         synchronized (hierarchy) {
             if (!isReviewed(hierarchy, task)) {
                 return Optional.empty();
             }
             Inventory inventory = Inventory.of(hierarchy);
-            var labels = new ArrayList<TrainingImage.Label>();
+            var labels = new ArrayList<Label>();
             if (task == Task.TISSUE) {
-                inventory.sections().forEach(section ->
-                        labels.add(new TrainingImage.Label(Vocabulary.TISSUE, Annotations.geometry(section))));
-                inventory.pen().forEach(mark ->
-                        labels.add(new TrainingImage.Label(Vocabulary.PEN, Annotations.geometry(mark))));
-                // An area that the user drew to be ignored is neither tissue nor glass.
-                inventory.others().stream().filter(area -> area.getPathClass() == PathClass.StandardPathClasses.IGNORE)
-                        .forEach(area -> labels.add(
-                                new TrainingImage.Label(area.getClassification(), Annotations.geometry(area))));
+                inventory.sections()
+                        .forEach(section -> labels.add(new Label(Table.TISSUE, inventory.outline(section))));
             } else {
-                ClassAreas.of(classAnnotations(inventory))
-                        .forEach((name, area) -> labels.add(new TrainingImage.Label(name, area)));
+                var byClass = new LinkedHashMap<String, List<Geometry>>();
+                Inventory.pieces(classAnnotations(inventory), Optional.empty()).forEach((region, piece) ->
+                        byClass.computeIfAbsent(inventory.className(region), name -> new ArrayList<>()).add(piece));
+                // Of a focus that was only rejected, nobody has said what it is.
+                byClass.keySet().removeIf(name -> name.isEmpty() || name.equals(Focus.OTHER) || Table.isMark(name));
+                byClass.forEach((name, pieces) -> labels.add(new Label(name, Shapes.union(pieces))));
             }
+            // A section that the user set aside is glass. What else is marked is neither tissue nor glass.
+            inventory.marks().stream().filter(mark -> !Tags.wasMadeAs(mark, Tags.SECTION) || isPen(mark, inventory))
+                    .forEach(mark -> labels.add(new Label(inventory.className(mark), Annotations.geometry(mark))));
+            labels.removeIf(label -> label.geometry().isEmpty());
             return Optional.of(labels);
         }
     }
 
+    private static boolean isPen(PathObject mark, Inventory inventory) {
+        return inventory.className(mark).equals(Table.PEN);
+    }
+
+    /** A class of the user's own, such as Ulcer, can be taught too. */
     private static List<PathObject> classAnnotations(Inventory inventory) {
-        return Stream.concat(inventory.regions().stream(), inventory.others().stream().filter(ClassAreas::isClassified))
-                .toList();
+        Stream<PathObject> own = inventory.all().stream().filter(object -> !Tags.isSectios(object)
+                && object.getPathClass() != null && !PathClassTools.isIgnoredClass(object.getPathClass())
+                && !inventory.sections().contains(object));
+        return Stream.concat(inventory.regions().stream(), own).distinct().toList();
     }
 
     private static Stream<PathObject> predictions(Inventory inventory, Task task) {
         Stream<PathObject> objects = task == Task.TUMOR ? inventory.regions().stream()
-                : Stream.concat(inventory.sections().stream(), inventory.pen().stream());
+                : Stream.concat(inventory.sections().stream(), inventory.marks(Table.PEN).stream());
         return objects.filter(Tags::isSectios);
     }
 

@@ -1,59 +1,81 @@
 package qupath.ext.sectio.objects;
 
+import java.util.Comparator;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Set;
-import java.util.stream.Stream;
 import qupath.ext.sectio.client.sections.ReadingOrder;
-import qupath.ext.sectio.client.sections.Vocabulary;
+import qupath.ext.sectio.client.sections.Table.Level;
 import qupath.lib.objects.PathObject;
-import qupath.lib.objects.PathObjectTools;
-import qupath.lib.objects.hierarchy.PathObjectHierarchy;
 import qupath.lib.roi.GeometryTools;
 
-/** Keeps the numbers of sections, their names, and the numbers of their class regions in step. */
+/** Keeps the numbers and names of sections and foci in step. Names that the user gave stay. */
 final class Numbering {
     private Numbering() {
     }
 
-    /** Numbers the sections from 1 in reading order, and nests each one's class regions under it. */
-    static void renumber(PathObjectHierarchy hierarchy) {
-        Inventory inventory = Inventory.of(hierarchy);
-        for (PathObject section : inventory.sections()) {
-            inventory.regionsOf(section).stream()
-                    .filter(region -> !PathObjectTools.isAncestor(section, region))
-                    .forEach(section::addChildObject);
-        }
-        inventory.regions().forEach(region -> region.getMetadata().remove(Vocabulary.SECTION_KEY));
+    /** Numbers the sections from 1 in reading order. */
+    static void renumberSections(Inventory inventory) {
         int number = 0;
         for (PathObject section : ReadingOrder.sort(
                 inventory.sections(), each -> GeometryTools.roiToEnvelope(each.getROI()))) {
-            give(section, ++number, inventory);
+            give(section, Tags.SECTION_NUMBER, "Section ", ++number);
+        }
+    }
+
+    /** Numbers Sectio's foci from the most suspicious down, then the user's own. No verdict changes a number. */
+    static void renumberFoci(Inventory inventory) {
+        int number = 0;
+        for (Focus focus : Focus.all(inventory).stream().sorted(Comparator.comparingDouble(
+                each -> Tags.wasMadeAs(each.object(), Tags.FOCUS) ? -each.score() : 1)).toList()) {
+            give(focus.object(), Tags.FOCUS_NUMBER, "Focus ", ++number);
         }
     }
 
     /** Gives sections that were drawn or copied the next free numbers, and takes those of former sections away. */
-    static void fillIn(Inventory inventory) {
-        int highest = inventory.all().mapToInt(Tags::number).max().orElse(0);
-        var taken = new HashSet<>(Set.of(0));
-        for (PathObject section : inventory.sections()) {
-            if (!taken.add(Tags.number(section))) {
-                give(section, ++highest, inventory);
+    static void fillInSections(Inventory inventory) {
+        fillIn(inventory.sections(), inventory, Tags.SECTION_NUMBER, "Section ");
+        for (PathObject object : inventory.all()) {
+            boolean wasSection = object.getMetadata().containsKey(Tags.MEASURED)
+                    || Tags.wasMadeAs(object, Tags.SECTION) && Tags.number(object) != 0;
+            if (wasSection && !inventory.sections().contains(object)) {
+                Stored.clear(object, Level.SECTION);
+                Tags.put(object, Tags.SECTION_NUMBER, null);
+                object.setName(Tags.hasDefaultName(object) ? null : object.getName());
             }
         }
-        Stream.concat(inventory.setAside().stream(), inventory.pen().stream())
-                .filter(former -> Tags.number(former) != 0).forEach(former -> {
-                    former.getMetadata().remove(Vocabulary.SECTION_KEY);
-                    if (Tags.hasDefaultName(former)) {
-                        former.setName(null);
-                    }
-                });
+        inventory.regions().stream().filter(Tags::isSectios).forEach(region -> Tags.put(region, Tags.SECTION_NUMBER,
+                inventory.sectionOf(region).map(section -> Integer.toString(Tags.number(section))).orElse(null)));
     }
 
-    private static void give(PathObject section, int number, Inventory inventory) {
-        Stream.concat(Stream.of(section), inventory.regions().stream().filter(each -> each.getParent() == section))
-                .forEach(object -> Tags.put(object, Vocabulary.SECTION_KEY, Integer.toString(number)));
-        if (Tags.hasDefaultName(section)) {
-            section.setName("Section " + number);
+    /** Does the same for foci. A rejected one of Sectio's keeps its number. */
+    static void fillInFoci(Inventory inventory, List<Focus> foci) {
+        List<PathObject> objects = foci.stream().map(Focus::object).toList();
+        for (PathObject former : inventory.all()) {
+            if (!Tags.wasMadeAs(former, Tags.FOCUS) && !objects.contains(former)
+                    && former.getMetadata().remove(Tags.FOCUS_NUMBER) != null) {
+                Stored.clear(former, Level.FOCUS);
+                former.getMetadata().remove(Tags.VERDICT);
+                former.setName(Tags.hasDefaultName(former) ? null : former.getName());
+            }
+        }
+        fillIn(objects, inventory, Tags.FOCUS_NUMBER, "Focus ");
+    }
+
+    private static void fillIn(List<PathObject> objects, Inventory inventory, String key, String title) {
+        int highest = inventory.all().stream().mapToInt(object -> Tags.number(object, key)).max().orElse(0);
+        var taken = new HashSet<>(Set.of(0));
+        for (PathObject object : objects) {
+            if (!taken.add(Tags.number(object, key))) {
+                give(object, key, title, ++highest);
+            }
+        }
+    }
+
+    private static void give(PathObject object, String key, String title, int number) {
+        Tags.put(object, key, Integer.toString(number));
+        if (Tags.hasDefaultName(object)) {
+            object.setName(title + number);
         }
     }
 }

@@ -5,12 +5,14 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import qupath.ext.sectio.client.Model;
 import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.SlideResult;
 import qupath.ext.sectio.client.Task;
+import qupath.ext.sectio.client.Version;
+import qupath.ext.sectio.client.sections.Table.Level;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
 import qupath.lib.objects.hierarchy.PathObjectHierarchy;
@@ -29,27 +31,34 @@ public final class Provenance {
                 .filter(Objects::nonNull).distinct().toList();
     }
 
-    /** Returns whether the whole image was segmented with these options and weights, and no score is awaited. */
+    /** Returns whether this version segmented the whole image with these options and weights, and no score is due. */
     public static boolean isDone(ImageData<BufferedImage> imageData, Options options, List<Model> offered) {
         Map<String, String> recorded = imageData.getHierarchy().getRootObject().getMetadata();
-        return text(options).equals(recorded.get(Tags.OPTIONS))
-                && Stream.of(Tags.MODEL, Tags.TUMOR_MODEL).map(recorded::get).filter(Objects::nonNull)
-                        .allMatch(offered.stream().map(Tags::describe).toList()::contains)
-                && (options.tumorModel().isEmpty() || Measuring.update(imageData).sections().stream().allMatch(
-                        section -> section.tumor().filter(scores -> !Measuring.CORRECTED.equals(scores.notScored()))
-                                .isPresent()));
+        List<String> models = offered.stream().map(Tags::describe).toList();
+        boolean isSegmented = text(options.withTumorModel("").withTta(false)).equals(recorded.get(Tags.OPTIONS))
+                && models.contains(recorded.getOrDefault(Tags.MODEL, ""));
+        return isSegmented && (options.tumorModel().isEmpty() || text(options).equals(recorded.get(Tags.TUMOR_OPTIONS))
+                && models.contains(recorded.getOrDefault(Tags.TUMOR_MODEL, ""))
+                && Measuring.update(imageData).sections().stream()
+                        .noneMatch(section -> SectionMeasuring.awaitsScore(section.measures())));
     }
 
     static void record(PathObject root, SlideResult result, Options options, Selection selection) {
-        if (root.getMetadata().containsKey(Tags.TUMOR_MODEL)) {
-            Scores.write(root, Optional.empty());
-        }
+        boolean scoresTumor = !options.tumorModel().isEmpty();
         Tags.put(root, Tags.MODEL, model(result, Task.TISSUE));
-        if (selection.isWholeSlide() || !options.tumorModel().isEmpty()) {
+        if (scoresTumor) {
             Tags.put(root, Tags.TUMOR_MODEL, model(result, Task.TUMOR));
         }
+        Stream<String> earlierFlags = Stream.ofNullable(root.getMetadata().get(Tags.FLAGS))
+                .filter(keys -> !selection.isWholeSlide()).flatMap(keys -> Stream.of(keys.split(" ")));
+        Tags.put(root, Tags.FLAGS,
+                Stream.concat(earlierFlags, result.flags().stream()).distinct().collect(Collectors.joining(" ")));
         if (selection.isWholeSlide()) {
-            Tags.put(root, Tags.OPTIONS, text(options));
+            Stored.write(root, Level.SLIDE, result.measures());
+            Tags.put(root, Tags.OPTIONS, text(options.withTumorModel("").withTta(false)));
+            if (scoresTumor) {
+                Tags.put(root, Tags.TUMOR_OPTIONS, text(options));
+            }
         }
     }
 
@@ -59,8 +68,8 @@ public final class Provenance {
     }
 
     private static String text(Options options) {
-        return String.format(Locale.ROOT, "model=%s, tumor=%s, keep pen=%b, smallest section=%s, tta=%b",
-                options.model(), options.tumorModel(), options.keepPen(), options.minSectionMm2(), options.tta())
-                .toLowerCase(Locale.ROOT);
+        return ("version=" + Version.current() + ", model=" + options.model() + ", tumor=" + options.tumorModel()
+                + ", keep pen=" + options.keepPen() + ", smallest section=" + options.minSectionMm2()
+                + ", sections=" + options.sections() + ", tta=" + options.tta()).toLowerCase(Locale.ROOT);
     }
 }

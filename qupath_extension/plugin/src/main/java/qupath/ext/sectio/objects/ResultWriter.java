@@ -2,6 +2,8 @@ package qupath.ext.sectio.objects;
 
 import java.awt.image.BufferedImage;
 import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -10,38 +12,44 @@ import java.util.Set;
 import java.util.stream.Stream;
 import org.locationtech.jts.geom.Geometry;
 import qupath.ext.sectio.client.Options;
-import qupath.ext.sectio.client.Outline;
-import qupath.ext.sectio.client.Section;
 import qupath.ext.sectio.client.SlideResult;
+import qupath.ext.sectio.client.SlideResult.Section;
 import qupath.ext.sectio.client.Task;
+import qupath.ext.sectio.client.sections.Measures;
 import qupath.ext.sectio.client.sections.PixelSize;
 import qupath.ext.sectio.client.sections.Shapes;
 import qupath.ext.sectio.client.sections.SlideMeasures;
-import qupath.ext.sectio.client.sections.TumorScores;
-import qupath.ext.sectio.client.sections.Vocabulary;
+import qupath.ext.sectio.client.sections.Table;
+import qupath.ext.sectio.client.sections.Table.Level;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
+import qupath.lib.objects.classes.PathClass;
+import qupath.lib.objects.hierarchy.PathObjectHierarchy;
 
 /** Puts a whole result into an image as one change, which is one step of Undo. */
 public final class ResultWriter {
     /** What is left of a new shape beside one that the user kept is mostly slivers along its edge. */
     private static final double SLIVER_MM2 = 0.002;
+    /** A new focus that meets a kept one is that same focus, unless it is this many times as large. */
+    private static final double SAME_FOCUS_GROWTH = 2;
 
     private final ImageData<BufferedImage> imageData;
     private final RunPlan plan;
     private final SlideResult result;
     private final Inventory inventory;
-    private final PathObject root;
+    private final PixelSize pixel;
     private final Set<PathObject> obsolete = new LinkedHashSet<>();
     /** Everything that can fail is computed first, so that a failure leaves the image as it was. */
+    private final List<PathObject> added = new ArrayList<>();
     private final List<Runnable> changes = new ArrayList<>();
+    private final Map<PathObject, Double> keptFocusScores = new HashMap<>();
 
     private ResultWriter(ImageData<BufferedImage> imageData, RunPlan plan, SlideResult result) {
         this.imageData = imageData;
         this.plan = plan;
         this.result = result;
         inventory = Inventory.of(imageData.getHierarchy());
-        root = imageData.getHierarchy().getRootObject();
+        pixel = Measuring.pixelSize(imageData);
     }
 
     /** Writes the result. The caller has held the hierarchy's lock since it made the plan. */
@@ -52,84 +60,148 @@ public final class ResultWriter {
 
     private SlideMeasures write(Options options) {
         obsolete.addAll(plan.replaced());
-        Stream.concat(plan.replaced().stream(), plan.kept().stream())
-                .flatMap(section -> inventory.regionsOf(section).stream())
-                .filter(Tags::isUntouched).forEach(obsolete::add);
-        if (plan.selection().isWholeSlide()) {
-            inventory.regions().stream().filter(Tags::isUntouched).forEach(obsolete::add);
+        List<PathObject> untouchedByRun = new ArrayList<>(inventory.sections());
+        untouchedByRun.removeAll(plan.redone());
+        for (PathObject region : inventory.regions()) {
+            boolean isReached = plan.selection().isWholeSlide()
+                    || inventory.sectionOf(region).filter(plan.redone()::contains).isPresent();
+            if (isReached && Tags.isUntouched(region) && Inventory.near(region, untouchedByRun).stream()
+                    .noneMatch(section -> Annotations.overlap(section, region))) {
+                obsolete.add(region);
+            }
         }
+        replaceMarks(untouchedByRun.stream().anyMatch(Stored::isScored));
         for (Section section : result.sections()) {
-            section.fixedId().ifPresentOrElse(id -> plan.kept().stream().filter(kept -> RunPlan.idOf(kept).equals(id))
-                    .findFirst().ifPresent(kept -> score(kept, section)), () -> add(section));
+            section.fixedId().ifPresentOrElse(id -> plan.redone().stream().filter(kept -> RunPlan.idOf(kept).equals(id))
+                    .findFirst().ifPresent(kept -> fill(kept, section)), () -> add(section));
         }
-        replacePen();
 
-        // Or corrections that were never measured would count as newer than the scores that they now get.
-        Measuring.update(imageData);
-        Annotations.remove(imageData.getHierarchy(), obsolete);
+        PathObjectHierarchy hierarchy = imageData.getHierarchy();
+        Annotations.remove(hierarchy, obsolete);
+        plan.divided().forEach(former -> former.setPathClass(PathClass.StandardPathClasses.REGION));
+        hierarchy.getRootObject().addChildObjects(added);
         changes.forEach(Runnable::run);
-        Numbering.renumber(imageData.getHierarchy());
-        Provenance.record(root, result, options, plan.selection());
+        keptFocusScores.forEach((focus, score) -> Tags.put(focus, Tags.SCORE, score.toString()));
+        Numbering.renumberSections(Inventory.of(hierarchy));
+        Provenance.record(hierarchy.getRootObject(), result, options, plan.selection());
         SlideMeasures measures = Measuring.update(imageData);
-        imageData.getHierarchy().fireHierarchyChangedEvent(this);
+        if (plan.scoresTumor()) {
+            Numbering.renumberFoci(Inventory.of(hierarchy));
+        }
+        hierarchy.fireHierarchyChangedEvent(this);
         return measures;
     }
 
     private void add(Section section) {
-        Outline outline = section.outline();
-        PathObject object = Annotations.predicted(Annotations.SECTION, outline, outline.geometry(), plan.plane());
-        outline.measurements().forEach(object.getMeasurementList()::put);
-        object.getMeasurementList().put(Vocabulary.AREA, pixelSize().toMm2(object.getROI().getArea()));
-        Tags.put(object, Tags.MODEL, Provenance.model(result, Task.TISSUE));
-        changes.add(() -> root.addChildObject(object));
-        score(object, section);
+        PathObject object = predicted(Tags.SECTION, Table.TISSUE, section.geometry(), Task.TISSUE);
+        added.add(object);
+        fill(object, section);
     }
 
-    private void score(PathObject object, Section section) {
-        List<PathObject> keptRegions = inventory.regionsOf(object).stream()
+    /** Gives a new or a kept section its numbers, and the regions and foci that no kept one stands in the way of. */
+    private void fill(PathObject object, Section section) {
+        List<PathObject> staying = Inventory.near(object, inventory.regions()).stream()
                 .filter(region -> !obsolete.contains(region)).toList();
-        Geometry taken = Annotations.union(keptRegions);
-        List<PathObject> regions = section.regions().parallelStream()
-                .flatMap(region -> besides(taken, Annotations.REGION, region).stream()).toList();
-        changes.add(() -> {
-            object.addChildObjects(regions);
-            Scores.write(object, TumorScores.read(section.outline().measurements(), section.suspicion()));
-            Tags.put(object, Tags.TUMOR_MODEL, Provenance.model(result, Task.TUMOR));
-            // No checksum equals "outdated", so the user's regions are then measured in place of the prediction.
-            Tags.put(object, Tags.REGIONS, keptRegions.stream().anyMatch(Tags::isUsersWord) ? "outdated" : null);
-        });
-    }
+        List<PathObject> kept = staying.stream().filter(Tags::isSectios).toList();
+        Geometry taken = Annotations.union(kept);
+        added.addAll(section.regions().entrySet().parallelStream()
+                .filter(region -> section.foci().isEmpty() || !region.getKey().equals(Table.TUMOR))
+                .flatMap(region -> besides(taken, region.getValue()).stream().map(free -> predicted(
+                        region.getKey().equals(Table.TUMOR) ? Tags.FOCUS : Tags.REGION, region.getKey(), free, null)))
+                .toList());
+        List<PathObject> keptFoci = kept.stream().filter(region -> Tags.wasMadeAs(region, Tags.FOCUS)).toList();
+        keptFoci.stream().filter(focus -> plan.scoresTumor() && inventory.sectionOf(focus).orElse(null) == object)
+                .filter(focus -> !Tags.isUsersWord(focus) || Focus.of(focus, inventory).isEmpty())
+                .forEach(focus -> keptFocusScores.putIfAbsent(focus, 0.0));
+        section.foci().forEach(focus -> addFocus(focus, keptFoci, taken));
 
-    private void replacePen() {
-        List<PathObject> marks = inventory.all().filter(each -> Tags.wasMadeAs(each, Annotations.PEN)).toList();
-        // New pen would bring back what the user erased.
-        if (plan.selection().isWholeSlide() && marks.stream().anyMatch(Tags::isUsersWord)) {
-            return;
+        boolean isAsSent = staying.isEmpty() && section.fixedId().isEmpty()
+                && obsolete.containsAll(Inventory.near(object, inventory.marks()));
+        var values = new HashMap<>(section.measures().values());
+        // QuPath's floats round the outline, and its own tables show that area.
+        values.put(Table.AREA, pixel.toMm2(object.getROI().getArea()));
+        if (section.fixedId().isPresent()) {
+            // The server cannot know what pen hid from an outline that it was handed, so that is measured here.
+            values.put(Table.PEN_AREA, 0.0);
+            Optional.ofNullable(Stored.read(object, Level.SECTION).values().get(Table.FRAGMENTS))
+                    .ifPresent(fragments -> values.put(Table.FRAGMENTS, fragments));
         }
-        List<PathObject> untouched = marks.stream().filter(Tags::isUntouched).filter(plan.selection()::reaches)
-                .toList();
-        obsolete.addAll(untouched);
-        Geometry outside = Shapes.minus(
-                Annotations.union(plan.selection().isWholeSlide() ? List.of() : untouched), plan.selection().area());
-        Geometry all = Shapes.union(
-                Stream.concat(Stream.of(outside), result.pen().stream().map(Outline::geometry)).toList());
-        Geometry taken = Annotations.union(Stream.concat(inventory.pen().stream(), marks.stream())
-                .filter(mark -> !obsolete.contains(mark)).toList());
-        int color = result.pen().stream().findFirst().map(Outline::color).orElse(0);
-        besides(taken, Annotations.PEN, new Outline(all, Vocabulary.PEN, color, Map.of())).ifPresent(pen -> {
-            Tags.put(pen, Tags.MODEL, Provenance.model(result, Task.TISSUE));
-            changes.add(() -> root.addChildObject(pen));
+        changes.add(() -> {
+            Stored.clear(object, Level.SECTION);
+            Stored.write(object, Level.SECTION,
+                    new Measures(values, section.measures().areas(), section.measures().notScored()));
+            Tags.put(object, Tags.TUMOR_MODEL, Provenance.model(result, Task.TUMOR));
+            Tags.put(object, Tags.MEASURED, isAsSent ? null : SectionMeasuring.OUTDATED);
         });
     }
 
-    private Optional<PathObject> besides(Geometry taken, String kind, Outline outline) {
-        Geometry free = taken.isEmpty() ? outline.geometry()
-                : Shapes.withoutSlivers(Shapes.minus(outline.geometry(), taken), pixelSize(), SLIVER_MM2);
-        return Optional.of(free).filter(geometry -> !geometry.isEmpty())
-                .map(geometry -> Annotations.predicted(kind, outline, geometry, plan.plane()));
+    /** What the user erased of a focus, or rejected, must not come back as a new one. */
+    private void addFocus(SlideResult.Focus focus, List<PathObject> keptFoci, Geometry taken) {
+        Geometry geometry = focus.geometry();
+        double score = focus.measures().tumorScore();
+        List<PathObject> met = keptFoci.stream()
+                .filter(kept -> Annotations.overlap(Annotations.geometry(kept), geometry))
+                .toList();
+        met.forEach(kept -> keptFocusScores.merge(kept, score, Math::max));
+        double knownPx = met.stream()
+                .mapToDouble(kept -> Math.max(kept.getROI().getArea(), Tags.decimal(kept, Tags.AREA_AS_MADE, 0))).sum();
+        if (geometry.getArea() > SAME_FOCUS_GROWTH * knownPx) {
+            besides(taken, geometry).ifPresent(free -> {
+                PathObject object = predicted(Tags.FOCUS, Table.TUMOR, free, null);
+                Tags.put(object, Tags.SCORE, Double.toString(score));
+                Tags.put(object, Tags.POINT, focus.x() + " " + focus.y());
+                Tags.put(object, Tags.AREA_AS_MADE, Long.toString(Math.round(geometry.getArea())));
+                Tags.put(object, Tags.FOCUS_NUMBER, Integer.toString(focus.number()));
+                added.add(object);
+            });
+        }
     }
 
-    private PixelSize pixelSize() {
-        return Measuring.pixelSize(imageData);
+    /** A class of mark that this run did not look for, as Blur* without tumor scoring, stays with its scores. */
+    private void replaceMarks(boolean scoresStay) {
+        Selection selection = plan.selection();
+        if (selection.isWholeSlide() && !scoresStay) {
+            inventory.marks().stream().filter(Tags::isUntouched)
+                    .filter(mark -> !result.marks().containsKey(mark.getClassification())).forEach(obsolete::add);
+        }
+        result.marks().forEach((name, found) -> {
+            List<PathObject> made = inventory.all().stream().filter(each -> name.equals(Tags.markMadeAs(each)))
+                    .toList();
+            // Ignore* is the user's own, and a new mark would bring back what the user erased.
+            if (name.equals(Table.IGNORE) || selection.isWholeSlide() && made.stream().anyMatch(Tags::isUsersWord)) {
+                return;
+            }
+            List<PathObject> untouched = made.stream().filter(Tags::isUntouched).filter(selection::reaches).toList();
+            obsolete.addAll(untouched);
+            Geometry all = selection.isWholeSlide() ? found : Shapes.union(List.of(
+                    Shapes.minus(Annotations.union(untouched), selection.area()),
+                    Shapes.intersection(found, selection.area())));
+            Geometry taken = Annotations.union(Stream.concat(inventory.marks(name).stream(), made.stream())
+                    .filter(mark -> !obsolete.contains(mark)).toList());
+            besides(taken, all).ifPresent(free -> {
+                PathObject mark = predicted(name.equals(Table.PEN) ? Tags.PEN : Tags.MARK, name, free, Task.TISSUE);
+                Tags.put(mark, Tags.MADE_AS, name);
+                added.add(mark);
+            });
+        });
+    }
+
+    private Optional<Geometry> besides(Geometry taken, Geometry geometry) {
+        Geometry free = !taken.intersects(geometry) ? geometry : Shapes.minus(geometry, taken);
+        boolean wasCut = free.getArea() < geometry.getArea() - Annotations.SLIVER_PX;
+        return Optional.of(wasCut ? withoutNewSlivers(free, geometry) : geometry).filter(rest -> !rest.isEmpty());
+    }
+
+    /** Small glands that the cut did not touch are no slivers. */
+    private Geometry withoutNewSlivers(Geometry free, Geometry whole) {
+        Set<Object> before = new HashSet<>(Shapes.parts(whole));
+        return free.getFactory().buildGeometry(Shapes.parts(free).stream()
+                .filter(part -> pixel.areaMm2(part) >= SLIVER_MM2 || before.contains(part)).toList());
+    }
+
+    private PathObject predicted(String kind, String className, Geometry geometry, Task maker) {
+        PathObject object = Annotations.predicted(kind, className, geometry, plan.plane());
+        Tags.put(object, Tags.MODEL, Provenance.model(result, maker));
+        return object;
     }
 }

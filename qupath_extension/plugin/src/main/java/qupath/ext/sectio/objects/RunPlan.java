@@ -4,7 +4,10 @@ import java.awt.image.BufferedImage;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
+import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.Scope;
+import qupath.ext.sectio.client.SectioException;
+import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
 import qupath.lib.objects.hierarchy.PathObjectHierarchy;
@@ -18,48 +21,80 @@ import qupath.lib.roi.interfaces.ROI;
  *
  * @param replaced Sectio's untouched sections, which make way for new ones
  * @param kept those with the user's work on or in them, which are scored as they are
+ * @param scored those that stay only for their tumor scores, as this run would give none in their place
  * @param avoided areas that stay wholly as they are, and that no new section may overlap
+ * @param divided the user's annotations that are to be sections no longer, with new ones inside them
+ * @param scope the limits for the server
  * @param checksum the same for two plans if a result for one is right for the other
  */
 public record RunPlan(
         Selection selection,
+        boolean scoresTumor,
         ImagePlane plane,
         List<PathObject> replaced,
         List<PathObject> kept,
+        List<PathObject> scored,
         List<PathObject> avoided,
+        List<PathObject> divided,
+        Scope scope,
         String checksum) {
 
-    public static RunPlan of(ImageData<BufferedImage> imageData, Selection selection) {
+    public static RunPlan of(ImageData<BufferedImage> imageData, Selection selection, Options options) {
         PathObjectHierarchy hierarchy = imageData.getHierarchy();
+        boolean scoresTumor = !options.tumorModel().isEmpty();
         synchronized (hierarchy) {
+            if (Inventory.isSegmented(hierarchy)) {
+                Measuring.update(imageData);
+            }
             Inventory inventory = Inventory.of(hierarchy);
             var replaced = new ArrayList<PathObject>();
             var kept = new ArrayList<PathObject>();
+            var scored = new ArrayList<PathObject>();
             var avoided = new ArrayList<PathObject>();
+            var divided = new ArrayList<PathObject>();
             for (PathObject section : inventory.sections().stream().filter(selection::reaches).toList()) {
-                if (!selection.covers(section)) {
+                boolean wouldLoseScores = !scoresTumor && Stored.isScored(section);
+                if (selection.divides() && selection.ids().contains(section.getID())) {
+                    if (wouldLoseScores) {
+                        throw new SectioException(Kind.INVALID_INPUT,
+                                "This section has tumor scores. Choose tumor scoring, so that its parts get theirs.");
+                    }
+                    divided.add(section);
+                } else if (!selection.covers(section)) {
                     avoided.add(section);
+                } else if (!isReplaceable(section, inventory, hierarchy, selection)) {
+                    kept.add(section);
                 } else {
-                    (isReplaceable(section, inventory, hierarchy, selection) ? replaced : kept).add(section);
+                    (wouldLoseScores ? scored : replaced).add(section);
                 }
             }
-            Stream.concat(inventory.setAside().stream(), inventory.pen().stream())
-                    .filter(former -> Tags.wasMadeAs(former, Annotations.SECTION) && selection.reaches(former))
-                    .forEach(avoided::add);
-            ImagePlane plane = selection.plane()
-                    .or(() -> inventory.sections().stream().findFirst().map(first -> first.getROI().getImagePlane()))
-                    .orElse(ImagePlane.getDefaultPlane());
-            String checksum = Tags.checksum(kept) + " " + Tags.checksum(avoided) + " " + Measuring.pixelSize(imageData);
-            return new RunPlan(selection, plane, replaced, kept, avoided, checksum);
+            inventory.all().stream().filter(former -> Tags.wasMadeAs(former, Tags.SECTION)
+                    && !inventory.sections().contains(former) && !selection.ids().contains(former.getID())
+                    && selection.reaches(former)).forEach(avoided::add);
+            ImagePlane plane = selection.plane().orElse(planeOf(inventory));
+            List<PathObject> fixed = Stream.of(kept, scored, avoided).flatMap(List::stream).toList();
+            List<PathObject> excluded = inventory.marks().stream()
+                    .filter(mark -> Tags.isUsersWord(mark) && mark.getROI().getImagePlane().equals(plane)).toList();
+            var scope = new Scope(selection.isWholeSlide() ? List.of() : List.of(selection.area()),
+                    fixed.stream().map(each -> new Scope.FixedSection(idOf(each), inventory.outline(each)))
+                            .filter(each -> !each.geometry().isEmpty()).distinct().toList(),
+                    excluded.stream().map(Annotations::geometry).toList());
+            String checksum = Stream.of(kept, scored, avoided, excluded).map(Tags::checksum).toList()
+                    + " " + Measuring.pixelSize(imageData);
+            return new RunPlan(selection, scoresTumor, plane, replaced, kept, scored, avoided, divided, scope,
+                    checksum);
         }
     }
 
-    /** Returns the limits for the server. */
-    public Scope scope() {
-        List<PathObject> fixed = Stream.concat(kept.stream(), avoided.stream()).toList();
-        return new Scope(selection.isWholeSlide() ? List.of() : List.of(selection.area()),
-                fixed.stream().map(each -> new Scope.FixedSection(idOf(each), Annotations.geometry(each)))
-                        .distinct().toList());
+    /** Returns the plane of a z-stack or a time series that has the sections. */
+    public static ImagePlane planeOf(Inventory inventory) {
+        return inventory.sections().stream().findFirst().map(first -> first.getROI().getImagePlane())
+                .orElse(ImagePlane.getDefaultPlane());
+    }
+
+    /** Returns the sections whose regions and numbers make way for the run's. */
+    List<PathObject> redone() {
+        return Stream.of(replaced, divided, scoresTumor ? kept : List.<PathObject>of()).flatMap(List::stream).toList();
     }
 
     /** An import can repeat an object's ID, so the outline is part of this. */
@@ -69,7 +104,8 @@ public record RunPlan(
 
     private static boolean isReplaceable(
             PathObject section, Inventory inventory, PathObjectHierarchy hierarchy, Selection selection) {
-        return Tags.isUntouched(section) && inventory.regionsOf(section).stream().allMatch(Tags::isUntouched)
+        return Tags.isUntouched(section)
+                && inventory.regionsOf(section).stream().filter(Tags::isSectios).allMatch(Tags::isUntouched)
                 && !holdsUsersObjects(section, hierarchy, selection);
     }
 

@@ -3,9 +3,12 @@ package qupath.ext.sectio.objects;
 import java.awt.image.BufferedImage;
 import java.util.Collection;
 import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.locationtech.jts.geom.Geometry;
@@ -14,9 +17,9 @@ import org.locationtech.jts.geom.MultiPolygon;
 import qupath.ext.sectio.client.SectioException;
 import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.sections.PenMarks;
-import qupath.ext.sectio.client.sections.Shapes;
 import qupath.ext.sectio.client.sections.Splitting;
-import qupath.ext.sectio.client.sections.Vocabulary;
+import qupath.ext.sectio.client.sections.Table;
+import qupath.ext.sectio.client.sections.Table.Level;
 import qupath.lib.geom.Point2;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathAnnotationObject;
@@ -28,6 +31,8 @@ import qupath.lib.roi.GeometryTools;
 
 /** Merges, splits and renumbers sections. Each edit is one step of Undo, and changes nothing if it is refused. */
 public final class SectionEdits {
+    private static final Set<String> INHERITED = Set.of(Tags.KIND, Tags.TUMOR_MODEL, Tags.CUT_OFF, Tags.NOT_SCORED);
+
     private final ImageData<BufferedImage> imageData;
     private final PathObjectHierarchy hierarchy;
 
@@ -48,17 +53,16 @@ public final class SectionEdits {
             PathObject merged = sections.getFirst();
             Geometry outline = Annotations.union(sections);
             Measuring.update(imageData);
-            double penMm2 = sections.stream().mapToDouble(each -> each.getMeasurementList().get(Vocabulary.PEN_AREA))
-                    .sum();
-            double depth = new PenMarks(Annotations.union(inventory.pen()), Measuring.pixelSize(imageData))
+            String penLabel = Table.label(Table.PEN_AREA);
+            double penMm2 = sections.stream().mapToDouble(each -> each.getMeasurementList().get(penLabel)).sum();
+            double depth = new PenMarks(Annotations.union(inventory.marks(Table.PEN)), Measuring.pixelSize(imageData))
                     .depth(outline, penMm2);
-            List<PathObject> regions = sections.stream().flatMap(each -> inventory.regionsOf(each).stream()).toList();
             for (PathObject other : sections.subList(1, sections.size())) {
                 inheritNotes(merged, other);
+                inheritScoring(merged, other);
                 Stream.of(other.getChildObjectsAsArray()).filter(child -> !isAbove(child, merged))
                         .forEach(merged::addChildObject);
             }
-            regions.stream().filter(region -> !isAbove(region, merged)).forEach(merged::addChildObject);
             Annotations.remove(hierarchy, sections.subList(1, sections.size()));
             reshape(merged, outline);
             Tags.put(merged, Tags.PEN_DEPTH, Double.toString(depth));
@@ -91,11 +95,9 @@ public final class SectionEdits {
                 Annotations.remove(hierarchy, List.of(line));
             }
             PathObject second = sibling(section, sides.get(1));
-            inventory.regionsOf(section).stream().filter(region -> !isAbove(region, section))
-                    .forEach(section::addChildObject);
-            for (PathObject child : section.getChildObjectsAsArray()) {
-                handOver(child, second, sides);
-            }
+            Stream.of(section.getChildObjectsAsArray()).filter(child ->
+                    second.getROI().contains(child.getROI().getCentroidX(), child.getROI().getCentroidY()))
+                    .forEach(second::addChildObject);
             reshape(section, sides.get(0));
             renumber();
             return Stream.of(section, second).sorted(Comparator.comparingInt(Tags::number)).toList();
@@ -105,31 +107,9 @@ public final class SectionEdits {
     /** Numbers the sections from 1 in reading order. Names that the user gave stay. */
     public void renumber() {
         synchronized (hierarchy) {
-            Numbering.renumber(hierarchy);
+            Numbering.renumberSections(Inventory.of(hierarchy));
             Measuring.update(imageData);
             hierarchy.fireHierarchyChangedEvent(this);
-        }
-    }
-
-    /** Class regions are cut along with their section, and other children follow their centroid. */
-    private static void handOver(PathObject child, PathObject second, List<MultiPolygon> sides) {
-        if (Tags.wasMadeAs(child, Annotations.REGION) && Annotations.hasArea(child)) {
-            Geometry part = Shapes.intersection(Annotations.geometry(child), sides.get(1));
-            Geometry rest = Shapes.minus(Annotations.geometry(child), sides.get(1));
-            if (rest.isEmpty()) {
-                second.addChildObject(child);
-            } else if (!part.isEmpty()) {
-                boolean isPrediction = !Tags.isReshaped(child);
-                PathObject half = sibling(child, part);
-                second.addChildObject(half);
-                Stream.of(child.getChildObjectsAsArray()).forEach(each -> handOver(each, half, sides));
-                reshape(child, rest);
-                if (isPrediction) {
-                    List.of(child, half).forEach(each -> Tags.put(each, Tags.AS_MADE, Tags.checksum(List.of(each))));
-                }
-            }
-        } else if (second.getROI().contains(child.getROI().getCentroidX(), child.getROI().getCentroidY())) {
-            second.addChildObject(child);
         }
     }
 
@@ -141,16 +121,40 @@ public final class SectionEdits {
         return sibling;
     }
 
-    private static void reshape(PathObject object, Geometry outline) {
-        ((PathAnnotationObject) object).setROI(Annotations.roi(outline, object.getROI().getImagePlane()));
+    /** QuPath clears the measurements of an annotation that is given a new outline, the user's too. */
+    private static void reshape(PathObject section, Geometry outline) {
+        Map<String, Double> own = usersMeasurements(section);
+        ((PathAnnotationObject) section).setROI(Annotations.roi(outline, section.getROI().getImagePlane()));
+        own.forEach(section.getMeasurementList()::put);
+    }
+
+    private static Map<String, Double> usersMeasurements(PathObject section) {
+        var own = new LinkedHashMap<String, Double>();
+        section.getMeasurements().forEach((name, value) -> own.put(name, value.doubleValue()));
+        own.keySet().removeAll(Stored.labels(section, Level.SECTION));
+        return own;
+    }
+
+    /** A part that the model could not score, or that another model scored, leaves the whole without a score. */
+    private static void inheritScoring(PathObject heir, PathObject other) {
+        Stored.setClasses(heir, Stream.of(heir, other).flatMap(each -> Stored.classes(each).stream()).toList());
+        Tags.put(heir, Tags.BARE,
+                Double.toString(Tags.decimal(heir, Tags.BARE, 0) + Tags.decimal(other, Tags.BARE, 0)));
+        if (Stream.of(heir, other).map(each -> each.getMetadata().get(Tags.TUMOR_MODEL)).filter(Objects::nonNull)
+                .distinct().count() > 1) {
+            Tags.put(heir, Tags.NOT_SCORED, Measuring.MIXED_MODELS);
+        }
     }
 
     private static void inheritNotes(PathObject heir, PathObject other) {
         other.getMetadata().forEach((key, value) -> {
-            if (!key.startsWith(Tags.PREFIX) || key.equals(Tags.TUMOR_MODEL) || key.equals(Vocabulary.KIND_KEY)) {
+            if (!key.startsWith(Tags.PREFIX) || INHERITED.contains(key)) {
                 heir.getMetadata().putIfAbsent(key, value);
             }
         });
+        var measurements = heir.getMeasurementList();
+        usersMeasurements(other).forEach((name, value) -> measurements.put(
+                measurements.containsKey(name) ? name + " (" + other.getDisplayedName() + ")" : name, value));
         if (Tags.isSectios(other) && !other.getMetadata().containsKey(Tags.REVIEWED)) {
             heir.getMetadata().remove(Tags.REVIEWED);
         }

@@ -17,9 +17,11 @@ import qupath.lib.regions.ImagePlane;
  * The part of a slide that a run covers, as it was when the run began.
  *
  * @param ids those of the selected annotations; none for the whole slide
+ * @param divides whether a selected section is to be divided into new ones, and not kept
  */
-public record Selection(Set<UUID> ids, Geometry area, Optional<ImagePlane> plane) {
-    public static final Selection WHOLE_SLIDE = new Selection(Set.of(), Shapes.union(List.of()), Optional.empty());
+public record Selection(Set<UUID> ids, Geometry area, Optional<ImagePlane> plane, boolean divides) {
+    public static final Selection WHOLE_SLIDE =
+            new Selection(Set.of(), Shapes.union(List.of()), Optional.empty(), false);
     private static final double NEGLIGIBLE_SHARE = 1e-3;
 
     /** Takes the annotations that have an area, and refuses a selection without one. */
@@ -30,7 +32,11 @@ public record Selection(Set<UUID> ids, Geometry area, Optional<ImagePlane> plane
                     "No annotation with an area is selected. Select one, or segment the whole slide.");
         }
         return new Selection(areas.stream().map(PathObject::getID).collect(Collectors.toSet()),
-                Annotations.union(areas), Optional.of(areas.getFirst().getROI().getImagePlane()));
+                Annotations.union(areas), Optional.of(areas.getFirst().getROI().getImagePlane()), false);
+    }
+
+    public Selection dividing() {
+        return new Selection(ids, area, plane, true);
     }
 
     public boolean isWholeSlide() {

@@ -1,58 +1,106 @@
 package qupath.ext.sectio.objects;
 
+import com.google.common.collect.MapMaker;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.Collection;
+import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import java.util.zip.CRC32C;
 import qupath.ext.sectio.client.Model;
-import qupath.ext.sectio.client.sections.Vocabulary;
+import qupath.ext.sectio.client.sections.PenMarks;
+import qupath.ext.sectio.client.sections.Table;
+import qupath.ext.sectio.client.sections.Table.Level;
 import qupath.lib.geom.Point2;
 import qupath.lib.objects.PathAnnotationObject;
 import qupath.lib.objects.PathObject;
+import qupath.lib.roi.interfaces.ROI;
 
 /** The metadata that Sectio keeps on its objects, and what it tells about what the user has done to them since. */
 public final class Tags {
     static final String PREFIX = "sectio.";
-    /** On the root object: the version of all this, for later releases to read. */
-    static final String FORMAT = "sectio.format";
+    /** What Sectio made the object as: one of the five below. */
+    static final String KIND = "sectio.kind";
+    static final String SECTION = "section";
+    static final String REGION = "region";
+    static final String FOCUS = "focus";
+    static final String PEN = "pen";
+    static final String MARK = "mark";
+
+    static final String SECTION_NUMBER = "sectio.section";
+    static final String FOCUS_NUMBER = "sectio.focus";
+    static final String NOT_SCORED = "sectio.not_scored";
+    static final String VERDICT = "sectio.verdict";
+    /** A focus's most suspicious point, as "x y". */
+    static final String POINT = "sectio.point";
     static final String MODEL = "sectio.model";
     static final String TUMOR_MODEL = "sectio.tumor_model";
-    /** Left, top, right and bottom of the largest tumor focus. */
-    static final String MOST_SUSPICIOUS = "sectio.most_suspicious";
     /** On a section whose scores come from regions that the user corrected. */
     static final String SCORED_FROM = "sectio.scored_from";
     static final String REVIEWED = "sectio.reviewed";
-    /** The object's checksum when Sectio made it. */
-    static final String AS_MADE = "sectio.as_made";
-    /** On a section: the checksum of its class regions when it was scored. */
-    static final String REGIONS = "sectio.regions";
-    /** On the root object: the checksum of the pen marks when the sections were measured. */
-    static final String PEN = "sectio.pen";
-    /** On a section: see {@link PenMarks}. */
-    static final String PEN_DEPTH = "sectio.pen_depth";
-    /** On the root object: the options of the last whole-slide run. */
-    static final String OPTIONS = "sectio.options";
 
-    private static final Pattern DEFAULT_NAME = Pattern.compile("Section \\d+");
+    /** The object's checksum when Sectio made it; a mark's class then; a focus's area then, in pixels. */
+    static final String AS_MADE = "sectio.as_made";
+    static final String MADE_AS = "sectio.class_as_made";
+    static final String AREA_AS_MADE = "sectio.area_as_made";
+    /** On a focus: see {@link Focus}. */
+    static final String SCORE = "sectio.score";
+    static final String LEFT_OUT = "sectio.left_out";
+    /** On a section: see {@link Stored}, {@link SectionMeasuring} and {@link PenMarks}. */
+    static final String CLASSES = "sectio.classes";
+    static final String CUT_OFF = "sectio.cut_off";
+    static final String MEASURED = "sectio.measured";
+    static final String GROUND = "sectio.ground";
+    static final String BARE = "sectio.bare_mm2";
+    static final String PEN_DEPTH = "sectio.pen_depth";
+    /** What an export leaves out. */
+    static final Set<String> INTERNAL = Set.of(REVIEWED, AS_MADE, MADE_AS, AREA_AS_MADE, SCORE, LEFT_OUT,
+            CLASSES, CUT_OFF, MEASURED, GROUND, BARE, PEN_DEPTH);
+
+    /** On the root object: the version of all this, the server's flags, and the options of whole-slide runs. */
+    static final String FORMAT = "sectio.format";
+    static final String FLAGS = "sectio.flags";
+    static final String OPTIONS = "sectio.options";
+    static final String TUMOR_OPTIONS = "sectio.tumor_options";
+    static final Set<String> OF_FORMAT_ONE = Set.of("sectio.most_suspicious", "sectio.regions", "sectio.pen");
+
+    /** Who holds an area that several cover: the user's drawing, then corrections, then predictions; small first. */
+    static final Comparator<PathObject> PRECEDENCE = Comparator.comparing(Tags::isSectios)
+            .thenComparing(object -> !isReshaped(object))
+            .thenComparingDouble(object -> object.getROI().getArea()).thenComparing(PathObject::getID);
+
+    private static final Pattern DEFAULT_NAME = Pattern.compile("(Section|Focus) \\d+");
+    /** Outlines never change, and have up to millions of points. */
+    private static final Map<ROI, byte[]> POINTS = new MapMaker().weakKeys().makeMap();
 
     private Tags() {
     }
 
-    static boolean isSectios(PathObject object) {
-        return object.isAnnotation() && object.getMetadata().containsKey(Vocabulary.KIND_KEY);
+    /** Returns whether Sectio made an object, whatever the user has done to it since. */
+    public static boolean isSectios(PathObject object) {
+        return object.isAnnotation() && object.getMetadata().containsKey(KIND);
     }
 
     static boolean wasMadeAs(PathObject object, String kind) {
-        return kind.equals(object.getMetadata().get(Vocabulary.KIND_KEY));
+        return kind.equals(object.getMetadata().get(KIND));
+    }
+
+    /** Returns the class of mark that Sectio made an object as, or null. */
+    static String markMadeAs(PathObject object) {
+        return wasMadeAs(object, PEN) ? Table.PEN
+                : wasMadeAs(object, MARK) ? object.getMetadata().getOrDefault(MADE_AS, object.getClassification())
+                        : null;
     }
 
     /** Returns whether the user has changed the outline or the class, or has vouched for them. */
     static boolean isUsersWord(PathObject object) {
-        return object.getMetadata().containsKey(REVIEWED) || isReshaped(object);
+        return object.getMetadata().containsKey(REVIEWED) || isReshaped(object)
+                || Focus.CONFIRMED.equals(object.getMetadata().get(VERDICT));
     }
 
     static boolean isReshaped(PathObject object) {
@@ -65,7 +113,7 @@ public final class Tags {
                 && !object.isLocked() && object.getColor() == null
                 && Objects.requireNonNullElse(((PathAnnotationObject) object).getDescription(), "").isEmpty()
                 && object.getMetadata().keySet().stream().allMatch(key -> key.startsWith(PREFIX))
-                && object.getMeasurementList().getNames().stream().allMatch(Vocabulary::isMeasurement)
+                && Stored.labels(object, Level.SECTION).containsAll(object.getMeasurementList().getNames())
                 && Stream.of(object.getChildObjectsAsArray()).allMatch(Tags::isUntouched);
     }
 
@@ -75,8 +123,16 @@ public final class Tags {
 
     /** Returns a section's or a region's section number, or 0 if it has none. */
     public static int number(PathObject object) {
-        String number = object.getMetadata().getOrDefault(Vocabulary.SECTION_KEY, "");
+        return number(object, SECTION_NUMBER);
+    }
+
+    static int number(PathObject object, String key) {
+        String number = object.getMetadata().getOrDefault(key, "");
         return number.matches("\\d{1,9}") ? Integer.parseInt(number) : 0;
+    }
+
+    static double decimal(PathObject object, String key, double otherwise) {
+        return object.getMetadata().containsKey(key) ? Double.parseDouble(object.getMetadata().get(key)) : otherwise;
     }
 
     /** Returns whether a section's scores were measured on class regions that the user corrected or reviewed. */
@@ -103,12 +159,16 @@ public final class Tags {
         for (PathObject object : objects) {
             var crc = new CRC32C();
             crc.update((object.getID() + " " + object.getClassification()).getBytes(StandardCharsets.UTF_8));
-            List<Point2> points = object.getROI().getAllPoints();
-            var bytes = ByteBuffer.allocate(points.size() * 2 * Float.BYTES);
-            points.forEach(point -> bytes.putFloat((float) point.getX()).putFloat((float) point.getY()));
-            crc.update(bytes.array());
+            crc.update(POINTS.computeIfAbsent(object.getROI(), Tags::points));
             sum += crc.getValue();
         }
         return Long.toHexString(sum);
+    }
+
+    private static byte[] points(ROI roi) {
+        List<Point2> points = roi.getAllPoints();
+        var bytes = ByteBuffer.allocate(points.size() * 2 * Float.BYTES);
+        points.forEach(point -> bytes.putFloat((float) point.getX()).putFloat((float) point.getY()));
+        return bytes.array();
     }
 }

@@ -15,23 +15,26 @@ import qupath.lib.gui.prefs.PathPrefs;
 /** What the user has chosen in the pane, remembered in QuPath's preferences, and what there is to choose from. */
 final class Choices {
     static final String COLORECTAL = "colorectal";
+    static final String SEMICOL = "semicol";
 
     final BooleanProperty selectedOnly = PathPrefs.createPersistentPreference("sectio.selectedOnly", false);
     final StringProperty model = PathPrefs.createPersistentPreference("sectio.model", Options.DEFAULTS.model());
     final StringProperty tumorModel = PathPrefs.createPersistentPreference("sectio.tumorModel", "");
     final StringProperty device = PathPrefs.createPersistentPreference("sectio.device", Options.DEFAULTS.device());
+    final StringProperty sections =
+            PathPrefs.createPersistentPreference("sectio.sections", Options.DEFAULTS.sections());
     final BooleanProperty keepPen = PathPrefs.createPersistentPreference("sectio.keepPen", false);
     final BooleanProperty tta = PathPrefs.createPersistentPreference("sectio.tta", false);
     final DoubleProperty minSectionMm2 =
             PathPrefs.createPersistentPreference("sectio.minSectionMm2", Options.DEFAULTS.minSectionMm2());
 
     final ObservableList<String> models = FXCollections.observableArrayList(Options.DEFAULTS.model());
-    final ObservableList<String> tumorModels = FXCollections.observableArrayList("", COLORECTAL);
+    final ObservableList<String> tumorModels = FXCollections.observableArrayList("", COLORECTAL, SEMICOL);
     final ObservableList<String> devices = FXCollections.observableArrayList(Options.DEFAULTS.device());
 
     Options options() {
         return new Options(model.get(), tumorModel.get(), device.get(), keepPen.get(), minSectionMm2.get(),
-                tta.get() && !tumorModel.get().isEmpty());
+                tta.get() && !tumorModel.get().isEmpty(), sections.get());
     }
 
     /** Offers what a server has. A choice that it lacks stays, so that no other model runs unnoticed in its place. */

@@ -1,6 +1,7 @@
 package qupath.ext.sectio.ui;
 
 import java.awt.image.BufferedImage;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.Consumer;
@@ -19,14 +20,18 @@ import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.SectioException;
 import qupath.ext.sectio.client.ServerInfo;
 import qupath.ext.sectio.client.Task;
+import qupath.ext.sectio.images.ProjectImage;
+import qupath.ext.sectio.images.ProjectMetadata;
 import qupath.ext.sectio.images.ServerPixels;
 import qupath.ext.sectio.objects.Inventory;
+import qupath.ext.sectio.objects.Selection;
 import qupath.fx.dialogs.Dialogs;
 import qupath.fx.utils.FXUtils;
 import qupath.lib.gui.QuPathGUI;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
 import qupath.lib.projects.Project;
+import qupath.lib.projects.ProjectImageEntry;
 
 /** What the menu and the pane's buttons do. Each shows the pane, where its progress and its message appear. */
 final class Commands {
@@ -34,16 +39,18 @@ final class Commands {
 
     final Jobs jobs = new Jobs();
     final Choices choices = new Choices();
+    final Gestures gestures;
 
     private final QuPathGUI qupath;
     private final LiveImage live;
     private Tab pane;
-    /** The image of the running job, if it is for one image. */
+    /** The image of the running job, if it is in no project, so that the result has nowhere to go once it closes. */
     private ImageData<BufferedImage> inProgress;
 
     Commands(QuPathGUI qupath) {
         this.qupath = qupath;
         live = new LiveImage(qupath);
+        gestures = new Gestures(qupath, live.state);
         jobs.running.addListener((property, before, running) -> {
             if (running) {
                 // Else Cancel inherits the focus, and the space bar, which pans the slide, would press it.
@@ -58,8 +65,14 @@ final class Commands {
             }
             jobs.say("");
         });
-        // A run must not go on saving into a project that was closed, and may be opened anew.
-        qupath.projectProperty().addListener((property, before, now) -> jobs.cancel());
+        qupath.projectProperty().addListener((property, before, now) -> {
+            // A run must not go on saving into a project that was closed, and may be opened anew.
+            jobs.cancel();
+            if (now != null) {
+                ProjectMetadata.migrate(now);
+                qupath.refreshProject();
+            }
+        });
     }
 
     void showPane() {
@@ -83,19 +96,41 @@ final class Commands {
             jobs.warn(Strings.get("error.noImage"));
             return;
         }
+        jobs.now(() -> segment(imageData, !choices.selectedOnly.get() ? Selection.WHOLE_SLIDE
+                : Selection.of(List.copyOf(imageData.getHierarchy().getSelectionModel().getSelectedObjects()))));
+    }
+
+    void divide(PathObject section) {
+        segment(qupath.getImageData(), Selection.of(List.of(section)).dividing());
+    }
+
+    private void segment(ImageData<BufferedImage> imageData, Selection selection) {
         Options options = choices.options();
-        boolean selectedOnly = choices.selectedOnly.get();
-        var selection = imageData.getHierarchy().getSelectionModel();
-        List<PathObject> selected = List.copyOf(selection.getSelectedObjects());
-        inProgress = imageData;
+        Project<BufferedImage> project = qupath.getProject();
+        ProjectImageEntry<BufferedImage> entry = project == null ? null : project.getEntry(imageData);
+        inProgress = entry == null ? imageData : null;
         jobs.start(monitor -> {
             ServerPixels.check(imageData);
             Sectio sectio = Consent.builder(Settings.load(), monitor).options(options).build();
-            return selectedOnly ? sectio.segment(imageData, selected) : sectio.segment(imageData);
-        }, result -> {
-            WorkflowSteps.log(imageData, options, selectedOnly);
-            offerClasses(imageData);
-            jobs.say(String.join("\n", result.notices()));
+            try (var image = new ProjectImage(project, entry)) {
+                var notices = new ArrayList<>(
+                        sectio.segmentLatest(entry == null ? () -> imageData : image::current, selection).notices());
+                ImageData<BufferedImage> written = entry == null ? imageData : image.latest();
+                if (!selection.divides()) {
+                    WorkflowSteps.log(written, options, !selection.isWholeSlide());
+                }
+                // The user has gone on to another image.
+                if (entry != null && !LiveImage.openImages(qupath).contains(written) && image.save()) {
+                    ProjectMetadata.write(entry, written);
+                    ProjectMetadata.sync(project);
+                    notices.addFirst(Strings.format("job.savedInto", entry.getImageName()));
+                }
+                return notices;
+            }
+        }, notices -> {
+            qupath.refreshProject();
+            LiveImage.openImages(qupath).forEach(this::offerClasses);
+            jobs.say(String.join("\n", notices));
             listModels();
         });
     }
@@ -129,8 +164,10 @@ final class Commands {
                 jobs.warn(Strings.get("train.localOnly"));
                 return;
             }
+            String device = choices.device.get();
             TrainDialog.choose(project).ifPresent(request -> jobs.start(
-                    monitor -> request.run(Consent.builder(Settings.load(), monitor).build(), project), result -> {
+                    monitor -> request.run(Consent.builder(Settings.load(), monitor).device(device).build(), project),
+                    result -> {
                         listModels();
                         jobs.say(Strings.format("train.done", result.model().name()));
                         if (TrainDialog.showResult(result)) {
@@ -173,7 +210,7 @@ final class Commands {
     /** Puts the classes in QuPath's list, where the user picks one to correct or to draw with. */
     private void offerClasses(ImageData<BufferedImage> imageData) {
         Inventory inventory = Inventory.of(imageData.getHierarchy());
-        qupath.getAvailablePathClasses().addAll(Stream.of(inventory.sections(), inventory.pen(), inventory.regions())
+        qupath.getAvailablePathClasses().addAll(Stream.of(inventory.sections(), inventory.marks(), inventory.regions())
                 .flatMap(List::stream).map(PathObject::getPathClass).filter(Objects::nonNull).distinct()
                 .filter(pathClass -> !qupath.getAvailablePathClasses().contains(pathClass)).toList());
     }

@@ -36,12 +36,16 @@ final class Controls {
     }
 
     static <T extends Control> T explained(T control, String key) {
-        var tooltip = new Tooltip(Strings.get(key + ".help"));
+        control.setTooltip(tooltip(Strings.get(key + ".help")));
+        return control;
+    }
+
+    static Tooltip tooltip(String text) {
+        var tooltip = new Tooltip(text);
         tooltip.setWrapText(true);
         tooltip.setMaxWidth(360);
         tooltip.setShowDuration(javafx.util.Duration.INDEFINITE);
-        control.setTooltip(tooltip);
-        return control;
+        return tooltip;
     }
 
     /** Returns a label that wraps, and takes no room while it is empty. */

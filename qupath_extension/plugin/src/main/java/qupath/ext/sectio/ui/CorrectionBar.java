@@ -2,12 +2,11 @@ package qupath.ext.sectio.ui;
 
 import java.awt.image.BufferedImage;
 import java.util.List;
-import java.util.Optional;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
-import javafx.application.Platform;
 import javafx.beans.value.ObservableValue;
 import javafx.scene.Node;
+import javafx.scene.control.Button;
 import javafx.scene.control.CheckBox;
 import javafx.scene.control.ToggleButton;
 import javafx.scene.layout.HBox;
@@ -17,7 +16,6 @@ import qupath.ext.sectio.Review;
 import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.objects.ImageState;
 import qupath.lib.gui.QuPathGUI;
-import qupath.lib.gui.viewer.tools.PathTools;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
 
@@ -25,16 +23,18 @@ import qupath.lib.objects.PathObject;
 final class CorrectionBar {
     private final QuPathGUI qupath;
     private final Jobs jobs;
+    private final Gestures gestures;
     private final ToggleButton split = new ToggleButton(Strings.get("correct.split"));
     private final VBox node;
 
-    CorrectionBar(QuPathGUI qupath, Jobs jobs, ObservableValue<ImageState> state) {
+    CorrectionBar(QuPathGUI qupath, Commands commands, ObservableValue<ImageState> state) {
         this.qupath = qupath;
-        this.jobs = jobs;
+        jobs = commands.jobs;
+        gestures = commands.gestures;
         split.setOnAction(event -> startSplit());
-        // QuPath leaves the drawing tool, or announces the new line, or both, when the line is finished.
-        qupath.getToolManager().selectedToolProperty().addListener(tool -> Platform.runLater(this::finishSplit));
-        state.addListener((property, before, now) -> finishSplit());
+        // Another tool or another image ends the wait for a line.
+        qupath.getToolManager().selectedToolProperty().addListener((tool, before, now) -> endSplit());
+        qupath.imageDataProperty().addListener((image, before, now) -> endSplit());
         HBox edits = Controls.row(
                 Controls.button("correct.merge", () -> correct(imageData -> select(List.of(Corrections.merge(imageData,
                         List.copyOf(imageData.getHierarchy().getSelectionModel().getSelectedObjects())))))),
@@ -46,7 +46,15 @@ final class CorrectionBar {
         CheckBox classes = reviewed("review.classes", Task.TUMOR, state, Review::markClasses);
         outlines.disableProperty().bind(state.map(found -> found.measures().isEmpty()));
         classes.disableProperty().bind(state.map(found -> !found.hasClasses()));
-        node = new VBox(Controls.GAP, edits, Controls.row(outlines, classes));
+        Button divide = Controls.button("correct.divide",
+                () -> state.getValue().divisible().ifPresent(commands::divide));
+        divide.setMnemonicParsing(false);
+        divide.setMaxWidth(Double.MAX_VALUE);
+        divide.textProperty().bind(state.map(found -> found.divisible()
+                .map(section -> Strings.format("correct.divide", section.getDisplayedName())).orElse("")));
+        divide.disableProperty().bind(jobs.running);
+        Controls.shownIf(divide, state.map(found -> found.divisible().isPresent()));
+        node = new VBox(Controls.GAP, divide, edits, Controls.row(outlines, classes));
     }
 
     Node node() {
@@ -62,34 +70,29 @@ final class CorrectionBar {
     }
 
     private void startSplit() {
+        PathObject selected = qupath.getViewer().getSelectedObject();
         if (!split.isSelected()) {
-            qupath.getToolManager().setSelectedTool(PathTools.MOVE);
-            jobs.say("");
-        } else if (finishedLine().isPresent()) {
-            finishSplit();
+            endSplit();
+        } else if (selected != null && selected.isAnnotation() && selected.getROI().isLine()) {
+            splitAlong(selected);
         } else {
             select(List.of());
-            qupath.getToolManager().setSelectedTool(PathTools.POLYLINE);
+            gestures.lineTaker.set(this::splitAlong);
             jobs.say(Strings.get("correct.split.prompt"));
         }
     }
 
-    private void finishSplit() {
-        Optional<PathObject> line = finishedLine();
-        if (!split.isSelected() || line.isEmpty() && qupath.getToolManager().getSelectedTool() == PathTools.POLYLINE) {
-            return;
-        }
-        split.setSelected(false);
-        jobs.say("");
-        line.ifPresent(drawn -> {
-            qupath.getToolManager().setSelectedTool(PathTools.MOVE);
-            correct(imageData -> select(Corrections.split(imageData, drawn)));
-        });
+    private void splitAlong(PathObject line) {
+        endSplit();
+        correct(imageData -> select(Corrections.split(imageData, line)));
     }
 
-    private Optional<PathObject> finishedLine() {
-        return Optional.ofNullable(qupath.getViewer().getSelectedObject())
-                .filter(object -> object.isAnnotation() && object.getROI().isLine() && object.getParent() != null);
+    private void endSplit() {
+        split.setSelected(false);
+        if (gestures.lineTaker.get() != null) {
+            gestures.lineTaker.set(null);
+            jobs.say("");
+        }
     }
 
     private void correct(Consumer<ImageData<BufferedImage>> correction) {
@@ -97,6 +100,6 @@ final class CorrectionBar {
     }
 
     private void select(List<PathObject> objects) {
-        Viewing.highlight(qupath.getViewer(), objects);
+        Viewing.select(qupath.getViewer(), objects);
     }
 }

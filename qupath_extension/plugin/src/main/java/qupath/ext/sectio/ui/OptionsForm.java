@@ -2,7 +2,6 @@ package qupath.ext.sectio.ui;
 
 import java.util.function.Function;
 import javafx.application.Platform;
-import javafx.beans.binding.Bindings;
 import javafx.beans.property.BooleanProperty;
 import javafx.beans.property.Property;
 import javafx.collections.FXCollections;
@@ -25,21 +24,24 @@ final class OptionsForm {
     static Node of(Choices choices) {
         GridPane form = Controls.form();
         Controls.addField(form, "options.area", either(choices.selectedOnly, "options.area"));
-        Controls.addField(form, "options.pen", either(choices.keepPen, "options.pen"));
         Controls.addField(form, "options.tumor", choice(choices.tumorModel, choices.tumorModels, name ->
                 switch (name) {
                     case "" -> Strings.get("options.tumor.off");
-                    case Choices.COLORECTAL -> Strings.get("options.tumor.colorectal");
+                    case Choices.COLORECTAL, Choices.SEMICOL -> Strings.get("options.tumor." + name);
                     default -> name;
                 }));
         Label colorectalOnly = Controls.note("");
-        colorectalOnly.textProperty().bind(Bindings.when(choices.tumorModel.isEqualTo(Choices.COLORECTAL))
-                .then(Strings.get("options.tumor.note")).otherwise(""));
+        colorectalOnly.textProperty().bind(choices.tumorModel.map(name ->
+                name.equals(Choices.COLORECTAL) || name.equals(Choices.SEMICOL)
+                        ? Strings.get("options.tumor." + name + ".note") : ""));
         return new VBox(Controls.GAP, form, colorectalOnly, more(choices));
     }
 
     private static Node more(Choices choices) {
         GridPane form = Controls.form();
+        Controls.addField(form, "options.pen", either(choices.keepPen, "options.pen"));
+        Controls.addField(form, "options.sections", choice(choices.sections,
+                FXCollections.observableList(Options.SECTION_MODES), mode -> Strings.get("options.sections." + mode)));
         Spinner<Double> smallest = Controls.number(0, 10_000, choices.minSectionMm2.get(), 0.05);
         smallest.valueProperty().addListener((property, before, now) -> choices.minSectionMm2.set(now));
         Controls.addField(form, "options.smallest", smallest);
@@ -53,9 +55,10 @@ final class OptionsForm {
         form.add(tta, 0, form.getRowCount(), 2, 1);
         var pane = new TitledPane(Strings.get("options.more"), form);
         pane.setAnimated(false);
-        // A model or device that is not the usual one should not hide.
+        // A choice that is not the usual one should not hide.
         pane.setExpanded(!choices.model.get().equals(Options.DEFAULTS.model())
-                || !choices.device.get().equals(Options.DEFAULTS.device()));
+                || !choices.device.get().equals(Options.DEFAULTS.device()) || choices.keepPen.get()
+                || !choices.sections.get().equals(Options.DEFAULTS.sections()));
         choices.model.addListener(changed -> pane.setExpanded(true));
         return pane;
     }

@@ -8,7 +8,6 @@ import javafx.scene.Node;
 import javafx.scene.control.Button;
 import javafx.scene.control.Label;
 import javafx.scene.control.ScrollPane;
-import javafx.scene.control.Separator;
 import javafx.scene.control.Tab;
 import javafx.scene.layout.HBox;
 import javafx.scene.layout.Priority;
@@ -40,8 +39,8 @@ final class SectioPane {
         Label models = Controls.note("");
         models.textProperty().bind(state.map(found ->
                 found.models().isEmpty() ? "" : Strings.format("summary.models", String.join(", ", found.models()))));
-        var content = new VBox(Controls.GAP, options, run, StatusBar.of(jobs), new Separator(),
-                SlideSummary.of(qupath, state), table, new CorrectionBar(qupath, jobs, state).node(), new Separator(),
+        var content = new VBox(Controls.GAP, options, run, StatusBar.of(jobs),
+                new SlideSummary(qupath, jobs, state).node(), table, new CorrectionBar(qupath, commands, state).node(),
                 more, models);
         content.setPadding(new Insets(Controls.GAP));
         var scrolling = new ScrollPane(content);

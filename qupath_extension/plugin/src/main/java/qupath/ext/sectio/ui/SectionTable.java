@@ -6,7 +6,6 @@ import java.util.List;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.IntStream;
-import javafx.application.Platform;
 import javafx.beans.property.ReadOnlyObjectWrapper;
 import javafx.beans.value.ObservableValue;
 import javafx.collections.ListChangeListener;
@@ -17,34 +16,27 @@ import javafx.scene.control.TableCell;
 import javafx.scene.control.TableColumn;
 import javafx.scene.control.TableRow;
 import javafx.scene.control.TableView;
-import javafx.scene.control.Tooltip;
-import org.locationtech.jts.geom.Envelope;
-import qupath.ext.sectio.client.sections.SectionMeasures;
+import qupath.ext.sectio.client.sections.Measures;
 import qupath.ext.sectio.client.sections.SlideMeasures;
-import qupath.ext.sectio.client.sections.TumorScores;
 import qupath.ext.sectio.objects.ImageState;
 import qupath.ext.sectio.objects.Tags;
 import qupath.lib.common.GeneralTools;
 import qupath.lib.gui.QuPathGUI;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
-import qupath.lib.objects.hierarchy.events.PathObjectSelectionListener;
-import qupath.lib.roi.GeometryTools;
-import qupath.lib.roi.interfaces.ROI;
 
 /** The image's sections. Its selection is the viewer's, and a click zooms to a section. */
 final class SectionTable {
-    private record Row(PathObject section, SectionMeasures measures) {
-        Double tumor(Function<TumorScores, Double> number) {
+    private record Row(PathObject section, SlideMeasures.Section measures) {
+        Double tumor(Function<Measures, Double> number) {
             return measures.tumor().map(number).orElse(null);
         }
     }
 
     private final QuPathGUI qupath;
     private final TableView<Row> table = new TableView<>();
+    private final List<TableColumn<Row, Double>> plainColumns;
     private final List<TableColumn<Row, Double>> tumorColumns;
-    private final PathObjectSelectionListener viewerListener =
-            (selected, before, all) -> Platform.runLater(this::selectAsViewer);
     private boolean following;
 
     SectionTable(QuPathGUI qupath, ObservableValue<ImageState> state) {
@@ -55,14 +47,15 @@ final class SectionTable {
         name.setMinWidth(76);
         table.getColumns().add(name);
         number("table.area", "%.2f", row -> row.measures().areaMm2());
-        number("table.fragments", "%.0f", row -> (double) row.measures().fragments());
-        number("table.pen", "%.2f", row -> row.measures().penAreaMm2());
-        tumorColumns = List.of(number("table.score", "%.3f", row -> row.tumor(TumorScores::tumorScore)),
-                number("table.focus", "%.2f", row -> row.tumor(TumorScores::largestFocusMm2)));
+        number("table.usable", "%.2f", row -> row.measures().usableAreaMm2());
+        plainColumns = List.of(number("table.fragments", "%.0f", row -> (double) row.measures().fragments()),
+                number("table.pen", "%.2f", row -> row.measures().penAreaMm2()));
+        tumorColumns = List.of(number("table.score", "%.3f", row -> row.tumor(Measures::tumorScore)),
+                number("table.focus", "%.3f", row -> row.tumor(Measures::largestFocusMm2)));
         table.setColumnResizePolicy(TableView.CONSTRAINED_RESIZE_POLICY_ALL_COLUMNS);
         table.setPlaceholder(Controls.note(Strings.get("table.empty")));
-        table.setMinHeight(130);
-        table.setPrefHeight(130);
+        table.setMinHeight(112);
+        table.setPrefHeight(112);
         table.setRowFactory(view -> new SectionRow());
         table.getSelectionModel().setSelectionMode(SelectionMode.MULTIPLE);
         table.getSelectionModel().getSelectedItems().addListener((ListChangeListener<Row>) change -> selectInViewer());
@@ -72,8 +65,7 @@ final class SectionTable {
             }
         });
         state.subscribe(this::show);
-        qupath.imageDataProperty().subscribe(this::followSelection);
-        followSelection(null, qupath.getImageData());
+        Viewing.onSelection(qupath, this::selectAsViewer);
     }
 
     Node node() {
@@ -97,23 +89,15 @@ final class SectionTable {
     }
 
     private void show(ImageState state) {
-        List<SectionMeasures> measures = state.measures().map(SlideMeasures::sections).orElse(List.of());
+        List<SlideMeasures.Section> measures = state.measures().map(SlideMeasures::sections).orElse(List.of());
         following = true;
         table.getItems().setAll(IntStream.range(0, measures.size())
                 .mapToObj(index -> new Row(state.sections().get(index), measures.get(index))).toList());
         table.sort();
         table.refresh();
+        plainColumns.forEach(column -> column.setVisible(state.tumor().isEmpty()));
         tumorColumns.forEach(column -> column.setVisible(state.tumor().isPresent()));
         selectAsViewer();
-    }
-
-    private void followSelection(ImageData<BufferedImage> before, ImageData<BufferedImage> now) {
-        if (before != null) {
-            before.getHierarchy().getSelectionModel().removePathObjectSelectionListener(viewerListener);
-        }
-        if (now != null) {
-            now.getHierarchy().getSelectionModel().addPathObjectSelectionListener(viewerListener);
-        }
     }
 
     private void selectAsViewer() {
@@ -131,18 +115,13 @@ final class SectionTable {
     private void selectInViewer() {
         List<PathObject> sections = table.getSelectionModel().getSelectedItems().stream().map(Row::section).toList();
         if (!following && qupath.getImageData() != null) {
-            Viewing.highlight(qupath.getViewer(), sections);
+            Viewing.select(qupath.getViewer(), sections);
         }
     }
 
     private void zoom() {
-        List<ROI> outlines = table.getSelectionModel().getSelectedItems().stream()
-                .map(row -> row.section().getROI()).toList();
-        if (!outlines.isEmpty()) {
-            var box = new Envelope();
-            outlines.forEach(outline -> box.expandToInclude(GeometryTools.roiToEnvelope(outline)));
-            Viewing.zoom(qupath.getViewer(), box, outlines.getFirst().getImagePlane());
-        }
+        Viewing.zoom(qupath.getViewer(),
+                table.getSelectionModel().getSelectedItems().stream().map(Row::section).toList());
     }
 
     /** Its tooltip says why a score is missing, or that it was measured on corrections. */
@@ -158,9 +137,10 @@ final class SectionTable {
         @Override
         protected void updateItem(Row row, boolean empty) {
             super.updateItem(row, empty);
-            String note = row == null ? "" : Tags.isScoredAsCorrected(row.section()) ? Strings.get("table.corrected")
-                    : row.measures().tumor().map(TumorScores::notScored).orElse("");
-            setTooltip(note.isEmpty() ? null : new Tooltip(note));
+            String reason = row == null ? "" : row.measures().tumor().map(Measures::notScored).orElse("");
+            String note = reason.isEmpty() && row != null && Tags.isScoredAsCorrected(row.section())
+                    ? Strings.get("table.corrected") : reason;
+            setTooltip(note.isEmpty() ? null : Controls.tooltip(note));
         }
     }
 }

@@ -12,6 +12,7 @@ import javafx.geometry.Insets;
 import javafx.scene.Node;
 import javafx.scene.control.Button;
 import javafx.scene.control.ButtonType;
+import javafx.scene.control.CheckBox;
 import javafx.scene.control.Control;
 import javafx.scene.control.Dialog;
 import javafx.scene.control.PasswordField;
@@ -36,6 +37,7 @@ final class SettingsDialog {
     private final TextField caFile = new TextField(saved.caFile());
     private final TextField environment = new TextField(saved.environment());
     private final TextField wheels = new TextField(saved.wheels());
+    private final CheckBox gpu = Controls.checkBox("settings.gpu");
     private final Jobs jobs = new Jobs();
     private final List<Settings> used = new ArrayList<>(List.of(saved));
 
@@ -43,13 +45,14 @@ final class SettingsDialog {
     boolean edit() {
         new ToggleGroup().getToggles().addAll(local, shared);
         (saved.isShared() ? shared : local).setSelected(true);
+        gpu.setSelected(saved.gpu());
         token.setText(saved.token());
         BooleanBinding incomplete = shared.selectedProperty().and(
                 Bindings.createBooleanBinding(() -> address.getText().isBlank(), address.textProperty()));
         Button test = Controls.button("settings.test", this::test);
         test.disableProperty().bind(jobs.running.or(incomplete));
         var content = new VBox(1.5 * Controls.GAP, local, localForm(), shared, sharedForm(), test, StatusBar.of(jobs));
-        content.setPrefSize(580, 470);
+        content.setPrefSize(580, 500);
 
         Dialog<ButtonType> dialog = Dialogs.builder().title(Strings.get("settings.title")).content(content).resizable()
                 .buttons(ButtonType.OK, ButtonType.CANCEL).build();
@@ -65,6 +68,7 @@ final class SettingsDialog {
 
     private Node localForm() {
         GridPane form = form(local);
+        form.add(gpu, 0, 0, 3, 1);
         addPath(form, "settings.environment", environment, FileChoosers::promptForDirectory);
         addPath(form, "settings.wheels", wheels, FileChoosers::promptForDirectory);
         form.add(Controls.note(Strings.get("settings.local.note")), 0, form.getRowCount(), 3, 1);
@@ -99,7 +103,7 @@ final class SettingsDialog {
 
     private Settings entered() {
         return new Settings(shared.isSelected(), address.getText(), token.getText(), caFile.getText(),
-                environment.getText(), wheels.getText());
+                environment.getText(), wheels.getText(), gpu.isSelected());
     }
 
     private void test() {

@@ -6,6 +6,7 @@ import java.util.Optional;
 import java.util.function.Function;
 import javafx.application.Platform;
 import javafx.collections.FXCollections;
+import javafx.scene.control.Button;
 import javafx.scene.control.ButtonBar;
 import javafx.scene.control.ButtonType;
 import javafx.scene.control.ComboBox;
@@ -70,7 +71,12 @@ final class TrainDialog {
         var use = new ButtonType(Strings.get(result.improved() ? "train.use" : "train.useAnyway"),
                 result.improved() ? ButtonBar.ButtonData.OK_DONE : ButtonBar.ButtonData.LEFT);
         String verdict = Strings.format(result.improved() ? "train.better" : "train.noBetter", result.model().name());
-        return Dialogs.builder().title(Strings.get("train.title")).resizable().content(report).headerText(verdict)
-                .buttons(use, ButtonType.CLOSE).showAndWait().orElse(null) == use;
+        Dialog<ButtonType> dialog = Dialogs.builder().title(Strings.get("train.title")).resizable().content(report)
+                .headerText(verdict).buttons(use, ButtonType.CLOSE).build();
+        // It opens unasked, perhaps while the user holds the space bar to pan. No key may choose a model.
+        var button = (Button) dialog.getDialogPane().lookupButton(use);
+        button.setDefaultButton(false);
+        dialog.setOnShown(event -> report.requestFocus());
+        return dialog.showAndWait().orElse(null) == use;
     }
 }

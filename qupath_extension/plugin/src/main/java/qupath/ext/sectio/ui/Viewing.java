@@ -1,11 +1,18 @@
 package qupath.ext.sectio.ui;
 
+import java.awt.image.BufferedImage;
 import java.util.List;
+import java.util.function.BiConsumer;
+import javafx.application.Platform;
 import org.locationtech.jts.geom.Envelope;
 import qupath.ext.sectio.objects.Measuring;
+import qupath.lib.gui.QuPathGUI;
 import qupath.lib.gui.viewer.QuPathViewer;
+import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
+import qupath.lib.objects.hierarchy.events.PathObjectSelectionListener;
 import qupath.lib.regions.ImagePlane;
+import qupath.lib.roi.GeometryTools;
 
 /** Shows the user a part of the slide. */
 final class Viewing {
@@ -16,12 +23,34 @@ final class Viewing {
     private Viewing() {
     }
 
-    /** Selects objects with none as the main one, which a drag that is meant to pan the slide would move. */
-    static void highlight(QuPathViewer viewer, List<PathObject> objects) {
-        viewer.getHierarchy().getSelectionModel().setSelectedObjects(objects, null);
+    /** Selects objects as QuPath's own lists do, with the last as the main one. */
+    static void select(QuPathViewer viewer, List<PathObject> objects) {
+        viewer.getHierarchy().getSelectionModel()
+                .setSelectedObjects(objects, objects.isEmpty() ? null : objects.getLast());
     }
 
-    static void zoom(QuPathViewer viewer, Envelope box, ImagePlane plane) {
+    /** Runs an action on the application thread whenever the selection in the viewer's image changes. */
+    static void onSelection(QuPathGUI qupath, Runnable action) {
+        PathObjectSelectionListener listener = (selected, before, all) -> Platform.runLater(action);
+        BiConsumer<ImageData<BufferedImage>, ImageData<BufferedImage>> follow = (before, now) -> {
+            if (before != null) {
+                before.getHierarchy().getSelectionModel().removePathObjectSelectionListener(listener);
+            }
+            if (now != null) {
+                now.getHierarchy().getSelectionModel().addPathObjectSelectionListener(listener);
+            }
+        };
+        qupath.imageDataProperty().subscribe(follow);
+        follow.accept(null, qupath.getImageData());
+    }
+
+    static void zoom(QuPathViewer viewer, List<PathObject> objects) {
+        if (objects.isEmpty()) {
+            return;
+        }
+        var box = new Envelope();
+        objects.forEach(object -> box.expandToInclude(GeometryTools.roiToEnvelope(object.getROI())));
+        ImagePlane plane = objects.getFirst().getROI().getImagePlane();
         double smallestPx = SMALLEST_VIEW_UM / Measuring.pixelSize(viewer.getImageData()).umX();
         double downsample = MARGIN * Math.max(
                 Math.max(box.getWidth(), smallestPx) / viewer.getView().getWidth(),

@@ -19,7 +19,8 @@ class LabelsTest {
     void predictionsAreNoTruthUntilTheirOwnKindIsReviewed() {
         assertThat(Labels.of(scene.hierarchy(), Task.TISSUE)).isEmpty();
         Review.markOutlines(scene.imageData(), true);
-        assertThat(Labels.of(scene.hierarchy(), Task.TISSUE).orElseThrow()).hasSize(2);
+        assertThat(Labels.of(scene.hierarchy(), Task.TISSUE).orElseThrow()).extracting(TrainingImage.Label::className)
+                .containsExactly("Tissue", "Tissue", "Hair*");
         assertThat(Labels.of(scene.hierarchy(), Task.TUMOR)).isEmpty();
         Review.markOutlines(scene.imageData(), false);
         assertThat(Labels.of(scene.hierarchy(), Task.TISSUE)).isEmpty();
@@ -29,12 +30,12 @@ class LabelsTest {
     void aRunKeepsWhatIsReviewedAndANewPredictionEndsTheReview() {
         Review.markOutlines(scene.imageData(), true);
         PathObject reviewed = scene.section(1);
-        scene.receive(RunPlan.of(scene.imageData(), Selection.WHOLE_SLIDE));
+        scene.run();
         assertThat(scene.section(1)).isSameAs(reviewed);
         assertThat(Labels.isReviewed(scene.hierarchy(), Task.TISSUE)).isTrue();
 
         scene.hierarchy().removeObject(scene.section(2), false);
-        scene.receive(RunPlan.of(scene.imageData(), Selection.WHOLE_SLIDE));
+        scene.run();
         assertThat(Labels.of(scene.hierarchy(), Task.TISSUE)).isEmpty();
     }
 
@@ -42,9 +43,11 @@ class LabelsTest {
     void whatTheUserDrewWinsOverPredictions() {
         Slides.draw(scene.imageData(), Slides.box(200, 0, 210, 100), "Adenoma");
         Slides.draw(scene.imageData(), Slides.box(0, 0, 400, 200), null);
+        Review.reject(scene.imageData(), scene.focus(2), Focus.OTHER);
         Review.markClasses(scene.imageData(), true);
         assertThat(Labels.of(scene.hierarchy(), Task.TUMOR).orElseThrow().stream()
                 .collect(Collectors.toMap(TrainingImage.Label::className, label -> label.geometry().getArea())))
-                .isEqualTo(Map.of("Adenoma", 1000.0, "Tumor", 2000.0, "Mucosa", 17_000.0));
+                .isEqualTo(Map.of("Adenoma", 1000.0, "Tumor", 2000.0, "Mucosa", 14_000.0, Scene.DESMOPLASTIC, 1000.0,
+                        "Hair*", 1000.0));
     }
 }

@@ -19,18 +19,14 @@ import qupath.lib.objects.PathObjects;
 class RunPlanTest {
     private final Scene scene = Scene.scored();
 
-    private RunPlan plan() {
-        return RunPlan.of(scene.imageData(), Selection.WHOLE_SLIDE);
-    }
-
     @Test
     void untouchedSectionsAreReplacedEvenAfterResolvingTheHierarchy() {
         scene.hierarchy().resolveHierarchy();
         scene.hierarchy().getSelectionModel().setSelectedObject(scene.section(1));
-        assertThat(plan().replaced()).hasSize(2);
-        scene.receive(plan());
+        assertThat(scene.plan().replaced()).hasSize(2);
+        scene.run();
         assertThat(scene.hierarchy().getSelectionModel().getSelectedObjects()).isEmpty();
-        assertThat(scene.hierarchy().getAnnotationObjects()).hasSize(5);
+        assertThat(scene.hierarchy().getAnnotationObjects()).hasSize(8);
     }
 
     @ParameterizedTest
@@ -49,13 +45,13 @@ class RunPlanTest {
             case "subclass" -> section.setClassification("Tissue: Control");
             case "drawing" -> Slides.line(scene.imageData(), 10, 10, 50, 50);
             case "loose cell" -> scene.hierarchy().addObject(cell);
-            case "cell in a region" -> scene.hierarchy().addObjectBelowParent(scene.tumor(), cell, true);
-            default -> scene.tumor().setClassification("Adenoma");
+            case "cell in a region" -> scene.hierarchy().addObjectBelowParent(scene.focus(1), cell, true);
+            default -> scene.focus(1).setClassification("Adenoma");
         }
         int objects = scene.hierarchy().nObjects();
 
-        assertThat(plan().kept()).containsExactly(section);
-        scene.receive(plan());
+        assertThat(scene.plan().kept()).containsExactly(section);
+        scene.run();
 
         assertThat(scene.section(1)).isSameAs(section);
         assertThat(scene.hierarchy().nObjects()).isEqualTo(objects);
@@ -67,8 +63,10 @@ class RunPlanTest {
         Function<String, Boolean> isDoneWith = checksum -> Provenance.isDone(scene.imageData(), options,
                 List.of(new Model(Task.TISSUE, "tissue", checksum, ""), new Model(Task.TUMOR, "t", "cd", "")));
         assertThat(isDoneWith.apply("ab")).isTrue();
+        assertThat(Provenance.isDone(scene.imageData(), Options.DEFAULTS,
+                List.of(new Model(Task.TISSUE, "tissue", "ab", "")))).as("without tumor scoring").isTrue();
         assertThat(isDoneWith.apply("ff")).isFalse();
-        Slides.brush(scene.imageData(), scene.section(1), Slides.box(0, 0, 50, 50).getGeometry());
+        Slides.brush(scene.imageData(), scene.section(1), Slides.box(0, 0, 150, 100).getGeometry());
         assertThat(isDoneWith.apply("ab")).isFalse();
     }
 
@@ -78,6 +76,6 @@ class RunPlanTest {
         PathObject copy = PathObjects.createAnnotationObject(original.getROI(), original.getPathClass());
         copy.getMetadata().putAll(original.getMetadata());
         scene.hierarchy().addObject(copy);
-        assertThat(plan().kept()).containsExactly(copy);
+        assertThat(scene.plan().kept()).containsExactly(copy);
     }
 }

@@ -95,8 +95,9 @@ public final class Engine implements Server {
     }
 
     @Override
-    public TrainResult train(Task task, String name, double minutes, List<TrainingImage> images, Monitor monitor) {
-        return call(monitor, (server, watcher) -> server.train(task, name, minutes, images, watcher));
+    public TrainResult train(
+            Task task, String name, double minutes, String device, List<TrainingImage> images, Monitor monitor) {
+        return call(monitor, (server, watcher) -> server.train(task, name, minutes, device, images, watcher));
     }
 
     /** Cancels what is running and stops the process. The next call starts it again. */

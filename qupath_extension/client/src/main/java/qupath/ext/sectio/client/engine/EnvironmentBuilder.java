@@ -6,6 +6,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
@@ -16,7 +17,7 @@ import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.Version;
 
 /** Has uv make a virtual environment with the pinned libraries, from the internet or from a folder of wheels. */
-record EnvironmentBuilder(Uv uv, Path scratch, Optional<Path> wheels, Monitor monitor) {
+record EnvironmentBuilder(Uv uv, Path scratch, Optional<Path> wheels, boolean gpu, Monitor monitor) {
 
     private static final String REQUIREMENTS = "requirements.txt";
     private static final Pattern DISK_FULL = Pattern.compile("No space left|not enough space|quota exceeded");
@@ -50,7 +51,7 @@ record EnvironmentBuilder(Uv uv, Path scratch, Optional<Path> wheels, Monitor mo
     }
 
     private void download(Path python) throws IOException {
-        TorchBuild torch = TorchBuild.choose(uv.host());
+        TorchBuild torch = TorchBuild.choose(uv.host(), gpu);
         Optional<String> failure = install(python, torch.uvArguments());
         if (torch != TorchBuild.PYPI && failure.filter(TORCH_UNAVAILABLE.asPredicate()).isPresent()) {
             uv.log().write("PyTorch's own index did not serve, so torch comes from PyPI.");
@@ -68,7 +69,8 @@ record EnvironmentBuilder(Uv uv, Path scratch, Optional<Path> wheels, Monitor mo
         var arguments = new ArrayList<>(command);
         arguments.addAll(more);
         wheels.ifPresent(folder -> arguments.add("--offline"));
-        return uv.run(scratch, arguments, new DownloadProgress(monitor), monitor);
+        Map<String, String> network = wheels.isPresent() ? Map.of() : Network.of(uv.host()).variables();
+        return uv.run(scratch, arguments, network, new DownloadProgress(monitor), monitor);
     }
 
     private void require(Optional<String> failure, String advice) {

@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.TimeUnit;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import qupath.ext.sectio.client.SectioException;
 import qupath.ext.sectio.client.SectioException.Kind;
@@ -16,6 +17,10 @@ import qupath.ext.sectio.client.SectioException.Kind;
 /** This computer, as far as setting up and starting the engine depend on it. */
 record Host(String osName, String osArch, Map<String, String> variables) {
 
+    static final double OLDEST_CAPABILITY = 7.5;
+    static final int OLDEST_DRIVER = 580;
+
+    private static final Pattern CARD = Pattern.compile("(\\d+\\.\\d+), *(\\d+)");
     private static final Duration ANSWER_LIMIT = Duration.ofSeconds(15);
     /** Settings meant for the user's other Pythons, which would break, redirect or slow down ours. */
     private static final List<String> FOREIGN =
@@ -31,7 +36,7 @@ record Host(String osName, String osArch, Map<String, String> variables) {
         boolean arm = osArch.equals("aarch64") || osName.startsWith("Mac") && find("sysctl", List.of())
                 .flatMap(sysctl -> ask(sysctl, "-n", "hw.optional.arm64")).equals(Optional.of("1"));
         boolean intel = osArch.equals("amd64") || osArch.equals("x86_64");
-        if (osName.startsWith("Windows") && (intel || arm)) {
+        if (isWindows() && (intel || arm)) {
             return Platform.WINDOWS;
         } else if (osName.startsWith("Mac") && arm) {
             return Platform.MACOS;
@@ -42,9 +47,17 @@ record Host(String osName, String osArch, Map<String, String> variables) {
                 + " processor, for which PyTorch has no current build. Use a shared Sectio server instead.");
     }
 
-    boolean hasNvidiaGpu() {
-        return find("nvidia-smi", List.of()).flatMap(program -> ask(program, "-L"))
-                .filter(list -> list.startsWith("GPU")).isPresent();
+    boolean isWindows() {
+        return osName.startsWith("Windows");
+    }
+
+    /** Returns whether there is an NVIDIA card, and a driver, that the pinned PyTorch can use. */
+    boolean hasUsableGpu() {
+        return find("nvidia-smi", List.of())
+                .flatMap(program -> ask(program, "--query-gpu=compute_cap,driver_version", "--format=csv,noheader"))
+                .stream().flatMap(cards -> CARD.matcher(cards).results())
+                .anyMatch(card -> Double.parseDouble(card.group(1)) >= OLDEST_CAPABILITY
+                        && Integer.parseInt(card.group(2)) >= OLDEST_DRIVER);
     }
 
     /** Returns a variable's value. Windows spells PATH as "Path". */
@@ -55,7 +68,7 @@ record Host(String osName, String osArch, Map<String, String> variables) {
 
     /** Looks for a program on the PATH, and then in the given folders. */
     Optional<Path> find(String program, List<String> otherFolders) {
-        String name = osName.startsWith("Windows") ? program + ".exe" : program;
+        String name = isWindows() ? program + ".exe" : program;
         Stream<String> path = variable("PATH").stream().flatMap(value -> Stream.of(value.split(File.pathSeparator)));
         return Stream.concat(path, otherFolders.stream()).map(folder -> new File(folder, name))
                 .filter(file -> file.isAbsolute() && file.isFile() && file.canExecute()).map(File::toPath).findFirst();

@@ -6,6 +6,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
 import java.util.function.Supplier;
@@ -48,7 +49,8 @@ final class Installer {
         if (settings.wheels().isPresent() || libraries(payload).isPresent()) {
             return Optional.empty();
         }
-        return Optional.of(Downloads.on(host, log).plan(payload, !store.whole(LIBRARIES).isEmpty(), settings.home()));
+        return Optional.of(SetupPlan.on(
+                host, settings.gpu(), payload.python(), !store.whole(LIBRARIES).isEmpty(), settings.home()));
     }
 
     /** Returns the installation for this jar, first building what is missing. The caller must release it. */
@@ -87,7 +89,7 @@ final class Installer {
 
     /** An environment's Python is gone if the user removed the one that it was made from. */
     private Optional<Path> libraries(Payload payload) throws IOException {
-        return store.whole(LIBRARIES + payload.librariesId()).stream()
+        return store.whole(LIBRARIES + payload.librariesId(settings.gpu())).stream()
                 .filter(part -> Installation.pythonIn(part).isPresent()).findFirst();
     }
 
@@ -119,11 +121,11 @@ final class Installer {
         // The earlier engine stays until this one works, but the remains of failed attempts make room now.
         store.keepOnly(store.whole(""));
         Path scratch = store.begin("scratch");
-        Path folder = store.begin(LIBRARIES + payload.librariesId());
+        Path folder = store.begin(LIBRARIES + payload.librariesId(settings.gpu()));
         boolean whole = false;
         try {
             Uv uv = uv(scratch, monitor);
-            new EnvironmentBuilder(uv, scratch, settings.wheels(), monitor).build(folder, payload);
+            new EnvironmentBuilder(uv, scratch, settings.wheels(), settings.gpu(), monitor).build(folder, payload);
             monitor.report(Progress.of("Checking the engine"));
             var built = new Installation(Installation.pythonIn(folder).orElseThrow(), code, () -> { });
             fault(built, monitor).ifPresent(fault -> {
@@ -142,13 +144,13 @@ final class Installer {
     }
 
     private Uv uv(Path scratch, Monitor monitor) throws IOException {
-        Optional<Uv> installed = Uv.installed(host, log);
+        Optional<Path> installed = Uv.installed(host);
         if (installed.isPresent()) {
-            return installed.get();
+            return new Uv(installed.get(), Map.of(), host, log);
         }
         UvRelease release = uvReleases.apply(host.platform());
         byte[] wheel = settings.wheels().isPresent()
-                ? release.readFrom(settings.wheels().get()) : release.download(monitor);
+                ? release.readFrom(settings.wheels().get()) : release.download(Network.of(host), monitor);
         return Uv.unpack(wheel, scratch, store.root().resolve("python"), host, log);
     }
 

@@ -26,8 +26,8 @@ record Payload(String python, String requirements, byte[] wheel) {
     }
 
     /** Returns an id that changes only with the libraries, whatever line ends the jar's builder had. */
-    String librariesId() {
-        return id((python + requirements.lines().toList()).getBytes(StandardCharsets.UTF_8));
+    String librariesId(boolean gpu) {
+        return id((python + requirements.lines().toList() + (gpu ? "gpu" : "")).getBytes(StandardCharsets.UTF_8));
     }
 
     String codeId() {

@@ -1,7 +1,6 @@
 package qupath.ext.sectio.client.engine;
 
 import java.util.List;
-import java.util.stream.Stream;
 import qupath.ext.sectio.client.SectioException;
 import qupath.ext.sectio.client.SectioException.Kind;
 
@@ -23,12 +22,18 @@ enum TorchBuild {
         this.uvArguments = uvArguments;
     }
 
-    /** Returns the smallest build that uses the computer's GPU, unless SECTIO_TORCH names another. */
-    static TorchBuild choose(Host host) {
+    /** Returns the smallest build, unless the user asks for the GPU. A slide takes about a second on a CPU. */
+    static TorchBuild choose(Host host, boolean gpu) {
         Platform platform = host.platform();
-        TorchBuild wanted = host.variable("SECTIO_TORCH").map(TorchBuild::named)
-                .orElseGet(() -> host.hasNvidiaGpu() ? GPU : CPU);
-        return platform == Platform.MACOS || platform == Platform.WINDOWS && wanted == CPU ? PYPI : wanted;
+        if (platform == Platform.MACOS || platform == Platform.WINDOWS && !gpu) {
+            return PYPI;
+        }
+        if (gpu && !host.hasUsableGpu()) {
+            throw new SectioException(Kind.INVALID_INPUT, "This computer has no NVIDIA card that PyTorch can use. That "
+                    + "takes compute capability " + Host.OLDEST_CAPABILITY + " and driver " + Host.OLDEST_DRIVER
+                    + ", or later. Update the driver, or turn the graphics card off in Sectio's settings.");
+        }
+        return gpu ? GPU : CPU;
     }
 
     List<String> uvArguments() {
@@ -41,10 +46,5 @@ enum TorchBuild {
 
     int megabytes(Platform platform) {
         return hasCuda(platform) ? WITH_CUDA_MEGABYTES : WITHOUT_CUDA_MEGABYTES;
-    }
-
-    private static TorchBuild named(String name) {
-        return Stream.of(values()).filter(build -> build.name().equalsIgnoreCase(name)).findFirst().orElseThrow(() ->
-                new SectioException(Kind.INVALID_INPUT, "SECTIO_TORCH must be cpu, gpu or pypi, not '" + name + "'."));
     }
 }

@@ -22,16 +22,15 @@ record Uv(Path program, Map<String, String> variables, Host host, EngineLog log)
             + "Where downloads are blocked, use a folder of wheels, an existing environment or a shared server.";
 
     private static final Pattern VERSION = Pattern.compile("uv (\\d+)\\.(\\d+)");
-    /** Older ones know too few of torch's builds. */
-    private static final int OLDEST_MINOR_VERSION = 9;
+    /** Older ones ignore UV_SYSTEM_CERTS, and so a hospital's certificate. */
+    private static final int OLDEST_MINOR_VERSION = 11;
 
     /** Returns the user's own uv, if it is new enough. A program started from the desktop has a short PATH. */
-    static Optional<Uv> installed(Host host, EngineLog log) {
+    static Optional<Path> installed(Host host) {
         List<String> usualFolders = host.variable("USERPROFILE").or(() -> host.variable("HOME")).stream()
                 .flatMap(home -> Stream.of(home + "/.local/bin", home + "/.cargo/bin", "/opt/homebrew/bin")).toList();
         return host.find("uv", usualFolders)
-                .filter(program -> host.ask(program, "--version").filter(Uv::isNewEnough).isPresent())
-                .map(program -> new Uv(program, Map.of(), host, log));
+                .filter(program -> host.ask(program, "--version").filter(Uv::isNewEnough).isPresent());
     }
 
     /** Takes uv out of its wheel. This one leaves nothing behind but Python, in the given folder. */
@@ -51,13 +50,12 @@ record Uv(Path program, Map<String, String> variables, Host host, EngineLog log)
     }
 
     /** Runs uv in a folder, and returns its output if it failed. */
-    Optional<String> run(Path folder, List<String> arguments, Consumer<String> listener, Monitor monitor)
-            throws IOException {
+    Optional<String> run(Path folder, List<String> arguments, Map<String, String> network,
+            Consumer<String> listener, Monitor monitor) throws IOException {
         ProcessBuilder builder = host.command(program, arguments).directory(folder.toFile());
         builder.environment().putAll(variables);
         builder.environment().put("NO_COLOR", "1");
-        // Hospitals inspect TLS with a certificate that only the system trusts.
-        builder.environment().putIfAbsent("UV_SYSTEM_CERTS", "1");
+        network.forEach(builder.environment()::putIfAbsent);
         var child = new Child(builder, log::write);
         return child.finish(listener, monitor) ? Optional.empty() : Optional.of(String.join("\n", child.output()));
     }

@@ -3,17 +3,21 @@ package qupath.ext.sectio.client.engine;
 import com.google.common.base.Throwables;
 import com.google.common.hash.Hashing;
 import java.io.ByteArrayOutputStream;
+import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.net.URI;
 import java.net.URLConnection;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Properties;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Progress;
 import qupath.ext.sectio.client.SectioException;
@@ -21,8 +25,6 @@ import qupath.ext.sectio.client.SectioException.Kind;
 
 /** One pinned build of uv: its own wheel, which is a zip file with the program inside. */
 record UvRelease(URI address, String sha256, long bytes) {
-
-    private static final int TIMEOUT_MILLIS = 30_000;
 
     static UvRelease pinned(Platform platform) {
         var pins = new Properties();
@@ -39,12 +41,13 @@ record UvRelease(URI address, String sha256, long bytes) {
         return address.getPath().substring(address.getPath().lastIndexOf('/') + 1);
     }
 
-    /** Downloads it through the proxy that QuPath uses, and returns it only if the checksum is right. */
-    byte[] download(Monitor monitor) {
+    /** Downloads it from the mirror, if there is one, and returns it only if the checksum is right. */
+    byte[] download(Network network, Monitor monitor) {
+        String host = network.mirror().orElse(address).getHost();
         var received = new AtomicInteger();
         var abandoned = new AtomicBoolean();
         // On a thread of its own, since a stalled connection cannot be interrupted.
-        var transfer = CompletableFuture.supplyAsync(() -> fetch(received, abandoned),
+        var transfer = CompletableFuture.supplyAsync(() -> fetch(network, received, abandoned),
                 work -> Thread.ofPlatform().name("sectio-download").daemon().start(work));
         try {
             Waiting.until(() -> {
@@ -58,9 +61,9 @@ record UvRelease(URI address, String sha256, long bytes) {
         if (transfer.isCompletedExceptionally()) {
             Throwable cause = Throwables.getRootCause(transfer.exceptionNow());
             throw new SectioException(Kind.ENGINE_FAILED, "The installer could not be downloaded from "
-                    + address.getHost() + " (" + cause + "). " + Uv.NETWORK_ADVICE, cause);
+                    + host + " (" + cause + "). " + Uv.NETWORK_ADVICE, cause);
         }
-        return checked(transfer.resultNow(), "The download from " + address.getHost(), Uv.NETWORK_ADVICE);
+        return checked(transfer.resultNow(), "The download from " + host, Uv.NETWORK_ADVICE);
     }
 
     /** Reads it from a folder of wheels, and returns it only if the checksum is right. */
@@ -81,12 +84,28 @@ record UvRelease(URI address, String sha256, long bytes) {
         return wheel;
     }
 
-    private byte[] fetch(AtomicInteger received, AtomicBoolean abandoned) {
+    /** A mirror keeps its files where it likes, and links to them from the package's page. */
+    private URI locate(Network network) throws IOException {
+        if (network.mirror().isEmpty()) {
+            return address;
+        }
+        // Without its password, which Java's errors would repeat.
+        URI page = URI.create(network.mirror().get().resolve("uv/").toString().replaceFirst("//[^/]*@", "//"));
+        URLConnection connection = network.open(page);
+        connection.setRequestProperty("Accept", "text/html");
+        try (InputStream stream = connection.getInputStream()) {
+            Matcher link = Pattern.compile("href=[\"']([^\"'#]*" + Pattern.quote(fileName()) + "[^\"'#]*)")
+                    .matcher(new String(stream.readAllBytes(), StandardCharsets.UTF_8));
+            if (!link.find()) {
+                throw new FileNotFoundException("it does not list " + fileName());
+            }
+            return URI.create(connection.getURL().toString()).resolve(link.group(1).replace("&amp;", "&"));
+        }
+    }
+
+    private byte[] fetch(Network network, AtomicInteger received, AtomicBoolean abandoned) {
         try {
-            URLConnection connection = address.toURL().openConnection();
-            connection.setConnectTimeout(TIMEOUT_MILLIS);
-            connection.setReadTimeout(TIMEOUT_MILLIS);
-            try (InputStream stream = connection.getInputStream()) {
+            try (InputStream stream = network.open(locate(network)).getInputStream()) {
                 var content = new ByteArrayOutputStream();
                 byte[] piece;
                 do {

@@ -37,7 +37,8 @@ record Endpoint(String host, int port, boolean loopback, ChannelCredentials cred
         boolean loopback = host.equalsIgnoreCase("localhost")
                 || InetAddresses.isInetAddress(host) && InetAddresses.forString(host).isLoopbackAddress();
         ChannelCredentials credentials = caFile.map(Endpoint::trusting)
-                .orElseGet(loopback ? InsecureChannelCredentials::create : TlsChannelCredentials::create);
+                .orElseGet(() -> loopback ? InsecureChannelCredentials.create()
+                        : TlsChannelCredentials.newBuilder().trustManager(Trust.ofSystem(Optional.empty())).build());
         return new Endpoint(host, parsed.getPortOrDefault(DEFAULT_PORT), loopback, credentials);
     }
 

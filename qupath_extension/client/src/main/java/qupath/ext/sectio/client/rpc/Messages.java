@@ -2,8 +2,7 @@ package qupath.ext.sectio.client.rpc;
 
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Optional;
-import org.locationtech.jts.geom.Envelope;
+import java.util.Locale;
 import org.locationtech.jts.geom.Geometry;
 import qupath.ext.sectio.client.ImageInfo;
 import qupath.ext.sectio.client.Model;
@@ -11,11 +10,9 @@ import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.Progress;
 import qupath.ext.sectio.client.Scope;
 import qupath.ext.sectio.client.ServerInfo;
-import qupath.ext.sectio.client.Suspicion;
 import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.client.TrainResult;
 import qupath.ext.sectio.client.TrainingImage;
-import qupath.ext.sectio.client.wire.Box;
 import qupath.ext.sectio.client.wire.DescribeResponse;
 import qupath.ext.sectio.client.wire.Image;
 import qupath.ext.sectio.client.wire.Label;
@@ -40,26 +37,30 @@ final class Messages {
         var start = Start.newBuilder()
                 .setProtocol(Protocol.PROTOCOL_VERSION_VALUE)
                 .setImage(write(image))
-                .setShapeCount(scope.within().size() + scope.fixed().size());
+                .setShapeCount(scope.within().size() + scope.fixed().size() + scope.excluded().size());
         start.getOptionsBuilder()
                 .setModel(options.model())
                 .setTumorModel(options.tumorModel())
                 .setDevice(options.device())
                 .setKeepPen(options.keepPen())
                 .setMinSectionMm2(options.minSectionMm2())
-                .setTta(options.tta());
+                .setTta(options.tta())
+                .setSections(options.sections());
         var requests = new ArrayList<>(List.of(SegmentRequest.newBuilder().setStart(start).build()));
         scope.within().forEach(geometry -> requests.addAll(shape(Shape.Role.ROLE_WITHIN, "", geometry)));
+        scope.excluded().forEach(geometry -> requests.addAll(shape(Shape.Role.ROLE_EXCLUDED, "", geometry)));
         scope.fixed().forEach(fixed ->
                 requests.addAll(shape(Shape.Role.ROLE_FIXED_SECTION, fixed.id(), fixed.geometry())));
         return requests;
     }
 
     /** Returns what a client says before the server starts to train. */
-    static List<TrainRequest> trainOpening(Task task, String name, double minutes, List<TrainingImage> images) {
+    static List<TrainRequest> trainOpening(
+            Task task, String name, double minutes, String device, List<TrainingImage> images) {
         var start = TrainStart.newBuilder()
                 .setProtocol(Protocol.PROTOCOL_VERSION_VALUE)
-                .setTask(qupath.ext.sectio.client.wire.Task.valueOf("TASK_" + task))
+                .setTask(task.name().toLowerCase(Locale.ROOT))
+                .setDevice(device)
                 .setName(name)
                 .setMinutes(minutes)
                 .setLabelCount(images.stream().mapToInt(image -> image.labels().size()).sum());
@@ -90,8 +91,8 @@ final class Messages {
 
     static Model read(qupath.ext.sectio.client.wire.Model model) {
         Task task = switch (model.getTask()) {
-            case TASK_TISSUE -> Task.TISSUE;
-            case TASK_TUMOR -> Task.TUMOR;
+            case "tissue" -> Task.TISSUE;
+            case "tumor" -> Task.TUMOR;
             default -> throw Statuses.malformed("a model has an unknown task");
         };
         return new Model(task, model.getName(), model.getSha256(), model.getDescription());
@@ -101,18 +102,12 @@ final class Messages {
         return new Progress(progress.getStage(), progress.getFraction(), progress.getQueuePlace());
     }
 
-    static Suspicion read(qupath.ext.sectio.client.wire.Suspicion suspicion) {
-        Box box = suspicion.getMostSuspicious();
-        var envelope = new Envelope(box.getLeft(), box.getRight(), box.getTop(), box.getBottom());
-        return new Suspicion(
-                suspicion.getNotScored(), suspicion.hasMostSuspicious() ? Optional.of(envelope) : Optional.empty());
-    }
-
     private static Image write(ImageInfo image) {
         return Image.newBuilder().setWidth(image.width()).setHeight(image.height())
                 .setUmPerPxX(image.umPerPxX()).setUmPerPxY(image.umPerPxY())
                 .addAllDownsamples(image.downsamples())
-                .setTileWidth(image.tileWidth()).setTileHeight(image.tileHeight()).build();
+                .setTileWidth(image.tileWidth()).setTileHeight(image.tileHeight())
+                .setSixteenBit(image.sixteenBit()).build();
     }
 
     private static List<SegmentRequest> shape(Shape.Role role, String id, Geometry geometry) {

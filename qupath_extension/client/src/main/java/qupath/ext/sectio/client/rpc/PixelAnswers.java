@@ -7,6 +7,8 @@ import java.awt.RenderingHints;
 import java.awt.image.BufferedImage;
 import java.awt.image.Raster;
 import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.List;
 import java.util.Objects;
 import qupath.ext.sectio.client.ImageInfo;
@@ -37,8 +39,9 @@ final class PixelAnswers {
                 && Math.abs(picture.getHeight() - region.height() / region.downsample()) <= 1;
         int width = fits ? picture.getWidth() : region.outputWidth();
         int height = fits ? picture.getHeight() : region.outputHeight();
+        byte[] rgb = source.info().sixteenBit() ? samples(picture, width, height) : rgbOnWhite(picture, width, height);
         return Pixels.newBuilder().setId(request.getId()).setWidth(width).setHeight(height)
-                .setRgb(UnsafeByteOperations.unsafeWrap(rgbOnWhite(picture, width, height))).build();
+                .setRgb(UnsafeByteOperations.unsafeWrap(rgb)).build();
     }
 
     private static Region region(PixelRequest request, ImageInfo image) {
@@ -47,7 +50,8 @@ final class PixelAnswers {
                 && request.getHeight() <= image.height() - request.getY();
         var region = new Region((int) request.getX(), (int) request.getY(),
                 (int) request.getWidth(), (int) request.getHeight(), request.getDownsample());
-        if (!inside || !(region.downsample() >= 1) || 3.0 * region.outputWidth() * region.outputHeight() > MAX_BYTES) {
+        double bytes = (image.sixteenBit() ? 6.0 : 3.0) * region.outputWidth() * region.outputHeight();
+        if (!inside || !(region.downsample() >= 1) || bytes > MAX_BYTES) {
             throw Statuses.malformed("it asked for pixels outside the image, or for too many at once");
         }
         return region;
@@ -63,6 +67,22 @@ final class PixelAnswers {
                     + region.y() + " (" + Objects.requireNonNullElse(e.getMessage(), e.toString())
                     + "). Check that its file is whole and within reach.", e);
         }
+    }
+
+    /** From the raster, as such a picture's own RGB values are display colours. */
+    private static byte[] samples(BufferedImage picture, int width, int height) {
+        var bytes = ByteBuffer.allocate(6 * width * height).order(ByteOrder.LITTLE_ENDIAN);
+        int[] pixel = {0xFFFF, 0xFFFF, 0xFFFF};
+        for (int y = 0; y < height; y++) {
+            for (int x = 0; x < width; x++) {
+                if (picture != null) {
+                    picture.getRaster()
+                            .getPixel(x * picture.getWidth() / width, y * picture.getHeight() / height, pixel);
+                }
+                bytes.putShort((short) pixel[0]).putShort((short) pixel[1]).putShort((short) pixel[2]);
+            }
+        }
+        return bytes.array();
     }
 
     private static byte[] rgbOnWhite(BufferedImage picture, int width, int height) {

@@ -57,7 +57,7 @@ public final class RemoteServer implements Server {
      * Connections are encrypted unless the server is on this computer and there is no CA file.
      *
      * @param address "host:port", or "host" for the default port
-     * @param caFile PEM certificates to trust; if null, those that SECTIO_CA_FILE names, or else Java's own
+     * @param caFile PEM certificates to trust; if null, those that SECTIO_CA_FILE names, or else the system's
      */
     public static RemoteServer connect(String address, String token, Path caFile) {
         Optional<Path> trusted = Optional.ofNullable(caFile).or(() ->
@@ -106,8 +106,9 @@ public final class RemoteServer implements Server {
     }
 
     @Override
-    public TrainResult train(Task task, String name, double minutes, List<TrainingImage> images, Monitor monitor) {
-        List<TrainRequest> opening = Messages.trainOpening(task, name, minutes, images);
+    public TrainResult train(
+            Task task, String name, double minutes, String device, List<TrainingImage> images, Monitor monitor) {
+        List<TrainRequest> opening = Messages.trainOpening(task, name, minutes, device, images);
         List<PixelSource> sources = images.stream().map(TrainingImage::pixels).toList();
         int readers = sources.stream().mapToInt(PixelSource::parallelism).min().orElse(1);
         return call(SectioGrpc.getTrainMethod(), readers, call -> {

@@ -7,7 +7,7 @@ import java.util.List;
 import java.util.function.Function;
 import org.locationtech.jts.geom.Envelope;
 
-/** The order in which sections are numbered, the same as in Python's {@code sectio.geometry.order}. */
+/** The order in which sections are numbered, the same as in Python's {@code sectio.geometry.polygons}. */
 public final class ReadingOrder {
     private record Span(double start, double end) {
         static final Comparator<Span> BY_POSITION = Comparator.comparingDouble(Span::start)

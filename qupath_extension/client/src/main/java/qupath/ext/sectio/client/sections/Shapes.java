@@ -9,6 +9,8 @@ import org.locationtech.jts.geom.GeometryFactory;
 import org.locationtech.jts.geom.MultiPolygon;
 import org.locationtech.jts.geom.Polygon;
 import org.locationtech.jts.geom.PrecisionModel;
+import org.locationtech.jts.geom.prep.PreparedGeometry;
+import org.locationtech.jts.geom.prep.PreparedGeometryFactory;
 import org.locationtech.jts.geom.util.GeometryFixer;
 import org.locationtech.jts.geom.util.PolygonExtracter;
 import org.locationtech.jts.operation.overlayng.OverlayNG;
@@ -36,12 +38,13 @@ public final class Shapes {
         return areaOf(UnaryUnionNG.union(List.<Geometry>copyOf(geometries), FACTORY, GRID));
     }
 
+    /** Subtracts one valid geometry from another. */
     public static MultiPolygon minus(Geometry geometry, Geometry other) {
-        return areaOf(other.isEmpty() ? geometry : OverlayNG.overlay(geometry, other, OverlayNG.DIFFERENCE, GRID));
+        return overlay(geometry, other, OverlayNG.DIFFERENCE);
     }
 
     public static MultiPolygon intersection(Geometry geometry, Geometry other) {
-        return areaOf(OverlayNG.overlay(geometry, other, OverlayNG.INTERSECTION, GRID));
+        return overlay(geometry, other, OverlayNG.INTERSECTION);
     }
 
     /** Drops the parts that are smaller than an area. */
@@ -50,7 +53,7 @@ public final class Shapes {
     }
 
     /** Returns the polygons that are not empty, however deeply the geometry nests them. */
-    static List<Polygon> parts(Geometry geometry) {
+    public static List<Polygon> parts(Geometry geometry) {
         var parts = new ArrayList<Polygon>();
         PolygonExtracter.getPolygons(geometry, parts);
         parts.removeIf(Geometry::isEmpty);
@@ -59,6 +62,26 @@ public final class Shapes {
 
     static MultiPolygon of(List<Polygon> parts) {
         return FACTORY.createMultiPolygon(parts.toArray(Polygon[]::new));
+    }
+
+    /** A class has thousands of parts, and only those that the other's border touches need the slow overlay. */
+    private static MultiPolygon overlay(Geometry geometry, Geometry other, int operation) {
+        PreparedGeometry prepared = PreparedGeometryFactory.prepare(other);
+        boolean keepsInside = operation == OverlayNG.INTERSECTION;
+        var kept = new ArrayList<Polygon>();
+        var crossed = new ArrayList<Polygon>();
+        for (Polygon part : parts(geometry)) {
+            boolean isInside = prepared.intersects(part);
+            if (isInside && !prepared.containsProperly(part)) {
+                crossed.add(part);
+            } else if (isInside == keepsInside) {
+                kept.add(part);
+            }
+        }
+        if (!crossed.isEmpty()) {
+            kept.addAll(parts(OverlayNG.overlay(of(crossed), other, operation, GRID)));
+        }
+        return of(kept);
     }
 
     private static MultiPolygon areaOf(Geometry geometry) {

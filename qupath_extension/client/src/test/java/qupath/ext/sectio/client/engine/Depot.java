@@ -46,7 +46,7 @@ final class Depot implements AutoCloseable {
     final List<String> requests = new CopyOnWriteArrayList<>();
     final Map<String, String> variables = new HashMap<>();
     private final HttpServer server;
-    private final Socket refusingProxy = new Socket();
+    final Socket refusingProxy = new Socket();
 
     Depot(Path folder) throws IOException {
         server = HttpServer.create(new InetSocketAddress("127.0.0.1", 0), 0);
@@ -57,7 +57,7 @@ final class Depot implements AutoCloseable {
                 "UV_DEFAULT_INDEX", address("simple/").toString(), "UV_NO_CONFIG", "1", "UV_HTTP_RETRIES", "0",
                 "ALL_PROXY", "http://127.0.0.1:" + refusingProxy.getLocalPort(), "NO_PROXY", "127.0.0.1",
                 "UV_PYTHON_DOWNLOADS", "never", "UV_CACHE_DIR", folder.resolve("cache").toString(),
-                "SECTIO_TORCH", "pypi", "PATH", pythonOnly(folder).toString()));
+                "PATH", pythonOnly(folder).toString()));
         Optional.ofNullable(System.getenv("SystemRoot")).ifPresent(root -> variables.put("SystemRoot", root));
     }
 
@@ -123,7 +123,7 @@ final class Depot implements AutoCloseable {
         return URI.create("http://127.0.0.1:" + server.getAddress().getPort() + "/" + path);
     }
 
-    private void answer(HttpExchange exchange) throws IOException {
+    void answer(HttpExchange exchange) throws IOException {
         String path = exchange.getRequestURI().getPath().substring(1);
         requests.add(path);
         byte[] body = !path.startsWith("simple/") ? files.get(path) : files.keySet().stream()

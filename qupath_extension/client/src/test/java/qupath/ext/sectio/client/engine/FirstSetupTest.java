@@ -51,7 +51,7 @@ class FirstSetupTest extends SetupFixture {
         depot.files.put(Depot.UV_WHEEL, changed);
 
         assertFails(Kind.ENGINE_FAILED, () -> engine(FIRST_JAR).setUp(Monitor.SILENT)).hasMessageContaining("checksum");
-        assertThat(depot.requests).containsExactly(Depot.UV_WHEEL);
+        assertThat(depot.requests).containsExactly("simple/uv/", Depot.UV_WHEEL);
         assertThat(parts("scratch")).isEmpty();
     }
 
@@ -78,8 +78,7 @@ class FirstSetupTest extends SetupFixture {
     @Test
     void torchComesFromPypiIfItsOwnIndexIsOutOfReach() throws IOException {
         depot.offer("torch", "1");
-        depot.variables.put("SECTIO_TORCH", "cpu");
-        assumeThat(TorchBuild.choose(depot.host())).isEqualTo(TorchBuild.CPU);
+        assumeThat(TorchBuild.choose(depot.host(), false)).isEqualTo(TorchBuild.CPU);
         Engine engine = engine(Depot.payload("torch==1", ""));
 
         engine.setUp(Monitor.SILENT);

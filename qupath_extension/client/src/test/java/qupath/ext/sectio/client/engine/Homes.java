@@ -9,14 +9,14 @@ final class Homes {
     }
 
     static EngineSettings plain(Path home) {
-        return new EngineSettings(home, Optional.empty(), Optional.empty());
+        return new EngineSettings(home, Optional.empty(), Optional.empty(), false);
     }
 
     static EngineSettings withEnvironment(Path home, Path environment) {
-        return new EngineSettings(home, Optional.of(environment), Optional.empty());
+        return new EngineSettings(home, Optional.of(environment), Optional.empty(), false);
     }
 
     static EngineSettings withWheels(Path home, Path wheels) {
-        return new EngineSettings(home, Optional.empty(), Optional.of(wheels));
+        return new EngineSettings(home, Optional.empty(), Optional.of(wheels), false);
     }
 }

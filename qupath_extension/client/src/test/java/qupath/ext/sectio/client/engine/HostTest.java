@@ -25,18 +25,16 @@ class HostTest {
 
     @ParameterizedTest
     @CsvSource({
-        "Windows 11, amd64, '', cpython-3.11-windows-x86_64, PYPI, 450 MB",
-        "Windows 11, amd64, GPU, cpython-3.11-windows-x86_64, GPU, 3.4 GB",
-        "Mac OS X, aarch64, gpu, cpython-3.11-macos-aarch64, PYPI, 450 MB",
-        "Linux, amd64, '', cpython-3.11-linux-x86_64, CPU, 450 MB",
-        "Linux, aarch64, pypi, cpython-3.11-linux-aarch64, PYPI, 3.4 GB"})
-    void eachSystemGetsItsPythonTorchAndUv(
-            String os, String arch, String wish, String python, TorchBuild torch, String size) {
-        var host = new Host(os, arch, Map.of("SECTIO_TORCH", wish));
+        "Windows 11, amd64, cpython-3.11-windows-x86_64, PYPI",
+        "Mac OS X, aarch64, cpython-3.11-macos-aarch64, PYPI",
+        "Linux, amd64, cpython-3.11-linux-x86_64, CPU",
+        "Linux, aarch64, cpython-3.11-linux-aarch64, CPU"})
+    void eachSystemGetsItsPythonTorchAndUv(String os, String arch, String python, TorchBuild torch) {
+        var host = new Host(os, arch, Map.of());
 
         assertThat(host.platform().python("3.11")).isEqualTo(python);
-        assertThat(TorchBuild.choose(host)).isEqualTo(torch);
-        assertThat(plan(host).description()).contains("downloads about " + size);
+        assertThat(TorchBuild.choose(host, false)).isEqualTo(torch);
+        assertThat(plan(host).description()).contains("downloads about 450 MB");
         UvRelease uv = UvRelease.pinned(host.platform());
         assertThat(uv.address().toString()).startsWith("https://").contains(os.substring(0, 3).toLowerCase(Locale.ROOT))
                 .containsPattern(arch.equals("amd64") ? "amd64|x86_64" : "arm64|aarch64");
@@ -62,12 +60,15 @@ class HostTest {
         script(bin.resolve("sysctl"), "echo 1");
         assertThat(new Host("Mac OS X", "x86_64", variables).platform()).isEqualTo(Platform.MACOS);
 
-        script(bin.resolve("nvidia-smi"), "echo 'No devices were found'; exit 6");
-        assertThat(TorchBuild.choose(linux)).isEqualTo(TorchBuild.CPU);
-        script(bin.resolve("nvidia-smi"), "echo 'GPU 0: NVIDIA'");
-        assertThat(TorchBuild.choose(linux)).isEqualTo(TorchBuild.GPU);
+        for (String unusable : List.of("echo 'No devices'; exit 6", "echo '6.1, 580.65.06'", "echo '8.6, 550.54'")) {
+            script(bin.resolve("nvidia-smi"), unusable);
+            assertFails(Kind.INVALID_INPUT, () -> TorchBuild.choose(linux, true)).hasMessageContaining("driver 580");
+        }
+        script(bin.resolve("nvidia-smi"), "echo '6.1, 580.65.06'; echo '12.0, 580.65.06'");
+        assertThat(TorchBuild.choose(linux, false)).isEqualTo(TorchBuild.CPU);
+        assertThat(SetupPlan.on(linux, true, "3.11", false, bin).description()).contains("about 3.4 GB", "NVIDIA");
 
-        script(bin.resolve("uv"), "echo 'uv 0.4.30'");
+        script(bin.resolve("uv"), "echo 'uv 0.10.9'");
         assertThat(plan(linux).description()).contains("the installer uv");
     }
 
@@ -100,10 +101,10 @@ class HostTest {
     }
 
     private static SetupPlan plan(Host host) {
-        return Downloads.on(host, null).plan(new Payload("3.11", "", new byte[0]), false, Path.of("home"));
+        return SetupPlan.on(host, false, "3.11", false, Path.of("home"));
     }
 
-    private static void script(Path file, String body) throws IOException {
+    static void script(Path file, String body) throws IOException {
         assertThat(Files.writeString(file, "#!/bin/sh\n" + body + "\n").toFile().setExecutable(true)).isTrue();
     }
 }

@@ -38,7 +38,7 @@ class TrainTest {
         try (Engine engine = Engine.shared(Homes.withEnvironment(home, Python.VENV))) {
             var stages = new ArrayList<Progress>();
 
-            TrainResult trained = engine.train(Task.TISSUE, "Our lab", 0.01, images, stages::add);
+            TrainResult trained = engine.train(Task.TISSUE, "Our lab", 0.01, "cpu", images, stages::add);
 
             assertThat(read).containsExactlyInAnyOrder(0, 1, 2);
             assertThat(stages).isNotEmpty();
@@ -47,7 +47,8 @@ class TrainTest {
             Options ours = Options.DEFAULTS.withModel("Our lab");
             assertThat(engine.segment(Pictures.glass(), ours, Scope.WHOLE_SLIDE, Monitor.SILENT).models())
                     .extracting(Model::sha256).containsExactly(trained.model().sha256());
-            assertFails(Kind.INVALID_INPUT, () -> engine.train(Task.TISSUE, "Our lab", 0.01, images, Monitor.SILENT))
+            assertFails(Kind.INVALID_INPUT,
+                    () -> engine.train(Task.TISSUE, "Our lab", 0.01, "cpu", images, Monitor.SILENT))
                     .hasMessageContaining("already");
         }
     }

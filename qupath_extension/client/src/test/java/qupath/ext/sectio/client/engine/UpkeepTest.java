@@ -39,7 +39,7 @@ class UpkeepTest extends SetupFixture {
 
     @Test
     void waitsForAnotherQupathAndRecoversWhenThatIsKilled() throws IOException {
-        Process other = Jvm.start(OtherQupath.class, home, "libraries-" + FIRST_JAR.librariesId());
+        Process other = Jvm.start(OtherQupath.class, home, "libraries-" + FIRST_JAR.librariesId(false));
         try {
             assertThat(other.inputReader().readLine()).isEqualTo("setting up");
             Path remains = parts("libraries").getFirst();

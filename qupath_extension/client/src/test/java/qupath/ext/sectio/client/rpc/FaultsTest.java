@@ -126,7 +126,7 @@ class FaultsTest {
                 .hasMessageContaining("Gewebe für alle");
         assertFails(Kind.INVALID_INPUT, () -> segment(Pictures.of(Pictures.glass().picture(), 900), Monitor.SILENT))
                 .hasMessageContaining("µm");
-        assertFails(Kind.NOT_ALLOWED, () -> server.train(Task.TISSUE, "new", 1, List.of(), Monitor.SILENT));
+        assertFails(Kind.NOT_ALLOWED, () -> server.train(Task.TISSUE, "new", 1, "cpu", List.of(), Monitor.SILENT));
     }
 
     @Test

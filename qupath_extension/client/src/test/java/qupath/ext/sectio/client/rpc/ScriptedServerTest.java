@@ -10,7 +10,7 @@ import io.grpc.stub.StreamObserver;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.time.Instant;
-import java.util.Optional;
+import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.IntStream;
@@ -22,12 +22,12 @@ import org.locationtech.jts.geom.Geometry;
 import org.locationtech.jts.geom.GeometryFactory;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Options;
-import qupath.ext.sectio.client.Outline;
 import qupath.ext.sectio.client.Scope;
 import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.Server;
 import qupath.ext.sectio.client.SlideResult;
 import qupath.ext.sectio.client.Version;
+import qupath.ext.sectio.client.sections.Measures;
 import qupath.ext.sectio.client.support.Await;
 import qupath.ext.sectio.client.support.Pictures;
 import qupath.ext.sectio.client.wire.DescribeRequest;
@@ -67,20 +67,25 @@ class ScriptedServerTest {
 
     @Test
     void regionsJoinTheirSectionAndTumorScoresArrive() throws IOException {
-        var section = object(SlideObject.Kind.KIND_SECTION, 2);
-        section.getObjectBuilder().getSuspicionBuilder().getMostSuspiciousBuilder()
-                .setLeft(1).setTop(2).setRight(3).setBottom(4);
-        var summary = summary(4);
-        summary.getSummaryBuilder().addNotices("On the CPU").getSuspicionBuilder().setNotScored("Too faint");
+        var focus = object(SlideObject.Kind.KIND_FOCUS, 7);
+        focus.getObjectBuilder().setX(1).setY(2).getMeasurementsBuilder().putValues("tumor_score", 0.9);
+        var mark = object(SlideObject.Kind.KIND_MARK, 0);
+        mark.getObjectBuilder().setClassName("Hair*");
+        var summary = summary(5);
+        summary.getSummaryBuilder().addNotices("On the CPU").addFlags("dim").getMeasurementsBuilder()
+                .setNotScored("Too faint").addAreasBuilder().setClassName("Stroma: Desmoplastic").setMm2(2);
 
-        SlideResult result = segmentWith(object(SlideObject.Kind.KIND_SECTION, 1), section,
-                object(SlideObject.Kind.KIND_REGION, 2), object(SlideObject.Kind.KIND_PEN, 0), summary);
+        SlideResult result = segmentWith(object(SlideObject.Kind.KIND_SECTION, 1),
+                object(SlideObject.Kind.KIND_SECTION, 2), object(SlideObject.Kind.KIND_REGION, 0), focus, mark,
+                        summary);
 
         assertThat(result.sections()).extracting(each -> each.regions().size()).containsExactly(0, 1);
-        assertThat(result.sections()).extracting(each -> each.suspicion().mostSuspicious())
-                .containsExactly(Optional.empty(), Optional.of(new Envelope(1, 3, 2, 4)));
-        assertThat(result.pen()).extracting(Outline::geometry).containsExactly(SQUARE);
-        assertThat(result.suspicion().notScored()).isEqualTo("Too faint");
+        assertThat(result.sections().getLast().foci()).containsExactly(
+                new SlideResult.Focus(7, SQUARE, new Measures(Map.of("tumor_score", 0.9), Map.of(), null), 1, 2));
+        assertThat(result.marks()).isEqualTo(Map.of("Hair*", SQUARE));
+        assertThat(result.measures())
+                .isEqualTo(new Measures(Map.of(), Map.of("Stroma: Desmoplastic", 2.0), "Too faint"));
+        assertThat(result.flags()).containsExactly("dim");
         assertThat(result.notices()).containsExactly("On the CPU");
     }
 
@@ -138,9 +143,9 @@ class ScriptedServerTest {
         return RemoteServer.onLoopback(scripted.getPort(), "token");
     }
 
-    private static SegmentResponse.Builder object(SlideObject.Kind kind, int section) {
+    private static SegmentResponse.Builder object(SlideObject.Kind kind, int number) {
         return SegmentResponse.newBuilder().setObject(SlideObject.newBuilder()
-                .setKind(kind).setSection(section).setGeometry(WkbChunks.split(SQUARE).getFirst()));
+                .setKind(kind).setNumber(number).setGeometry(WkbChunks.split(SQUARE).getFirst()));
     }
 
     private static SegmentResponse.Builder summary(int objects) {

@@ -26,14 +26,13 @@ import org.locationtech.jts.util.GeometricShapeFactory;
 import qupath.ext.sectio.client.Model;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Options;
-import qupath.ext.sectio.client.Outline;
 import qupath.ext.sectio.client.Progress;
 import qupath.ext.sectio.client.Scope;
 import qupath.ext.sectio.client.SectioException.Kind;
-import qupath.ext.sectio.client.Section;
 import qupath.ext.sectio.client.Server;
 import qupath.ext.sectio.client.ServerInfo;
 import qupath.ext.sectio.client.SlideResult;
+import qupath.ext.sectio.client.SlideResult.Section;
 import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.client.Version;
 import qupath.ext.sectio.client.support.Pictures;
@@ -61,7 +60,7 @@ class SegmentTest {
                 from sectio.demo import demo_image
                 from sectio.options import Options
                 from sectio.pipeline import segment_slide
-                from sectio.slides.memory import ArraySlide
+                from sectio.slides.pyramid import ArraySlide
                 rgb = demo_image(8.0)
                 Image.fromarray(rgb).save(sys.argv[1], compress_level=1)
                 for section in segment_slide(ArraySlide(rgb, 8.0), Options()).sections:
@@ -76,11 +75,9 @@ class SegmentTest {
         assertThat(result.sections()).isNotEmpty().hasSameSizeAs(pythonSections);
         for (Section section : result.sections()) {
             String[] expected = pythonSections.get(section.number() - 1).split(" ", 2);
-            Outline outline = section.outline();
-            assertThat(outline.geometry().equalsExact(new WKTReader().read(expected[1]), 1e-6)).isTrue();
-            assertThat(outline.className()).isEqualTo("Tissue");
-            assertThat(outline.measurements().keySet()).containsExactly("Area mm^2", "Fragments", "Pen area mm^2");
-            assertThat(outline.measurements()).containsEntry("Area mm^2", Double.valueOf(expected[0]));
+            assertThat(section.geometry().equalsExact(new WKTReader().read(expected[1]), 1e-6)).isTrue();
+            assertThat(section.measures().values()).containsKeys("fragments", "pen_area_mm2", "usable_area_mm2")
+                    .containsEntry("area_mm2", Double.valueOf(expected[0]));
         }
     }
 
@@ -108,20 +105,22 @@ class SegmentTest {
 
         assertThat(Python.run("""
                 from sectio.options import Options
-                print(Options.model, Options.device, Options.keep_pen, Options.min_section_mm2, Options.tta)
+                print(Options.model, Options.device, Options.keep_pen, Options.min_section_mm2, Options.tta,
+                      Options.sections)
                 """)).isEqualToIgnoringCase(defaults.model() + " " + defaults.device()
-                + " " + defaults.keepPen() + " " + defaults.minSectionMm2() + " " + defaults.tta());
+                + " " + defaults.keepPen() + " " + defaults.minSectionMm2() + " " + defaults.tta()
+                + " " + defaults.sections());
     }
 
     @Test
     void staysWithinTheChosenRegionAndDropsSmallSections() {
-        Geometry largest = result.sections().stream().map(section -> section.outline().geometry())
+        Geometry largest = result.sections().stream().map(section -> section.geometry())
                 .max(Comparator.comparingDouble(Geometry::getArea)).orElseThrow();
         Geometry patch = largest.getInteriorPoint().buffer(100);
-        var scope = new Scope(List.of(patch), List.of());
+        var scope = new Scope(List.of(patch), List.of(), List.of());
 
         assertThat(server.segment(demo, Options.DEFAULTS, scope, Monitor.SILENT).sections()).isNotEmpty()
-                .allMatch(section -> patch.buffer(0.1).covers(section.outline().geometry()));
+                .allMatch(section -> patch.buffer(0.1).covers(section.geometry()));
         SlideResult strict = server.segment(demo, Options.DEFAULTS.withMinSectionMm2(1e4), scope, Monitor.SILENT);
         assertThat(strict.sections()).isEmpty();
         assertThat(strict.droppedSections()).isPositive();
@@ -138,14 +137,14 @@ class SegmentTest {
         Section section = segmentFixed(circle);
 
         assertThat(section.fixedId()).contains("mine");
-        assertThat(section.outline().geometry().getGeometryN(0).equalsExact(circle)).isTrue();
+        assertThat(section.geometry().getGeometryN(0).equalsExact(circle)).isTrue();
     }
 
     @Test
     void aSelfCrossingOutlineIsRepaired() throws ParseException {
         Section section = segmentFixed(new WKTReader().read("POLYGON ((0 0, 100 100, 100 0, 0 100, 0 0))"));
 
-        assertThat(section.outline().geometry().getArea()).isEqualTo(5000);
+        assertThat(section.geometry().getArea()).isEqualTo(5000);
     }
 
     @Test
@@ -171,7 +170,7 @@ class SegmentTest {
     }
 
     private Section segmentFixed(Geometry outline) {
-        var scope = new Scope(List.of(), List.of(new Scope.FixedSection("mine", outline)));
+        var scope = new Scope(List.of(), List.of(new Scope.FixedSection("mine", outline)), List.of());
         return server.segment(Pictures.glass(), Options.DEFAULTS, scope, Monitor.SILENT).sections().stream()
                 .filter(section -> section.fixedId().isPresent()).findFirst().orElseThrow();
     }

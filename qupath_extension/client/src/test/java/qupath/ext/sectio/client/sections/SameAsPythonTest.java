@@ -8,29 +8,20 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Random;
-import java.util.TreeMap;
-import java.util.UUID;
+import java.util.function.DoubleFunction;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.locationtech.jts.geom.Envelope;
-import org.locationtech.jts.geom.Geometry;
-import qupath.ext.sectio.client.Outline;
 import qupath.ext.sectio.client.support.Python;
 
 /** The rules that exist in both languages. */
 class SameAsPythonTest {
     private static final Gson GSON = new Gson();
-    private static final List<Map<String, Double>> CLASS_AREAS = Stream.of(
-            Map.of("Tumor", 3.0, "Adenoma", 1.0, "Mucosa", 2.0, "Stroma", 0.5, "Immune cells", 0.00125),
-            Map.of("Tumor", 0.005, "Mucosa", 1.0, "Stroma", 1.0),
-            Map.of("Tumor", 0.004, "Mucosa", 0.004, "Stroma", 1.0),
-            Map.of("Tumor", 1.0, "Stroma", 1.0),
-            Map.of("=Liver", 1.0)).<Map<String, Double>>map(TreeMap::new).toList();
-    private static final List<String> NAMES = List.of("é, \"b\".svs", "=1+1.svs", " @x", "\tz", "A.svs");
+    private static final List<String> NAMES = List.of("é, \"b\".svs", "=1+1.svs", " @x", "\tz", "A.svs", "-1", "a.tif",
+            "b.ome.tif", "H20.1234", ".x. .tif");
 
     @Test
     void readingOrder(@TempDir Path folder) throws IOException {
@@ -41,7 +32,7 @@ class SameAsPythonTest {
                 .toList()).toList();
         String expected = Python.run("""
                 import json, sys, shapely
-                from sectio.geometry.order import reading_order
+                from sectio.geometry.polygons import reading_order
                 layouts = [[shapely.box(x, y, x + w, y + h) for x, y, w, h in boxes]
                            for boxes in json.load(open(sys.argv[1]))]
                 print([reading_order(boxes) for boxes in layouts])
@@ -53,58 +44,80 @@ class SameAsPythonTest {
     }
 
     @Test
-    void scoresAndTables(@TempDir Path folder) throws IOException {
-        var tables = new Tables();
-        for (int index = 0; index < NAMES.size(); index++) {
-            Optional<TumorScores> scores = Optional.of(TumorScores.score(CLASS_AREAS.get(index), 0.25, null));
-            tables.add(NAMES.get(index),
-                    new SlideMeasures(List.of(new SectionMeasures(1, 12.34565, 2, 0.5, scores)), 1.5, scores));
-        }
-        tables.add("blank", new SlideMeasures(List.of(), 1.5, Optional.empty()));
-        tables.addFailure("broken", "-cut\nshort");
-        Files.writeString(folder.resolve("in.json"), GSON.toJson(List.of(NAMES, CLASS_AREAS)));
-        Python.run("""
+    void tablesTotalsAndFlags(@TempDir Path folder) throws IOException {
+        Files.writeString(folder.resolve("names.json"), GSON.toJson(NAMES));
+        String sent = Python.run("""
                 import json, pathlib, sys
-                from sectio.exports.record import Record, SectionRecord
-                from sectio.exports.tables import Entry, write_sections_table, write_slides_table
-                from sectio.tumor.measuring import Focus, score
+                from shapely import MultiPolygon, box
+                from sectio.exports.tables import Entry, tables
+                from sectio.geometry.frames import Frame
+                from sectio.options import Options
+                from sectio.result import ModelIdentity, Result, Section, table
+                from sectio.result.record import Source, describe
+                from sectio.result.scores import Focus, TumorScores
                 folder = pathlib.Path(sys.argv[1])
-                def entry(name, tumor):
-                    sections = [SectionRecord(number=1, area_mm2=12.34565, fragments=2, pen_area_mm2=0.5, tumor=tumor)]
-                    return Entry(name, record=Record.model_construct(
-                        status="ok" if tumor else "no tissue", sections=sections if tumor else [], tumor=tumor,
-                        tissue_area_mm2=12.34565 if tumor else 0.0, pen_area_mm2=1.5))
-                entries = [entry(name, score(areas, [Focus(0.25)]))
-                           for name, areas in zip(*json.loads((folder / "in.json").read_bytes()))]
-                entries += [entry("blank", None), Entry("broken", failure="-cut\\nshort")]
-                entries.sort(key=lambda each: each.name)
-                write_slides_table(entries, folder / "slides.csv")
-                write_sections_table(entries, folder / "sections.csv")
+                (folder / "annotations.geojson").touch()
+                square, mark = MultiPolygon([box(0, 0, 100, 100)]), MultiPolygon([box(0, 0, 50, 100)])
+                areas = {"Tumor": 0.3, "Adenoma": 0.25, "Mucosa": 0.2, "Stroma": 0.1, "Stroma: Desmoplastic": 0.00125,
+                         "Usable": 0.0}
+                scores = TumorScores(areas, 0.9, 0.75, 0.3, tumor_fraction=0.4, cut_off=0.5)
+                section = Section(1, square, 12.34565, 2, 0.5, tumor=scores,
+                                  foci=(Focus(1, square, 0.3, 0.9, 1.5, 2.0, "confirmed"),))
+                result = Result(Frame(100, 100, 10, 10), Options(), (ModelIdentity("tissue", "t", "ab"),), (section,),
+                                {"Pen*": mark, "Hair*": mark}, tumor=scores, flags=("dim",))
+                record = describe(result, Source.model_construct(), folder)
+                entries = [Entry(name, record=record) for name in json.loads((folder / "names.json").read_bytes())]
+                entries.append(Entry("broken", failure="-cut\\nshort"))
+                for name, content in tables(sorted(entries, key=lambda each: each.name)).items():
+                    (folder / name).write_bytes(content)
+                [measured] = result.sections
+                print(json.dumps({"values": table.values(measured, "section"), "areas": table.class_areas(measured),
+                                  "notScored": ""}))
                 """, folder);
-        assertThat(tables.slidesCsv()).isEqualTo(Files.readString(folder.resolve("slides.csv")));
-        assertThat(tables.sectionsCsv()).isEqualTo(Files.readString(folder.resolve("sections.csv")));
+
+        SlideMeasures slide =
+                SlideMeasures.of(List.of(new SlideMeasures.Section(1, GSON.fromJson(sent, Measures.class))),
+                new Measures(Map.of(Table.PEN_AREA, 0.5), Map.of("Hair*", 0.5), null), List.of("dim", "no_tissue"));
+        var focus = new Tables.FocusRow(
+                1, 1, new Measures(Map.of(Table.TUMOR_SCORE, 0.9, Table.AREA, 0.3), Map.of(), null), 1.5, 2,
+                        "confirmed");
+        var tables = new Tables();
+        NAMES.forEach(name -> tables.add(name, slide, new PixelSize(10, 10), List.of("t (ab)"), List.of(focus)));
+        tables.addFailure("broken", "-cut\nshort");
+
+        assertThat(tables.files()).containsOnlyKeys("slides.csv", "sections.csv", "foci.csv")
+                .allSatisfy((name, text) -> assertThat(folder.resolve(name)).usingCharset("UTF-8").hasContent(text));
     }
 
     @Test
-    void pythonReadsTheGeoJsonAndUsesTheSameNames(@TempDir Path folder) throws IOException {
-        Geometry ringAndIsland = Shapes.union(List.of(
-                Shapes.minus(ShapesTest.box(0, 0, 10, 10), ShapesTest.box(2, 2, 8, 8)), ShapesTest.box(4, 4, 5, 5)));
-        Path file = Files.writeString(folder.resolve("a.geojson"), GeoJson.write(List.of(
-                new GeoJson.Feature(UUID.randomUUID(), "Ré <\"1\">",
-                        new Outline(ringAndIsland, Vocabulary.TISSUE, 0x00A078, Map.of("Odd", Double.NaN)),
-                        Map.of(Vocabulary.SECTION_KEY, "1")),
-                new GeoJson.Feature(UUID.randomUUID(), null,
-                        new Outline(Shapes.union(List.of()), Vocabulary.PEN, 0, Map.of()), Map.of()))));
-        String printed = Python.run("""
-                import pathlib, sys
-                from sectio.result import vocabulary as v
-                from sectio.exports.geojson import read_objects
-                [found] = read_objects(pathlib.Path(sys.argv[1]))
-                print(found.name, found.class_name == v.TISSUE, found.geometry.area, found.metadata[v.SECTION_KEY])
-                print([v.PEN, v.AREA, v.FRAGMENTS, v.PEN_AREA, v.TUMOR_SCORE, v.TUMOR_STROMA_RATIO, v.LARGEST_FOCUS])
-                """, file);
-        assertThat(printed.replace("'", "").lines()).containsExactly("Ré <\"1\"> True 65.0 1",
-                List.of(Vocabulary.PEN, Vocabulary.AREA, Vocabulary.FRAGMENTS, Vocabulary.PEN_AREA,
-                        Vocabulary.TUMOR_SCORE, Vocabulary.TUMOR_STROMA_RATIO, Vocabulary.LARGEST_FOCUS).toString());
+    void aSharpPartDoesNotClearASlideThatIsMostlyBlurredButItsCarcinomaStands() {
+        var blurred = new Measures(Map.of(Table.AREA, 2.0, Table.USABLE_AREA, 0.5, Table.PEN_AREA, 0.0),
+                Map.of("Blur*", 1.5), "Blurred");
+        DoubleFunction<Measures> slideWith = score -> SlideMeasures.of(List.of(new SlideMeasures.Section(1, blurred),
+                new SlideMeasures.Section(2, new Measures(Map.of(Table.AREA, 1.0, Table.USABLE_AREA, 1.0,
+                        Table.PEN_AREA, 0.0, Table.TUMOR_SCORE, score, Table.CUT_OFF, 0.5), Map.of("Tumor", 0.1), ""))),
+                Measures.NONE, List.of()).total();
+
+        assertThat(slideWith.apply(0.4).tumorScore()).isNull();
+        assertThat(slideWith.apply(0.4).notScored()).isEqualTo("Blurred");
+        assertThat(slideWith.apply(0.5).tumorScore()).isEqualTo(0.5);
+    }
+
+    @Test
+    void folderNames() {
+        List<String> names = List.of("Präparat 1.OME.TIF", "H20.1234", ".x. .tif", "a b.svs", "plain", ". .tif");
+        String expected = Python.run("""
+                import json, sys
+                from sectio.cohort.identity import folder_name
+                print("/".join(map(folder_name, json.loads(r'''%s'''))))
+                """.formatted(GSON.toJson(names)));
+        assertThat(names.stream().map(new Tables()::nextFolder)).containsExactly(expected.split("/"));
+    }
+
+    @Test
+    void noTwoSlidesShareAFolderAndNoNameLeavesTheExport() {
+        assertThat(Stream.of("a.svs", "A.tif", "a.tif", "../../x.tif", "nul.svs", "a:b?.ndpi", "slides.csv.tif")
+                .map(new Tables()::nextFolder))
+                .containsExactly("a", "A_tif", "a_tif_2", "_.._x", "_nul", "a_b_", "slides.csv_tif");
     }
 }

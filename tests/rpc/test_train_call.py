@@ -12,8 +12,7 @@ from sectio.models.folder import BUNDLED
 from sectio.options import Options
 from sectio.pipeline import segment_slide
 from sectio.rpc.client import describe_server, segment_remote
-from sectio.rpc.wire import sectio_pb2 as wire
-from sectio.slides.memory import ArraySlide
+from sectio.slides.pyramid import ArraySlide
 
 SQUARE = box(10, 10, 90, 90)
 
@@ -55,6 +54,7 @@ def test_training_gets_each_images_pixels_labels_and_case_and_stops_on_cancel(ad
     received, stopped = [], threading.Event()
 
     def endless(task, examples, out, minutes, device, progress):
+        assert device == "cpu"
         for example in examples:
             (rgb,) = example.pixels.read([Region.covering(example.pixels.frame, 8.0)])
             received.append((example, rgb))
@@ -64,8 +64,8 @@ def test_training_gets_each_images_pixels_labels_and_case_and_stops_on_cancel(ad
         finally:
             stopped.set()
 
-    monkeypatch.setattr("sectio.rpc.teaching.fine_tune", endless)
-    call = train(address, sources, [(1, "Pen*", SQUARE)])
+    monkeypatch.setattr("sectio.training.finetune.fine_tune", endless)
+    call = train(address, sources, [(1, "Pen*", SQUARE)], device="cpu")
     while not (response := next(call.responses)).HasField("progress"):
         call.send(pixels=answering(sources)(response.pixel_request))
     assert segment_remote(slide, Options(), address, TOKEN).sections, "slides do not wait for training"
@@ -107,7 +107,8 @@ def test_a_name_that_is_taken_is_refused(address, models, sources, tmp_path, nam
     [
         ({"minutes": math.nan}, "minutes"),
         ({"minutes": 0}, "minutes"),
-        ({"task": wire.TASK_UNSPECIFIED}, "tissue or tumor"),
+        ({"device": "cuda:99"}, "cuda"),
+        ({"task": ""}, "tissue or tumor"),
         ({"images": []}, "no reviewed images"),
         ({"images": [{"name": "b.svs", "image": {"width": 9, "height": 9}}]}, "b.svs: The pixel size"),
         ({"labels": [(2, "Tissue", SQUARE)]}, "only 2"),

@@ -1,0 +1,185 @@
+"""Geometry and results as the messages that carry them, and back."""
+
+import io
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+import shapely
+from grpc import StatusCode
+from PIL import Image
+from shapely import MultiPolygon, Polygon
+
+from sectio.errors import SectioError
+from sectio.geometry.frames import RGB, Frame
+from sectio.options import Options
+from sectio.result import ModelIdentity, Result, Section, Task, table
+from sectio.result.classes import TISSUE, TUMOR
+from sectio.result.scores import ClassRegion, Focus, TumorScores
+from sectio.rpc.wire import sectio_pb2 as wire
+
+CHUNK_BYTES = 1 << 20
+POLYGON, MULTIPOLYGON = 3, 6
+BYTE_ORDERS = {0: ">", 1: "<"}
+Object = wire.SlideObject
+
+
+class CallError(SectioError):
+    """Ends a call with a status of its own. Any other SectioError is the client's invalid argument."""
+
+    def __init__(self, code: StatusCode, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def result_messages(result: Result, want_thumbnail: bool) -> Iterator[wire.SegmentResponse]:
+    """The objects in chunks, and last the summary."""
+    objects = list(_objects(result))
+    for message, geometry in objects:
+        for chunk in split_geometry(geometry):
+            response = wire.SegmentResponse(object=message)
+            response.object.geometry.CopyFrom(chunk)
+            yield response
+    summary = wire.Summary(
+        object_count=len(objects),
+        models=[wire.Model(**vars(identity)) for identity in result.models],
+        measurements=_measurements(result, "slide"),
+        dropped_sections=result.dropped_sections,
+        uncertain_fraction=result.uncertain_fraction,
+        notices=result.notices,
+        thumbnail_jpeg=_jpeg(result.thumbnail) if want_thumbnail and result.thumbnail is not None else b"",
+        flags=result.flags,
+        uncertain_spot=result.uncertain_spot,
+        version=result.sectio_version,
+    )
+    yield wire.SegmentResponse(summary=summary)
+
+
+def read_result(chunks: Sequence[Object], summary: wire.Summary, frame: Frame, options: Options) -> Result:
+    objects = list(_joined(chunks))
+    if len(objects) != summary.object_count:
+        raise SectioError(f"The server announced {summary.object_count} objects, but sent {len(objects)}.")
+    sections: list[Section] = []
+    marks = {}
+    for message, geometry in objects:
+        measured = message.measurements
+        if message.kind == Object.KIND_SECTION:
+            known = {"number": message.number, "fixed_id": message.fixed_id or None, "tumor": _scores(measured)}
+            sections.append(table.build(Section, measured.values, geometry=geometry, **known))
+        elif message.kind == Object.KIND_REGION:
+            regions = (*sections[-1].regions, ClassRegion(message.class_name, geometry))
+            sections[-1] = replace(sections[-1], regions=regions)
+        elif message.kind == Object.KIND_FOCUS:
+            focus = table.build(
+                Focus, measured.values, number=message.number, geometry=geometry, x=message.x, y=message.y
+            )
+            sections[-1] = replace(sections[-1], foci=(*sections[-1].foci, focus))
+        elif message.kind == Object.KIND_MARK:
+            marks[message.class_name] = geometry
+    return table.build(
+        Result,
+        summary.measurements.values,
+        frame=frame,
+        options=options,
+        models=tuple(map(model_identity, summary.models)),
+        sections=tuple(sections),
+        marks=marks,
+        dropped_sections=summary.dropped_sections,
+        uncertain_fraction=summary.uncertain_fraction,
+        tumor=_scores(summary.measurements),
+        notices=tuple(summary.notices),
+        thumbnail=np.array(Image.open(io.BytesIO(summary.thumbnail_jpeg))) if summary.thumbnail_jpeg else None,
+        flags=tuple(summary.flags),
+        sectio_version=summary.version,
+        uncertain_spot=(summary.uncertain_spot[0], summary.uncertain_spot[1]) if summary.uncertain_spot else None,
+    )
+
+
+def model_identity(model: wire.Model) -> ModelIdentity:
+    return ModelIdentity(cast(Task, model.task), model.name, model.sha256)
+
+
+def _objects(result: Result) -> Iterator[tuple[Object, MultiPolygon]]:
+    for section in result.sections:
+        message = Object(kind=Object.KIND_SECTION, class_name=TISSUE, number=section.number, fixed_id=section.fixed_id)
+        message.measurements.CopyFrom(_measurements(section, "section"))
+        yield message, section.geometry
+        for region in section.regions:
+            yield Object(kind=Object.KIND_REGION, class_name=region.name), region.geometry
+        for focus in section.foci:
+            message = Object(kind=Object.KIND_FOCUS, class_name=TUMOR, number=focus.number, x=focus.x, y=focus.y)
+            message.measurements.values.update(table.values(focus, "focus"))
+            yield message, focus.geometry
+    for name, mark in result.marks.items():
+        yield Object(kind=Object.KIND_MARK, class_name=name), mark
+
+
+def _measurements(measured: Result | Section, level: table.Level) -> wire.Measurements:
+    return wire.Measurements(
+        values=table.values(measured, level),
+        areas=[wire.ClassArea(class_name=name, mm2=area) for name, area in table.class_areas(measured).items()],
+        not_scored=measured.tumor.not_scored or "" if measured.tumor else None,
+    )
+
+
+def _scores(measured: wire.Measurements) -> TumorScores | None:
+    if not measured.HasField("not_scored"):
+        return None
+    areas = {area.class_name: area.mm2 for area in measured.areas if not table.is_mark(area.class_name)}
+    return table.build(TumorScores, measured.values, class_areas_mm2=areas, not_scored=measured.not_scored or None)
+
+
+def _jpeg(thumbnail: RGB) -> bytes:
+    buffer = io.BytesIO()
+    Image.fromarray(thumbnail).save(buffer, "JPEG", quality=85)
+    return buffer.getvalue()
+
+
+def _joined(chunks: Iterable[Object]) -> Iterator[tuple[Object, MultiPolygon]]:
+    wkb = bytearray()
+    for message in chunks:
+        wkb += message.geometry.wkb
+        if not message.geometry.more:
+            yield message, parse_geometry(bytes(wkb))
+            wkb.clear()
+
+
+def split_geometry(geometry: MultiPolygon) -> Iterator[wire.WkbChunk]:
+    wkb = shapely.to_wkb(geometry, output_dimension=2)
+    for start in range(0, len(wkb), CHUNK_BYTES):
+        yield wire.WkbChunk(wkb=wkb[start : start + CHUNK_BYTES], more=start + CHUNK_BYTES < len(wkb))
+
+
+def parse_geometry(wkb: bytes) -> MultiPolygon:
+    """The joined chunks of a Polygon or MultiPolygon, which may yet be invalid."""
+    try:
+        _check_layout(wkb)
+        with np.errstate(invalid="ignore"):
+            geometry = shapely.from_wkb(wkb)
+    except (struct.error, LookupError, ValueError, shapely.errors.GEOSException):
+        raise SectioError("An outline is not the WKB of a two-dimensional Polygon or MultiPolygon.") from None
+    return MultiPolygon([geometry]) if isinstance(geometry, Polygon) else geometry
+
+
+def _check_layout(wkb: bytes) -> None:
+    """GEOS follows nested collections without limit, and a deep one would crash the process."""
+    _, kind, count = _header(wkb, 0)
+    at, polygons = (9, count) if kind == MULTIPOLYGON else (0, 1)
+    for _ in range(polygons):
+        order, kind, rings = _header(wkb, at)
+        if kind != POLYGON:
+            raise ValueError("not a polygon")
+        at += 9
+        for _ in range(rings):
+            (points,) = struct.unpack_from(f"{order}I", wkb, at)
+            at += 4 + 16 * points
+    if at != len(wkb):
+        raise ValueError("wrong length")
+
+
+def _header(wkb: bytes, at: int) -> tuple[str, int, int]:
+    order = BYTE_ORDERS[wkb[at]]
+    kind, count = struct.unpack_from(f"{order}II", wkb, at + 1)
+    return order, kind, count

@@ -1,0 +1,83 @@
+package qupath.ext.sectio;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
+
+import java.awt.image.BufferedImage;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import qupath.ext.sectio.client.sections.SlideMeasures;
+import qupath.ext.sectio.images.ProjectMetadata;
+import qupath.ext.sectio.objects.Measuring;
+import qupath.lib.io.PathIO;
+import qupath.lib.objects.hierarchy.PathObjectHierarchy;
+import qupath.lib.projects.ProjectIO;
+
+/**
+ * A project and its export, as 0.2.0 wrote them. Both sections are reviewed. The second has the user's name and
+ * H-score, tissue under pen, and Tumor that was brushed from 0.1 to 0.4 mm².
+ */
+class EarlierVersionTest {
+    private static final Path STORED = Path.of(
+            System.getProperty("sectio.root"), "qupath_extension/plugin/src/test/resources/project-0.2.0");
+
+    @TempDir
+    private Path folder;
+
+    @Test
+    void aProjectOpensWholeWithItsScoreAsTheFraction() throws IOException {
+        try (Stream<Path> files = Files.walk(STORED)) {
+            for (Path file : files.skip(1).toList()) {
+                Files.copy(file, folder.resolve(STORED.relativize(file)));
+            }
+        }
+        var project = ProjectIO.loadProject(folder.resolve("project.qpproj").toFile(), BufferedImage.class);
+        var entry = project.getImageList().getFirst();
+        ProjectMetadata.migrate(project);
+        assertThat(entry.getMetadata()).containsEntry("Sectio tumor fraction", "0.3000")
+                .containsEntry("Sectio tumor score", "not scored");
+        Map<String, String> columns = Map.copyOf(entry.getMetadata());
+        var scene = new Scene(entry.readImageData());
+
+        assertWhole(scene);
+        ProjectMetadata.write(entry, scene.imageData());
+        assertThat(entry.getMetadata()).containsAllEntriesOf(columns);
+
+        scene.run();
+        assertThat(scene.slideScores().tumorScore()).isEqualTo(0.9);
+        assertThat(scene.section(2).getMeasurements()).containsEntry("H-score", 120.0)
+                .containsEntry("Tumor area mm^2", 0.4).containsEntry("Pen area mm^2", 0.05);
+    }
+
+    @Test
+    void itsExportImportsTheSameAndFollowsAnEdit() throws IOException {
+        Scene scene = Scene.scored();
+        scene.hierarchy().setHierarchy(new PathObjectHierarchy());
+        scene.hierarchy().addObjects(PathIO.readObjects(STORED.resolve("annotations.geojson")));
+        assertWhole(scene);
+
+        Slides.brush(scene.imageData(), scene.section(1), Scene.strip(20, 100));
+
+        assertThat(scene.slideScores().tumorFraction()).isCloseTo(0.4 / 1.8, within(1e-6));
+        assertThat(scene.slideScores().tumorScore()).isNull();
+    }
+
+    private static void assertWhole(Scene scene) {
+        SlideMeasures measures = Measuring.update(scene.imageData());
+        assertThat(scene.hierarchy().getAnnotationObjects()).hasSize(7).allMatch(each -> each.getLevel() == 1);
+        assertThat(measures.sections()).extracting(each -> each.measures().tumorFraction().floatValue())
+                .containsExactly(0.2f, 0.4f);
+        assertThat(measures.total().tumorFraction()).isCloseTo(0.3, within(1e-6));
+        assertThat(measures.total().tumorScore()).isNull();
+        assertThat(measures.total().notScored()).contains("0.2.0");
+        assertThat(measures.usableAreaMm2()).isEqualTo(2);
+        assertThat(scene.section(2).getName()).isEqualTo("Deep level");
+        assertThat(scene.section(2).getMeasurements()).containsEntry("H-score", 120.0).doesNotContainKey("Tumor score");
+        assertThat(measures.sections().getLast().penAreaMm2()).isCloseTo(0.05, within(1e-6));
+    }
+}
