@@ -1,8 +1,6 @@
 import os
-import signal
 import subprocess
 import sys
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
@@ -227,19 +225,27 @@ def test_slides_at_urls_resume_and_export_and_their_secrets_go_nowhere(sectio, b
     assert "SECRET" not in str(runs) + str(contents(tmp_path / "out"))
 
 
-@pytest.mark.skipif(os.name == "nt", reason="Ctrl+C would reach every process of the console")
-def test_ctrl_c_stops_at_once(tmp_path):
+CTRL_C = """
+import os, signal, threading, time
+import sectio.cli, sectio.cohort.slide_job, support.cohorts
+
+def press():
+    while not os.path.exists("out/a"):
+        time.sleep(0.1)
+    time.sleep(2)
+    # As on Windows, the signal arrives in another thread, and so does not wake the main one.
+    signal.raise_signal(signal.SIGINT)
+
+threading.Thread(target=press, daemon=True).start()
+sectio.cohort.slide_job.LocalSegmenter = support.cohorts.BoxSegmenter
+sectio.cli.main()
+"""
+
+
+def test_ctrl_c_does_not_wait_for_the_slide(tmp_path):
     write_slide(tmp_path / "in/a.tif")
     write_slide(tmp_path / "in/b.tif", width=HANGS)
-    script = "import sectio.cli, sectio.cohort.slide_job as job, support.cohorts as stand_in\n"
-    script += "job.LocalSegmenter = stand_in.BoxSegmenter; sectio.cli.main()"
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])}
-    command = [sys.executable, "-c", script, "segment", "in", "-o", "out"]
-    with subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True) as process:
-        while not (tmp_path / "out/a").exists():
-            assert process.poll() is None
-            time.sleep(0.1)
-        time.sleep(1)
-        process.send_signal(signal.SIGINT)
-        assert "Stopped with 1 of 2 slides done" in process.communicate()[0]
-    assert process.returncode == 130
+    command = [sys.executable, "-c", CTRL_C, "segment", "in", "-o", "out", "--jobs", "1"]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, timeout=300)
+    assert (done.returncode, done.stdout[:31]) == (130, b"Stopped with 1 of 2 slides done")
