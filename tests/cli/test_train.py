@@ -4,8 +4,9 @@ import json
 import re
 
 import pytest
+from shapely import box
 
-from support.lab import LEFT, RIGHT, run_sectio, write_lab
+from support.lab import LEFT, RIGHT, SIDE, run_sectio, write_lab
 
 
 def test_a_trained_model_segments_and_is_named_in_the_result(tmp_path, capsys):
@@ -51,4 +52,10 @@ def test_tumor_is_evaluated_on_a_users_regions_and_slide_labels(tmp_path, capsys
     code, output = run_sectio(capsys, "evaluate", "tumor", tmp_path)
     assert code == 0, output
     assert re.search(r"Cortex Dice +0\.0000", output)
-    assert re.search(r"With tumor +1\n|1 with tumor \(a\.tif\)", output)
+    assert re.search(r"With tumor +1\n +Without tumor +1\n +AUROC", output)
+
+
+def test_a_slide_that_the_user_marked_as_unusable_is_not_scored(tmp_path, capsys):
+    write_lab(tmp_path, [("Ignore*", box(0, 0, SIDE, SIDE))], "a", um_per_px=2)
+    (tmp_path / "labels.csv").write_text("slide,tumor\na,yes\n")
+    assert "Not scored, so in no figure: 1 with tumor" in run_sectio(capsys, "evaluate", "tumor", tmp_path)[1]

@@ -145,6 +145,13 @@ def test_a_row_never_labels_the_slide_of_that_name_in_another_folder(tmp_path):
     assert read(tmp_path, "tumor")["p2/HE.tif"].has_tumor
 
 
+def test_merged_cells_do_not_split_a_case_and_a_hard_space_is_a_space(tmp_path):
+    write_lab(tmp_path, names=["a 1", "b"])
+    (tmp_path / "labels.csv").write_text("slide,case\na\xa01,P1\nb,\n", encoding="utf-8")
+    with pytest.raises(SectioError, match=r"^\S+ line 3: its case is empty"):
+        read(tmp_path)
+
+
 def test_cases_in_a_workbook_are_not_passed_over(tmp_path):
     (write_lab(tmp_path) / "labels.xlsx").touch()
     with pytest.raises(SectioError, match="is a workbook"):

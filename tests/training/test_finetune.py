@@ -87,6 +87,7 @@ def test_wide_glass_that_nobody_annotated_is_background_and_never_fat():
     assert [sample.sets[code - 1].weights(["Background", "Fat"]) for code in (glass, fat)] == [[1, 0], [0, 1]]
 
 
+@pytest.mark.slow
 def test_the_model_folder_holds_nothing_of_the_slides(tmp_path):
     earlier = tmp_path / "new.comparison"
     earlier.mkdir()

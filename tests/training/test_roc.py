@@ -1,10 +1,13 @@
 """`sectio evaluate tumor` on saved results."""
 
 import re
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 
+from sectio.exports.tables import Entry, tables
+from support.export_scene import saved, scored
 from support.lab import run_sectio
 
 HEADER = "slide,status,tumor_score,tumor_fraction,tumor_cut_off,case,diagnosis"
@@ -86,3 +89,19 @@ def test_what_cannot_be_validated_is_refused(out, capsys, table, options, messag
     (out / "slides.csv").write_text("\n".join(table))
     code, output = evaluate(capsys, out, *options)
     assert (code, message in output, (out / "roc.svg").exists()) == (1, True, False), output
+
+
+def test_the_table_that_a_run_writes_is_read(tmp_path, capsys):
+    record = saved(scored(), tmp_path)
+    benign = saved(replace(scored(), tumor=replace(record.tumor, tumor_score=0.25)), tmp_path)
+    entries = [
+        Entry("=a.svs", record=record, case="1", columns={"Is tumor": "yes"}),
+        Entry("b.svs", record=benign, case="2", columns={"Is tumor": "no"}),
+        Entry("c.svs", failure="Damaged.", case="2", columns={"Is tumor": "no"}),
+    ]
+    (tmp_path / "slides.csv").write_bytes(tables(entries)["slides.csv"])
+    code, output = evaluate(capsys, tmp_path)
+    assert code == 0, output
+    assert "AUROC 1.000\n Cut-off for 95% sensitivity 0.7500" in output
+    assert "own cut-off 0.5000" in output
+    assert "1 without tumor (c.svs)" in output

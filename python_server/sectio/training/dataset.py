@@ -128,10 +128,15 @@ def read_facts(
     )
     findings.notices.append(f"From {path.name}: {used}.{unused}")
     found: dict[str, SlideFacts] = {}
-    missing = []
+    missing, has_cases = [], any(row["case"] for row in table.rows)
     for row in table.rows:
         try:
             facts = facts_of(row)
+            if not row["slide"]:
+                raise row.error("it names no slide.")
+            # A spreadsheet saves merged cells so, and one patient would pass for several.
+            if has_cases and not row["case"] and (facts.has_tumor is not None or not validating):
+                raise row.error("its case is empty, unlike others. Fill it in, or write n/a.")
             match index.anywhere(row["slide"]):
                 case [] if validating:
                     missing.append(row["slide"])
@@ -149,7 +154,7 @@ def read_facts(
 
 
 def facts_of(row: Row) -> SlideFacts:
-    case, answer = (" ".join(_key(row[column]).split()) for column in ("case", "tumor"))
+    case, answer = _key(row["case"]), _key(row["tumor"])
     # "None" could mean that there is no tumor, or that nobody knows.
     if answer not in (*_YES, *_NO, *NO_VALUE - {"none"}):
         raise row.error(f"tumor must be yes, no or empty, not '{row['tumor']}'.")
@@ -178,7 +183,7 @@ def _with_cases(slides: Sequence[LabelledSlide], findings: Findings) -> list[Lab
     by_folder = len(set(folders)) > 1
     if not all(slide.case for slide in slides):
         unit = "subfolder" if by_folder else "slide"
-        findings.notices.append(f"Each {unit} counts as one case, unless labels.csv has the columns slide and case.")
+        findings.notices.append(f"Each {unit} counts as one case, unless labels.csv gives a slide's case.")
     return [
         replace(slide, case=slide.case or (f"{folder}/" if by_folder and folder.name else slide.name))
         for slide, folder in zip(slides, folders, strict=True)
@@ -187,7 +192,8 @@ def _with_cases(slides: Sequence[LabelledSlide], findings: Findings) -> list[Lab
 
 def _key(name: str) -> str:
     """In a table that Sectio wrote, an apostrophe keeps a spreadsheet from running a name as a formula."""
-    return unicodedata.normalize("NFC", name.replace("\\", "/")).casefold().strip().removeprefix("'").removeprefix("./")
+    plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return plain.replace("\\", "/").removeprefix("'").removeprefix("./")
 
 
 def _annotation_files(folder: Path, index: SlideIndex, findings: Findings) -> dict[str, Path]:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from sectio.errors import SectioError
 from sectio.models.devices import choose_device, device_notices
-from sectio.models.loading import load_model
 from sectio.options import Options
 from sectio.progress import Progress
 from sectio.tissue.model import load_tissue_model
@@ -17,7 +16,7 @@ from sectio.training.tissue.scoring import predict, score_with_baselines, summar
 from sectio.training.tumor.accuracy import evaluate_regions, score_slides
 from sectio.training.tumor.challenge import evaluate_semicol, find_semicol, read_semicol
 from sectio.training.tumor.samples import annotated_samples
-from sectio.tumor.model import TumorModel
+from sectio.tumor.model import load_tumor_model
 
 _EVERY_PIXEL = 10**12
 _REMARK = "Measured against your labels, on every slide. Slides that the model learned from flatter it."
@@ -44,7 +43,7 @@ def evaluate_tumor(
     """Also gives the scores of the slides that have a slide-level label."""
     assert options.tumor_model
     model, findings = (
-        load_model(TumorModel, options.tumor_model, "tumor", choose_device(options.device)),
+        load_tumor_model(options.tumor_model, choose_device(options.device)),
         Findings(notices=device_notices(options.device)),
     )
     scale = model.card.um_per_px

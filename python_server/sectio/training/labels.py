@@ -12,11 +12,12 @@ import shapely
 from shapely import MultiPolygon
 
 from sectio.errors import SectioError
+from sectio.geometry.polygons import unite
 from sectio.progress import Progress
 from sectio.result import Task
 from sectio.result.classes import BACKGROUND, COLORECTAL, IGNORE, PEN, TISSUE, TUMOR
 from sectio.result.geojson import KIND_KEY, GeoObject, read_objects
-from sectio.result.table import COLORS, is_mark
+from sectio.result.table import MARKS, is_mark
 from sectio.slides.slide import Slide
 
 Item = TypeVar("Item")
@@ -27,7 +28,7 @@ HARMLESS_REPAIR = 0.01
 """Rounding on export can make an outline touch itself. Mending that changes far less than this share of its area."""
 REGION = "Region*"
 """QuPath's class for a region of interest. On a slide that has any, only their inside is learned from."""
-_GEOMETRY_CLASSES = (TISSUE, REGION, *filter(is_mark, COLORS))
+_GEOMETRY_CLASSES = (TISSUE, REGION, *MARKS)
 _TYPO_LIKENESS = 0.87
 
 
@@ -41,6 +42,11 @@ class LabelledSlide:
     """Class names with valid outlines, in the slide's full-resolution pixels. Each `Tissue` is one section."""
     has_tumor: bool | None = None
     """The slide-level label, if there is one."""
+
+    @property
+    def marked(self) -> MultiPolygon:
+        """Where a tumor model is neither taught nor judged."""
+        return unite(outline for name, outline in self.labels if is_mark(name))
 
 
 def counted(items: Sequence[Item], stage: str, progress: Progress) -> Iterator[Item]:

@@ -2,12 +2,11 @@ import numpy as np
 import torch
 from shapely import MultiPolygon, box
 
-from sectio.models.loading import load_model
 from sectio.slides.pyramid import ArraySlide
 from sectio.training.labels import LabelledSlide
 from sectio.training.losses import corrected_loss
 from sectio.training.tumor.samples import ClassSet, Sample, classify, remembered_samples
-from sectio.tumor.model import TumorModel
+from sectio.tumor.model import load_tumor_model
 from support.lab import LEFT, PINK, drawn
 
 CPU = torch.device("cpu")
@@ -35,7 +34,7 @@ def test_unlabelled_and_remembered_pixels_keep_their_answer():
 
 def remembered(annotated_as):
     """Of a slide of one tissue, whose upper left corner is annotated as a class that depends on the model's."""
-    model = load_model(TumorModel, "colorectal", "tumor", CPU)
+    model = load_tumor_model("colorectal", CPU)
     tissue = np.tile(drawn(0, (LEFT, PINK))[100:200, 50:150], (6, 6, 1))
     slide = ArraySlide(np.pad(tissue, [(0, 300), (0, 300), (0, 0)], constant_values=243), 2)
     seen = int(np.bincount(classify(model, tissue, 2).ravel()).argmax())

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sectio.geometry.frames import RGB
-from sectio.options import Options
+from sectio.options import Options, Scope
 from sectio.pipeline import segment_slide
 from sectio.progress import Progress
 from sectio.result.classes import BACKGROUND
@@ -64,7 +64,7 @@ def score_slides(slides: Sequence[LabelledSlide], options: Options, progress: Pr
         def advance(stage: str, fraction: float, done: int = done) -> None:
             progress("Evaluating", (done + fraction * (stage == "Scoring tumor")) / len(listed))
 
-        found = segment_slide(slide.pixels, options, progress=advance).tumor or TumorScores()
+        found = segment_slide(slide.pixels, options, Scope(excluded=slide.marked), advance).tumor or TumorScores()
         scored.append(Scored(slide.name, slide.case, bool(slide.has_tumor), found.tumor_score, found.cut_off))
     return scored
 

@@ -99,8 +99,7 @@ def weak_samples(
     """Without tumor, their pixels are labelled as any other of `ruled_out_from`."""
     others = ClassSet(tuple(name for name in ruled_out_from if name != TUMOR))
     scanner = slide.name.rpartition("/")[0] or slide.name
-    marked = unite(outline for name, outline in slide.labels if is_mark(name))
-    for rgb in _tissue_tiles(slide, um_per_px, most_px, marked, device, progress):
+    for rgb in _tissue_tiles(slide, um_per_px, most_px, slide.marked, device, progress):
         if others.likely and not slide.has_tumor:
             yield Sample(rgb, np.ones(rgb.shape[:2], np.uint8), (others,), False, "listed", scanner)
         else:

@@ -15,7 +15,7 @@ from torch import nn
 from sectio.errors import SectioError
 from sectio.geometry.frames import RGB
 from sectio.models.card import ModelCard
-from sectio.models.loading import find_weights, load_model, load_network
+from sectio.models.loading import find_weights, load_network
 from sectio.models.memory import require_memory, total_memory
 from sectio.models.paper_networks import PAPER_TUMOR, PAPER_TUMOR_UM_PER_PX, PaperTumorNetwork
 from sectio.models.published import paper_thresholds
@@ -34,7 +34,7 @@ from sectio.training.tumor.accuracy import evaluate_regions, score_slides, slide
 from sectio.training.tumor.challenge import Patch
 from sectio.training.tumor.recipes import FINE_TUNE, PAPER_BATCH, PAPER_CROP_PX, paper_hyperparameters, train_tumor
 from sectio.training.tumor.samples import Sample, annotated_samples, remembered_samples, weak_samples
-from sectio.tumor.model import TumorModel
+from sectio.tumor.model import load_tumor_model
 from sectio.tumor.suitability import MAX_ENLARGEMENT, MIN_HE_FRACTION, he_fraction
 
 BYTES_PER_PIXEL = 4
@@ -78,7 +78,7 @@ class TumorTrainer:
         annotated = [each for each in learned if classes_of([each]) and self.keeps_classes]
         for slide, part in reading(annotated, progress):
             own = [sample for sample in self.samples if sample.scanner == slide.name]
-            model = load_model(TumorModel, config.start, "tumor", device)
+            model = load_tumor_model(config.start, device)
             self.remembered += remembered_samples(model, slide, own, budget // 4 // len(annotated), part)
         # The paper's segmentation loss ignores these tiles.
         ruled_out_from = () if config.recipe == Recipe.PAPER else classes
@@ -136,7 +136,7 @@ class TumorTrainer:
 
     def evaluate(self, model: str, progress: Progress) -> Evaluation:
         """The error is what the mean of Dice and AUROC lacks of 1. One that could not be measured is left out."""
-        loaded = load_model(TumorModel, model, "tumor", self.device)
+        loaded = load_tumor_model(model, self.device)
         samples = counted(self.held_samples, "Evaluating", progress)
         regions = evaluate_regions(loaded, samples, self.card.um_per_px, new_classes=self.card.classes)
         options = Options(tumor_model=model, device=str(self.device))
