@@ -8,8 +8,7 @@ from torch import Tensor
 
 from benchmarks import Figures
 from sectio.models.devices import use_huge_pages
-from sectio.published.tissue_network import PaperTissueNetwork
-from sectio.published.tumor_network import PaperTumorNetwork
+from sectio.models.paper_networks import PaperTissueNetwork, PaperTumorNetwork
 from sectio.result.classes import SEMICOL_CLASSES
 
 SIDE_PX = 1024

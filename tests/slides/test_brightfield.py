@@ -77,6 +77,7 @@ def test_ycbcr_that_is_labelled_as_something_else_gets_its_true_colours(tmp_path
     assert np.abs(read(path) - RGB[part]).max() <= 2
 
 
+@pytest.mark.slow
 def test_the_real_mislabelled_dicom_has_the_colours_of_its_svs(shared_data):
     svs = read(shared_data / "formats" / "CMU-1-Small-Region.svs")
     assert np.abs(read(shared_data / "faults" / "ycbcr-labelled-ict.dcm") - svs).mean() < 4

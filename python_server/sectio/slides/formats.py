@@ -142,10 +142,3 @@ def filesystem_of(url: str) -> tuple[AbstractFileSystem, str]:
     # A signature covers the URL as it is written, so only what cannot be sent is escaped.
     path = f"{protocol.lower()}://{quote(rest, safe=string.punctuation)}"
     return fsspec.filesystem("http", encoded=True, client_kwargs=client), path
-
-
-def companions(path: Path) -> list[Path]:
-    return [file for file in slide_files(path) if file != path]
-
-
-dicom_series = _series_uid

@@ -23,9 +23,7 @@ from sectio.slides.readers import StoredImage
 TILE_CACHE_BYTES = 64 << 20
 STRIP_CACHE_BYTES = 256 << 20
 
-_SIDE_IMAGE = re.compile(
-    r"^(slide )?(label|macro|thumbnail|overview|map)( image)?( \d+x\d+)?\s*$", re.IGNORECASE | re.MULTILINE
-)
+_SIDE_IMAGE = re.compile(r"^(slide )?(label|macro|thumbnail)( image)?( \d+x\d+)?\s*$", re.IGNORECASE | re.MULTILINE)
 _COARSEST_SCAN = 8
 """A picture whose pixels are more times as large as the main one's shows the whole glass slide, and its label."""
 _SCANNERS = ("svs", "ndpi", "qpi")

@@ -1,1 +1,0 @@
-from sectio.slides.pyramid import ArraySlide, array_level  # noqa: F401
