@@ -99,9 +99,11 @@ def test_a_file_that_is_open_on_windows_is_named_and_the_earlier_result_stays(tm
             raise PermissionError(13, "Access is denied")
         os.replace(source, target)  # noqa: PTH105
 
-    with monkeypatch.context() as patch, pytest.raises(SectioError, match="is open in another program") as raised:
-        patch.setattr(Path, "replace", replace)
-        publish(tmp_path, NEW)
+    with (tmp_path / name).open("rb"), monkeypatch.context() as patch:
+        if os.name != "nt":
+            patch.setattr(Path, "replace", replace)
+        with pytest.raises(SectioError, match="is open in another program") as raised:
+            publish(tmp_path, NEW)
     assert str(tmp_path / name) in str(raised.value)
     assert contents(tmp_path) == before
     publish(tmp_path, NEW)

@@ -131,17 +131,17 @@ def test_a_slide_shows_its_foci_and_why_a_section_is_not_scored(show):
     )
     fitted = page.locator("#sheet").bounding_box()["width"]
     page.get_by_role("button", name="Go to focus 2").click()
-    stage, marker = page.locator("#stage").bounding_box(), page.locator(".marker").bounding_box()
+    stage, marker = page.locator("#stage").bounding_box(), page.locator(".marker").last.bounding_box()
     assert page.locator("#sheet").bounding_box()["width"] == pytest.approx(3 * fitted, abs=1)
     assert marker["x"] + marker["width"] / 2 == pytest.approx(stage["x"] + stage["width"] / 2, abs=2)
     page.mouse.move(400, 300)
     page.mouse.down()
     page.mouse.move(300, 300)
-    assert page.locator(".marker").bounding_box()["x"] == pytest.approx(marker["x"] - 100, abs=2)
+    assert page.locator(".marker").last.bounding_box()["x"] == pytest.approx(marker["x"] - 100, abs=2)
     expect(page.locator(".bare")).to_be_hidden()
     page.keyboard.press("o")
     expect(page.locator(".bare")).to_be_visible()
-    expect(page.locator(".marker")).to_be_hidden()
+    expect(page.locator(".marker").last).to_be_hidden()
 
 
 def test_a_narrow_window_has_the_picture_above_the_numbers(show):

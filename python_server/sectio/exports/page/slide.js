@@ -94,8 +94,7 @@ const stage = {
     };
     const marker = (text, [x, y], kind) =>
       element("span", { className: `marker ${kind}`, style: `left: ${100 * x}%; top: ${100 * y}%` }, element("b", {}, text));
-    // The picture itself marks the first.
-    const markers = slide.foci.slice(1).map((focus) => marker(focus.number, focus.spot, "focus"));
+    const markers = slide.foci.map(({ number, spot }) => (number === 1 ? marker("Focus 1", spot, "first") : marker(number, spot, "")));
     if (slide.uncertain) markers.push(marker("?", slide.uncertain, "uncertain"));
     this.node.replaceChildren(element("div", { id: "sheet" }, outlined, bare, ...markers));
     this.zoomTo(1);
