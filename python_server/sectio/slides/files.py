@@ -1,19 +1,17 @@
 """Opens a slide, wherever it is, with the reader that suits it."""
 
-from __future__ import annotations
-
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from io import BufferedIOBase
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Literal, TypeAlias, TypeGuard
+from typing import Literal
 from urllib.parse import unquote
 
 import numpy as np
 from openslide import OpenSlide
 from PIL import Image
+from tiffslide import TiffSlide
 
 from sectio.errors import PixelSizeError, SlideError
 from sectio.geometry.frames import Frame
@@ -23,13 +21,9 @@ from sectio.slides.formats import CLOSED_SUFFIXES, QUPATH_SUFFIXES, filesystem_o
 from sectio.slides.pyramid import PyramidSlide, shrunk_levels
 from sectio.slides.readers import StoredImage, blamed_on_file
 from sectio.slides.slide import PLAUSIBLE_RANGE, UM_PER_INCH, check_frame, is_plausible, is_print_resolution
+from sectio.slides.tiff import TiffScans
 
-if TYPE_CHECKING:
-    from tiffslide import TiffSlide
-
-    from sectio.slides.tiff import TiffScans
-
-SlideLike: TypeAlias = "str | os.PathLike[str] | OpenSlide | TiffSlide | np.ndarray | Image.Image"
+SlideLike = str | os.PathLike[str] | OpenSlide | TiffSlide | np.ndarray | Image.Image
 """A path, a URL, a slide that OpenSlide or tiffslide has open, or pixels."""
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -112,7 +106,7 @@ def _source(slide: SlideLike) -> SlideLike:
     """An open slide's file is opened again, so that it gives the same result as its path."""
     if isinstance(slide, OpenSlide):
         slide = os.fsdecode(slide._filename)
-    elif _is_tiffslide(slide):
+    elif isinstance(slide, TiffSlide):
         file = slide.ts_tifffile.filehandle
         if not (file.is_file and Path(file.path).is_file()):
             return slide
@@ -130,9 +124,7 @@ def _open(source: SlideLike, stack: ExitStack) -> list[StoredImage] | TiffScans:
         return [readers.from_array(source)]
     if isinstance(source, Image.Image):
         return [readers.from_image(source)]
-    if _is_tiffslide(source):
-        from sectio.slides.tiff import TiffScans
-
+    if isinstance(source, TiffSlide):
         return TiffScans(source.ts_tifffile)
     if not isinstance(source, Path | str):
         raise SlideError(
@@ -183,23 +175,14 @@ def _open_file(source: Path | str, stack: ExitStack) -> BufferedIOBase:
 
 
 def _open_tiff(file: BufferedIOBase, source: Path | str, stack: ExitStack) -> TiffScans:
-    # Slow to import, and other formats do without.
-    from tiffslide import TiffSlide
-
-    from sectio.slides.tiff import TiffScans
-
     file.seek(0)
     # Each file of an OME set describes all the set's images, and stands here for its own alone.
     slide = stack.enter_context(TiffSlide(file, tifffile_options={"name": _name(source), "_multifile": False}))
     return TiffScans(slide.ts_tifffile)
 
 
-def _is_tiffslide(slide: object) -> TypeGuard[TiffSlide]:
-    return "tiffslide" in sys.modules and isinstance(slide, sys.modules["tiffslide"].TiffSlide)
-
-
 def _name(source: SlideLike) -> str:
-    if _is_tiffslide(source):
+    if isinstance(source, TiffSlide):
         return source.ts_tifffile.filename.partition("?")[0]
     if is_url(source):
         return unquote(redact(source).rpartition("/")[2])

@@ -43,7 +43,11 @@ def walk_slides(folder: Path) -> Iterator[Path | OSError]:
     waiting, visited = [folder], set()
     while waiting:
         folder = waiting.pop()
-        if (real := os.path.realpath(folder)) in visited:
+        try:
+            real = os.path.realpath(folder)
+        except OSError:  # As on some of Windows's network and RAM disks.
+            real = str(folder)
+        if real in visited:
             continue
         visited.add(real)
         try:
