@@ -1,6 +1,7 @@
 import os
 import shutil
 
+import h5py
 import numpy as np
 import pytest
 import tifffile
@@ -65,7 +66,7 @@ def test_another_slide_of_the_same_name_size_and_time_gets_a_result_of_its_own(t
     assert areas(tmp_path / "out") == {"HE.tif": "0.6400", "p2/HE.tif": "0.1600"}
 
 
-@pytest.mark.parametrize("name", ["b.tif", "case 2/a.tif", "x/y/c.tiff"])
+@pytest.mark.parametrize("name", ["b.tif", "case 2/a.tif", "x/y/c.tiff", "case 1/a.tiff"])
 def test_a_renamed_slide_takes_its_result_along(tmp_path, monkeypatch, name):
     slides, out = tmp_path / "in", tmp_path / "out"
     write_slide(slides / "case 1/a.tif")
@@ -80,17 +81,20 @@ def test_a_renamed_slide_takes_its_result_along(tmp_path, monkeypatch, name):
     assert read_record(out / entry.folder).slide.path == str(slides / name)
     assert [path.stem for path in out.glob("clam/patches/*")] == [(out / name).stem]
     assert read_csv(out / "clam/slides.csv") == [{"slide_id": (out / name).name}]
-    assert not (out / "case 1").exists()
+    assert len(list(out.rglob("result.json"))) == 1
     assert run([slides], out, formats=("clam",)).skipped == 1
 
 
-def test_slides_that_swap_names_swap_results(tmp_path):
+def test_slides_that_swap_names_swap_results(tmp_path, monkeypatch):
     a, b = write_slide(tmp_path / "in/a.tif"), write_slide(tmp_path / "in/b.tif", tissue_px=50)
-    run([a, b], tmp_path / "out")
+    run([a, b], tmp_path / "out", formats=("clam",))
     spare = a.rename(tmp_path / "spare")
     b.rename(a)
     spare.rename(b)
-    assert run([a, b], tmp_path / "out").skipped == 2
+    monkeypatch.delattr(BoxSegmenter, "segment")
+    run([a, b], tmp_path / "out")
+    with h5py.File(tmp_path / "out/clam/patches/b.h5") as file:
+        assert len(file["coords"]) == 9
     assert areas(tmp_path / "out") == {"a.tif": "0.1600", "b.tif": "0.6400"}
 
 

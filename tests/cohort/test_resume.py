@@ -157,7 +157,7 @@ def test_a_new_version_leaves_a_corrected_result_alone(slides, out):
 def test_the_tables_keep_the_slides_of_earlier_runs(slides, out):
     (slides / "b.tif").touch()
     run([slides], out)
-    assert run([write_slide(slides / "c.tif")], out).others == 2
+    assert len(run([write_slide(slides / "c.tif")], out).others) == 2
     assert statuses(out) == {"a.tif": "ok", "b.tif": "failed", "c.tif": "ok"}
     run([write_slide(slides / "b.tif")], out)
     assert statuses(out) == {"a.tif": "ok", "b.tif": "ok", "c.tif": "ok"}

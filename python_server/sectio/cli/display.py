@@ -11,6 +11,7 @@ from rich.console import Console
 
 from sectio.cohort.inputs import plain
 from sectio.cohort.run import REPORT, Run
+from sectio.cohort.slide_job import code_sha256
 from sectio.exports.report import concerns
 from sectio.exports.tables import Entry
 from sectio.result.geojson import ANNOTATIONS
@@ -91,9 +92,13 @@ def print_summary(run: Run, out: Path, um_per_px_given: bool) -> None:
         if name != usual:
             lines.append(f"{out / usual} holds your own work, so the new one is {name}.")
     if run.others:
-        lines.append(f"The tables and any exports also hold {counted(run.others, 'slide')} from earlier runs.")
-        if (out / "clam").is_dir() or (out / "trident").is_dir():
-            lines.append("  So may clam/slides.csv. To keep to a list, run sectio export with --slides LIST.")
+        lines.append(f"The tables and any exports also hold {counted(len(run.others), 'slide')} from earlier runs.")
+        if outdated := sum(each.record.code_sha256 != code_sha256() for each in run.others if each.record):
+            lines.append(
+                f"  Another version of Sectio made {outdated} of them. Segment those too, to have one version."
+            )
+        if (out / "clam").is_dir():
+            lines.append("  So does clam/slides.csv. To keep to a list, run sectio export with --slides LIST.")
     tables = ", ".join(name for usual, name in run.summary.items() if usual != REPORT)
     print_lines([*lines, f"Report:    {out / run.summary[REPORT]}, beside {tables}"])
 

@@ -11,8 +11,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from sectio.cohort.inputs import READING_THREADS, SHARED_EXPORT_FOLDERS, SlideInput, name_parts, unlimited
+from sectio.cohort.inputs import READING_THREADS, SHARED_EXPORT_FOLDERS, SlideInput, name_parts, resolved, unlimited
 from sectio.errors import SectioError, SlideError
+from sectio.exports.job import flat_names
 from sectio.exports.publishing import LEDGER, STATE
 from sectio.result.record import RECORD, Record, Source, read_record
 from sectio.slides.formats import filesystem_of, is_url, slide_files
@@ -100,13 +101,14 @@ def recognise(slides: Sequence[SlideInput], results: Mapping[str, Record]) -> di
         for index, slide in sampled.items():
             sources = spare[slide.size_bytes, slide.region]
             same = (folder for folder, each in sources.items() if _is_same(slide, each) and is_near(slide, each))
-            if index not in known and (folder := next(same, None)):
+            if index not in known and (folder := next(same, "")):
                 known[index] = folder, slide
                 del sources[folder]
     # What cannot be read now keeps the result that was made at its path.
     for index, folder in in_place.items():
         slide, source = sampled.get(index, slides[index]), results[folder].slide
-        if index not in known and not slide.size_bytes and spare[source.size_bytes, source.region].pop(folder, None):
+        if index not in known and not slide.size_bytes and folder in spare[source.size_bytes, source.region]:
+            del spare[source.size_bytes, source.region][folder]
             known[index] = folder, slide
     return known
 
@@ -156,12 +158,26 @@ def folder_name(file_name: str) -> str:
     return PurePosixPath(file_name).stem.strip(". ") or "slide"
 
 
+def stem_of(slide: SlideInput | Source) -> str:
+    """The folder that the slide gets if that is free."""
+    name = folder_name(name_parts(slide.path)[-1]) + f"_scan_{slide.region}" * bool(slide.region)
+    return str(PurePosixPath(slide.name).parent / name)
+
+
+def flat_names_of(slides: Mapping[str, SlideInput], results: Mapping[str, Record]) -> dict[str, str]:
+    """By folder. TRIDENT and CLAM look for the file's present stem, whichever folder its result has."""
+    stems = {
+        folder: stem_of(each) for folder, each in ({key: results[key].slide for key in results} | dict(slides)).items()
+    }
+    counts = Counter(map(_folded, stems.values()))
+    keys = {folder: stem if counts[_folded(stem)] == 1 else folder for folder, stem in stems.items()}
+    flat = flat_names(set(keys.values()))
+    return {folder: flat[key] for folder, key in keys.items()}
+
+
 def _candidates(slide: SlideInput) -> Iterator[str]:
     file = PurePosixPath(name_parts(slide.path)[-1])
-    stem = str(PurePosixPath(slide.name).parent / folder_name(file.name)) + (
-        f"_scan_{slide.region}" * bool(slide.region)
-    )
-    yield stem
+    yield (stem := stem_of(slide))
     typed = f"{stem}_{file.suffix.strip('. ').lower()}".rstrip("_")
     yield typed
     yield from (f"{typed}_{number}" for number in itertools.count(2))
@@ -187,7 +203,7 @@ def _is_same(slide: SlideInput, source: Source) -> bool:
 
 
 def _real(path: str) -> str:
-    return path if is_url(path) else os.path.normcase(os.path.realpath(unlimited(path)))
+    return path if is_url(path) else os.path.normcase(resolved(path))
 
 
 def _with_parent(slide: SlideInput) -> SlideInput:

@@ -65,6 +65,14 @@ def unlimited(path: str | Path) -> Path:
     return Path(text)
 
 
+def resolved(path: str | Path) -> Path:
+    """With links followed, where the disk can say where they lead."""
+    try:
+        return Path(os.path.realpath(unlimited(path)))
+    except (OSError, UnicodeError):
+        return unlimited(path)
+
+
 def plain(text: object) -> str:
     """With the paths in it as users write them."""
     return str(text).replace("\\\\?\\UNC\\", "\\\\").replace("\\\\?\\", "")
@@ -110,7 +118,7 @@ def find_slides(inputs: Sequence[str], say: Say, um_per_px_alone: float | None =
     for given, um_per_px, columns in named:
         for slide in _expand(given, several_folders):
             if slide.url or not _is_output(unlimited(slide.path), written):
-                key = slide.url or os.path.realpath(slide.location)
+                key = slide.url or str(resolved(slide.path))
                 slides[key] = _with_facts(slides.get(key, slide), um_per_px, columns)
     if not slides:
         raise SectioError(
@@ -169,6 +177,8 @@ def with_size(slide: SlideInput) -> SlideInput:
         return replace(slide, problem=f"There is no file {error.filename}.")
     except OSError as error:
         return replace(slide, problem=f"{error.filename} cannot be read: {error.strerror}.")
+    except UnicodeError:
+        return replace(slide, problem="This system's locale cannot spell the file's name. Use a UTF-8 locale.")
     size, modified = sum(stat.st_size for stat in stats), max(stat.st_mtime_ns for stat in stats)
     return replace(slide, size_bytes=size, modified_ns=modified)
 

@@ -6,13 +6,12 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from sectio.cohort import identity
-from sectio.cohort.inputs import SlideInput, name_parts, unlimited
+from sectio.cohort.inputs import SlideInput, name_parts, resolved
 from sectio.cohort.pools import Pool
 from sectio.cohort.resume import remove_exports
 from sectio.cohort.run import Watcher, work
 from sectio.cohort.slide_job import Job, Recipe
 from sectio.errors import SectioError
-from sectio.exports.job import flat_names
 from sectio.exports.patch_lists import publish_slide_list
 from sectio.exports.publishing import STATE, claim
 from sectio.exports.tables import Entry, cell_text
@@ -27,7 +26,7 @@ _WHOLE_SLIDE = 0
 
 def plan_exports(source: Path, out: Path | None, slides: Sequence[SlideInput], recipe: Recipe) -> list[Job]:
     """`source` is an output folder or a part of one, a GeoJSON file, or a folder of them."""
-    source, out = unlimited(source.resolve()), out and unlimited(out.resolve())
+    source, out = resolved(source), out and resolved(out)
     if not source.exists():
         raise SectioError(f"There is no file or folder {source}.")
     if source.name in (ANNOTATIONS, RECORD) and (source.parent / RECORD).is_file():
@@ -69,7 +68,7 @@ def run_exports(jobs: Sequence[Job], only_these: bool, pool: Pool, watcher: Watc
     with claim(out):
         wanted = [job for job in jobs if _WHOLE_SLIDE not in job.left_out]
         for job in (job for job in jobs if _WHOLE_SLIDE in job.left_out):
-            remove_exports(out, job.folder, formats, {name: job.stamp(name, "") for name in formats})
+            remove_exports(out, job.folder, {name: job.stamp(name, "") for name in formats})
         watcher.planned(len(wanted), 0)
         entries = []
         try:
@@ -92,7 +91,7 @@ def _plan_saved(source: Path, out: Path | None, slides: Sequence[SlideInput], re
         if path.parent.relative_to(root).as_posix() not in results and (path.parent / ANNOTATIONS).exists():
             read_record(path.parent)  # Raises the reason why it is unreadable.
     located = _locate(results, slides)
-    flat = _flat_names(located, results)
+    flat = identity.flat_names_of(located, results)
     jobs = [
         Job(located[folder], out or root, folder, flat[folder], recipe, record, root / folder / ANNOTATIONS)
         for folder, record in results.items()
@@ -128,7 +127,7 @@ def _plan_corrected(files: Sequence[Path], out: Path, slides: Sequence[SlideInpu
             )
         if chosen.setdefault(matches[0], file) != file:
             raise SectioError(f"Both {chosen[matches[0]]} and {file} belong to one slide. Keep one.")
-    flat = _flat_names({folder: folders[folder] for folder in chosen}, results)
+    flat = identity.flat_names_of({folder: folders[folder] for folder in chosen}, results)
     return [
         Job(folders[folder], out, folder, flat[folder], recipe, results.get(folder), file, is_users=True)
         for folder, file in chosen.items()
@@ -149,17 +148,6 @@ def _locate(results: Mapping[str, Record], slides: Sequence[SlideInput]) -> dict
             found[folder] = alike[0] if len(alike) == 1 else recorded
         found[folder] = replace(found[folder], name=source.name, region=source.region)
     return found
-
-
-def _flat_names(slides: Mapping[str, SlideInput], results: Mapping[str, Record]) -> dict[str, str]:
-    """TRIDENT and CLAM look for a slide that has been renamed under its new name."""
-    flat = flat_names({*results, *slides})
-    for folder, slide in slides.items():
-        if folder in results and (name := name_parts(slide.path)[-1]) != name_parts(results[folder].slide.path)[-1]:
-            (stem,) = flat_names([identity.folder_name(name)]).values()
-            if stem.casefold() not in map(str.casefold, flat.values()):
-                flat[folder] = stem
-    return flat
 
 
 def _by_name(slides: Mapping[str, SlideInput]) -> dict[str, list[str]]:

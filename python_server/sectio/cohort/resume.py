@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sectio.cohort import identity
-from sectio.cohort.inputs import SlideInput
+from sectio.cohort.inputs import SlideInput, name_parts
 from sectio.cohort.lists import Say
 from sectio.cohort.slide_job import BY_USER, Job, Setup, code_sha256, describe_source
 from sectio.errors import SectioError
@@ -30,7 +30,7 @@ class Shelf:
         self._results = identity.find_results(out) | {f"{identity.REPLACED}/{key}": aside[key] for key in aside}
         self.former_names: dict[str, str] = {}
         """By the new name. Empty for a slide that the tables did not list."""
-        self.has_moved = False
+        self.has_changed = False
 
     def listed(self) -> dict[str, Record]:
         return {folder: record for folder, record in self._results.items() if identity.is_listed(folder)}
@@ -54,20 +54,35 @@ class Shelf:
         named = identity.name_apart([slide for _, slide in homeless], {*taken, *reserved_names})
         free = identity.free_folders(named, self._out, self._results)
         for (old, _), slide, new in zip(homeless, named, free, strict=True):
-            self.former_names[slide.name] = ""
-            if old and identity.is_listed(old):
-                self.former_names[slide.name] = self._results[old].slide.name
-                self._say(f"{self._results[old].slide.name} is now {slide.name}, and keeps its result.")
-            placed[old if old and not self._move(old, new) else new] = slide
+            self.former_names[slide.name] = self._rename(old, slide) if old and identity.is_listed(old) else ""
+            stays = old.casefold() == identity.stem_of(slide).casefold()
+            placed[old if old and (stays or not self._move(old, new)) else new] = slide
         for folder, slide in placed.items():
             self._follow(folder, slide)
         return placed
 
+    def _rename(self, folder: str, slide: SlideInput) -> str:
+        """Returns the former name. The patch lists that go by it are removed, and noted as outdated."""
+        source, stamps = self._results[folder].slide, {}
+        self._say(f"{source.name} is now {slide.name}, and keeps its result.")
+        if name_parts(source.path)[-1] != name_parts(slide.path)[-1]:
+            for name, stamp in self._shared_exports(folder).items():
+                stamps[name] = "" if stamp.endswith(BY_USER) else f"{stamp} outdated"
+                if not stamps[name]:
+                    self._say(f"Its {name} export followed your corrections, so make it again with sectio export.")
+        remove_exports(self._out, folder, stamps)
+        self.has_changed = True
+        return source.name
+
+    def _shared_exports(self, folder: str) -> dict[str, str]:
+        """The stamps of those outside the slide's folder, by format."""
+        parts = Ledger.read(self._out / folder).parts
+        return {name: part.settings for name, part in parts.items() if any(file[:3] == "../" for file in part.files)}
+
     def _set_aside(self, folder: str) -> None:
         name = self._results[folder].slide.name
         # Its patch lists would pass for the new slide's.
-        shared = [key for key, part in Ledger.read(self._out / folder).parts.items() if _is_shared(part)]
-        remove_exports(self._out, folder, shared)
+        remove_exports(self._out, folder, dict.fromkeys(self._shared_exports(folder), ""))
         places = (f"{identity.REPLACED}/{number}/{Path(folder).name}" for number in itertools.count(1))
         if self._move(folder, place := next(each for each in places if not (self._out / each).exists())):
             self._say(f"{name} is not the file that it was. The earlier one's result is kept in {self._out / place}.")
@@ -97,7 +112,7 @@ class Shelf:
         parts = {name: rebased(part) for name, part in ledger.parts.items()}
         Ledger(parts=parts, unsettled=tuple(map(rebased, ledger.unsettled))).write(target)
         self._results[new] = self._results.pop(old)
-        self.has_moved = True
+        self.has_changed = True
         return True
 
     def _follow(self, folder: str, slide: SlideInput) -> None:
@@ -117,10 +132,9 @@ class Shelf:
                 draft.publish()
 
 
-def remove_exports(out: Path, folder: str, formats: Collection[str], stamps: Mapping[str, str] | None = None) -> None:
-    """But for files that the user has edited."""
-    if formats:
-        parts = {name: Part(settings=(stamps or {}).get(name, ""), files={}) for name in formats}
+def remove_exports(out: Path, folder: str, stamps: Mapping[str, str]) -> None:
+    """Of each format, the files go unless the user has edited them, and the ledger keeps just this stamp."""
+    if parts := {name: Part(settings=stamp, files={}) for name, stamp in stamps.items()}:
         (out / folder).mkdir(parents=True, exist_ok=True)
         Draft(out, folder, parts).publish()
 
@@ -199,7 +213,3 @@ def _settings_in(stamp: str) -> ExportSettings | None:
         return ExportSettings(**{each.arg: ast.literal_eval(each.value) for each in call.keywords})
     except (ValueError, SyntaxError, TypeError):
         return None
-
-
-def _is_shared(part: Part) -> bool:
-    return any(name.startswith("../") for name in part.files)

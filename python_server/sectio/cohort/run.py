@@ -11,6 +11,7 @@ from typing import Protocol, TypeVar
 
 from pydantic import TypeAdapter
 
+from sectio.cohort.identity import flat_names_of
 from sectio.cohort.inputs import SlideInput, plain, unlimited
 from sectio.cohort.lists import Say
 from sectio.cohort.pools import Pool, run_one
@@ -18,7 +19,6 @@ from sectio.cohort.resume import Shelf, remove_exports, what_is_left
 from sectio.cohort.slide_job import Job, Recipe, Segmenter, Setup, run_job
 from sectio.cohort.worker import DiskFullError, Supervisor, explain
 from sectio.errors import SectioError
-from sectio.exports.job import flat_names
 from sectio.exports.publishing import STATE, Draft, Ledger, claim
 from sectio.exports.report import report
 from sectio.exports.tables import Entry, tables
@@ -45,8 +45,8 @@ class Run:
     entries: list[Entry] = field(default_factory=list)
     """This run's slides, whether done, skipped or failed."""
     skipped: int = 0
-    others: int = 0
-    """How many more slides the tables list, from earlier runs."""
+    others: list[Entry] = field(default_factory=list)
+    """What else the tables list, from earlier runs."""
     summary: dict[str, str] = field(default_factory=dict)
     """The name that each table and the report got, by its usual name."""
     interrupted: bool = False
@@ -73,7 +73,7 @@ def run_cohort(
         shelf, summary = Shelf(out, watcher.say), _Summary(out, watcher.say)
         placed = shelf.place(slides, summary.failed_names(but_for={slide.path for slide in slides}))
         results = shelf.listed()
-        flat = flat_names({*placed, *results})
+        flat = flat_names_of(placed, results)
         entries = {folder: Entry(slide.name, folder, results.get(folder)) for folder, slide in placed.items()}
         jobs, hopeless = [], []
         for folder, slide in placed.items():
@@ -103,7 +103,7 @@ def run_cohort(
             pool.close()
         run.entries = list(entries.values())
         first = run.entries[0]
-        changed = shelf.has_moved or run.interrupted or first.record != results.get(first.folder)
+        changed = shelf.has_changed or run.interrupted or first.record != results.get(first.folder)
         if alone and len(entries) == 1 and first.failure and not changed:
             raise SectioError(f"{first.name}: {first.failure}")
         try:
@@ -128,7 +128,7 @@ def work(jobs: Sequence[Job], asked: Collection[str], pool: Pool, most_jobs: int
                 draft.publish()
                 entry = replace(entry, record=outcome.record)
             # An export of the outlines that were replaced would contradict the new ones.
-            remove_exports(job.out, job.folder, () if job.annotations else outcome.failed_exports)
+            remove_exports(job.out, job.folder, {} if job.annotations else dict.fromkeys(outcome.failed_exports, ""))
             for notice in outcome.notices:
                 watcher.say(f"{entry.name}: {notice}")
             for name, cause in outcome.failed_exports.items():
@@ -183,7 +183,7 @@ class _Summary:
         }
         others |= {name: replace(others.get(name, Entry(name)), failure=reason) for _, name, reason in failures}
         failures += [(placed[entry.folder].path, entry.name, entry.failure) for entry in run.entries if entry.failure]
-        run.others = len(others)
+        run.others = list(others.values())
 
         columns = {name: self._columns.get(name, {}) for name in others}
         failed_as = {(path, name) for path, name, _ in self._failures}

@@ -53,6 +53,8 @@ def explain(error: Exception) -> SectioError:
             return DiskFullError("The disk is full. Finished slides are kept: free some space, and run this again.")
         cause = cause.__cause__
     text = " ".join(str(error).splitlines())
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return SectioError(f"{error.filename}: {error.strerror}.")
     if isinstance(error, SectioError | OSError):
         return SectioError(text)
     if isinstance(error, MemoryError):
