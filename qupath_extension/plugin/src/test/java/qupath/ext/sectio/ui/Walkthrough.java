@@ -1,0 +1,244 @@
+package qupath.ext.sectio.ui;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.awt.image.BufferedImage;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.TimeUnit;
+import javafx.application.Platform;
+import javafx.event.Event;
+import javafx.event.EventType;
+import javafx.geometry.Point2D;
+import javafx.scene.Node;
+import javafx.scene.control.ButtonBase;
+import javafx.scene.control.ScrollPane;
+import javafx.scene.control.TableView;
+import javafx.scene.input.KeyCode;
+import javafx.scene.input.KeyEvent;
+import javafx.scene.input.MouseButton;
+import javafx.scene.input.MouseEvent;
+import javafx.scene.input.PickResult;
+import javafx.stage.Stage;
+import javafx.stage.Window;
+import qupath.ext.sectio.Scene;
+import qupath.ext.sectio.Settings;
+import qupath.ext.sectio.Slides;
+import qupath.ext.sectio.client.Model;
+import qupath.ext.sectio.client.Task;
+import qupath.ext.sectio.client.TrainResult;
+import qupath.ext.sectio.client.support.Python;
+import qupath.ext.sectio.images.ProjectImage;
+import qupath.ext.sectio.objects.Inventory;
+import qupath.lib.gui.QuPathGUI;
+import qupath.lib.gui.prefs.PathPrefs;
+import qupath.lib.gui.viewer.QuPathViewer;
+import qupath.lib.images.ImageData;
+import qupath.lib.objects.PathObject;
+import qupath.lib.projects.Project;
+
+/** Works QuPath's window as a user does. A step that goes wrong ends the program with its error. */
+public final class Walkthrough {
+    private final QuPathGUI qupath;
+    private final QuPathViewer viewer;
+    private final Commands commands;
+    private final Scene scene = Scene.scored();
+
+    private Walkthrough() {
+        PathPrefs.imageTypeSettingProperty().set(PathPrefs.ImageTypeSetting.NONE);
+        qupath = QuPathGUI.createInstance(new Stage());
+        qupath.getStage().setWidth(1366);
+        qupath.getStage().setHeight(700);
+        viewer = qupath.getViewer();
+        ProjectImage.setViewers(() -> LiveImage.openImages(qupath));
+        commands = new Commands(qupath);
+    }
+
+    public static void main(String[] arguments) {
+        try {
+            new Settings(false, "", "", "", Python.VENV.toString(), "", false).save();
+            Platform.startup(() -> { });
+            Walkthrough steps = get(Walkthrough::new);
+            steps.openScoredSlideWithEveryButtonInView();
+            steps.reviewOneFocus();
+            steps.selectSectionsAndPan();
+            steps.splitAndUndo();
+            steps.holdSpaceAsTrainingEnds();
+            steps.switchImageDuringARun();
+            Runtime.getRuntime().halt(0);
+        } catch (Exception | AssertionError e) {
+            e.printStackTrace();
+            Runtime.getRuntime().halt(1);
+        }
+    }
+
+    private void openScoredSlideWithEveryButtonInView() throws Exception {
+        run(() -> {
+            viewer.setImageData(scene.imageData());
+            commands.choices.tumorModel.set(Choices.COLORECTAL);
+            commands.showPane();
+        });
+        await(() -> pane().lookup(".table-view") != null && table().getItems().size() == 2);
+        await(() -> {
+            var scrolling = (ScrollPane) pane().lookup(".scroll-pane");
+            double bottom = scrolling.localToScene(scrolling.getLayoutBounds()).getMaxY();
+            return button("Export…").localToScene(button("Export…").getLayoutBounds()).getMaxY() <= bottom;
+        });
+    }
+
+    private void reviewOneFocus() throws Exception {
+        run(() -> button("Go to the most suspicious focus").fire());
+        assertThat(selection()).containsExactly(scene.focus(1));
+        run(() -> button("Reject").fire());
+        assertThat(scene.slideScores().tumorScore()).isEqualTo(0.3);
+
+        await(() -> {
+            button("Go to the most suspicious focus").fire();
+            return viewer.getSelectedObject() == scene.focus(2);
+        });
+        run(() -> qupath.getUndoRedoManager().undoOnce());
+        assertThat(scene.slideScores().tumorScore()).isEqualTo(0.9);
+        awaitTable();
+    }
+
+    private void selectSectionsAndPan() throws Exception {
+        run(() -> table().getSelectionModel().clearAndSelect(1));
+        assertThat(viewer.getSelectedObject()).isSameAs(scene.section(2));
+
+        run(() -> click(50, 50, 2));
+        assertThat(selection()).containsExactly(scene.section(1));
+        double centre = viewer.getCenterPixelX();
+        run(() -> drag(50, 50, 70, 50));
+        assertThat(viewer.getCenterPixelX()).isLessThan(centre);
+        assertThat(scene.section(1).getROI().getBoundsX()).isZero();
+
+        run(() -> click(50, 50, 2));
+        assertThat(selection()).containsExactly(scene.mucosa());
+    }
+
+    private void splitAndUndo() throws Exception {
+        int objects = scene.hierarchy().nObjects();
+        run(() -> button("Split").fire());
+        run(() -> drag(250, -5, 250, 110));
+        assertThat(Inventory.of(scene.hierarchy()).sections()).hasSize(3);
+
+        run(() -> qupath.getUndoRedoManager().undoOnce());
+        assertThat(Inventory.of(scene.hierarchy()).sections()).hasSize(2);
+        assertThat(scene.hierarchy().nObjects()).isEqualTo(objects);
+    }
+
+    private void holdSpaceAsTrainingEnds() throws Exception {
+        CompletableFuture<Boolean> adopted = CompletableFuture.supplyAsync(() -> TrainDialog.showResult(
+                new TrainResult(new Model(Task.TISSUE, "Ours", "", ""), false, "Worse")), Platform::runLater);
+        await(() -> Window.getWindows().size() == 2
+                && Window.getWindows().getLast().getScene().getFocusOwner() != null);
+        Window dialog = get(() -> Window.getWindows().getLast());
+        for (KeyCode key : List.of(KeyCode.SPACE, KeyCode.ENTER)) {
+            run(() -> List.of(KeyEvent.KEY_PRESSED, KeyEvent.KEY_RELEASED).forEach(type -> Event.fireEvent(
+                    dialog.getScene().getFocusOwner(), new KeyEvent(type, "", "", key, false, false, false, false))));
+        }
+        run(dialog::hide);
+        assertThat(adopted.get(1, TimeUnit.MINUTES)).isFalse();
+    }
+
+    private void switchImageDuringARun() throws Exception {
+        Project<BufferedImage> project = Slides.project(
+                Files.createDirectory(Path.of(System.getProperty("user.home"), "project")), "a.tif", "b.tif");
+        ImageData<BufferedImage> first = project.getImageList().getFirst().readImageData();
+        ImageData<BufferedImage> second = project.getImageList().getLast().readImageData();
+        run(() -> {
+            scene.imageData().setChanged(false);
+            qupath.setProject(project);
+            viewer.setImageData(first);
+            commands.choices.tumorModel.set("");
+            commands.segmentSlide();
+            viewer.setImageData(second);
+        });
+        await(() -> !commands.jobs.running.get());
+
+        assertThat(commands.jobs.message.get()).contains("a.tif is segmented and saved");
+        assertThat(Inventory.of(project.getImageList().getFirst().readHierarchy()).sections()).hasSize(3);
+        assertThat(second.getHierarchy().isEmpty()).isTrue();
+    }
+
+    /** Undo replaces every object, and the pane follows a moment later. */
+    private void awaitTable() throws Exception {
+        await(() -> {
+            table().getSelectionModel().clearSelection();
+            table().getSelectionModel().select(0);
+            return viewer.getSelectedObject() == scene.section(1);
+        });
+    }
+
+    private List<PathObject> selection() throws Exception {
+        return get(() -> List.copyOf(scene.hierarchy().getSelectionModel().getSelectedObjects()));
+    }
+
+    private Node pane() {
+        return qupath.getAnalysisTabPane().getTabs().get(1).getContent();
+    }
+
+    private TableView<?> table() {
+        return (TableView<?>) pane().lookup(".table-view");
+    }
+
+    private ButtonBase button(String text) {
+        return (ButtonBase) pane().lookupAll("*").stream()
+                .filter(node -> node instanceof ButtonBase found && text.equals(found.getText())).findAny()
+                .orElseThrow();
+    }
+
+    private void click(double x, double y, int count) {
+        for (int click = 1; click <= count; click++) {
+            mouse(MouseEvent.MOUSE_PRESSED, inScene(x, y), click);
+            mouse(MouseEvent.MOUSE_RELEASED, inScene(x, y), click);
+        }
+    }
+
+    private void drag(double x, double y, double toX, double toY) {
+        Point2D end = inScene(toX, toY);
+        mouse(MouseEvent.MOUSE_PRESSED, inScene(x, y), 1);
+        mouse(MouseEvent.MOUSE_DRAGGED, end, 1);
+        mouse(MouseEvent.MOUSE_RELEASED, end, 1);
+    }
+
+    private Point2D inScene(double x, double y) {
+        var point = viewer.imagePointToComponentPoint(new java.awt.geom.Point2D.Double(x, y), null, false);
+        return viewer.getView().localToScene(point.getX(), point.getY());
+    }
+
+    private void mouse(EventType<MouseEvent> type, Point2D at, int count) {
+        Event.fireEvent(viewer.getView(), new MouseEvent(type, at.getX(), at.getY(), 0, 0, MouseButton.PRIMARY, count,
+                false, false, false, false, type != MouseEvent.MOUSE_RELEASED, false, false, true, false, false,
+                new PickResult(viewer.getView(), at.getX(), at.getY())));
+    }
+
+    private static void await(Callable<Boolean> condition) throws Exception {
+        long limit = System.nanoTime() + TimeUnit.MINUTES.toNanos(2);
+        while (!get(condition)) {
+            assertThat(System.nanoTime()).as("the wait's end").isLessThan(limit);
+            Thread.sleep(100);
+        }
+    }
+
+    private static void run(Step step) throws Exception {
+        get(() -> {
+            step.run();
+            return null;
+        });
+    }
+
+    private static <T> T get(Callable<T> work) throws Exception {
+        var task = new FutureTask<>(work);
+        Platform.runLater(task);
+        return task.get(2, TimeUnit.MINUTES);
+    }
+
+    private interface Step {
+        void run() throws Exception;
+    }
+}
