@@ -59,7 +59,8 @@ def _write_section(job: ExportJob, number: int, levels: list[Region]) -> None:
     }
     blanked = _blanked(job, number, base)
     path = job.new_file(job.name, "sections", f"{job.flat_name}_section_{number}.ome.tif")
-    with tifffile.TiffWriter(path, bigtiff=True, ome=True) as tiff:
+    # Given a path, tifffile resolves it, which fails on some of Windows's disks and on long paths.
+    with path.open("wb") as file, tifffile.TiffWriter(file, bigtiff=True, ome=True) as tiff:
         for level in levels:
             tiff.write(
                 _tiles(job, level, blanked, f"Exporting section {number}"),

@@ -184,11 +184,3 @@ def _csv(header: list[str], lines: list[list[Cell]]) -> bytes:
     rows: list[Sequence[Cell]] = [header, *lines]
     csv.writer(text).writerows(map(cell_text, row) for row in rows)
     return text.getvalue().encode()
-
-
-def write_slides_table(entries, path):  # type: ignore[no-untyped-def]  # SHIM
-    path.write_bytes(tables(entries)["slides.csv"])
-
-
-def write_sections_table(entries, path):  # type: ignore[no-untyped-def]
-    path.write_bytes(tables(entries)["sections.csv"])

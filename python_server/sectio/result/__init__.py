@@ -214,13 +214,3 @@ def has_much_adenoma(scores: TumorScores) -> bool:
     areas, flag = scores.class_areas_mm2, FLAGS["adenoma"]
     epithelium = sum(areas.get(name, 0.0) for name in EPITHELIUM)
     return areas.get(ADENOMA, 0.0) >= max(flag.mm2, flag.share * epithelium)
-
-
-def _init_with_pen(self, *args, pen=None, _init=Result.__init__, **named):  # type: ignore[no-untyped-def]
-    # Until the last caller passes `marks`.
-    if len(args) > 4 and isinstance(args[4], MultiPolygon):
-        args = (*args[:4], {PEN: args[4]}, *args[5:])
-    _init(self, *args, **named | ({} if pen is None else {"marks": {PEN: pen}}))
-
-
-Result.__init__ = _init_with_pen  # type: ignore[method-assign]
