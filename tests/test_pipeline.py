@@ -11,6 +11,7 @@ import sectio
 from sectio import pipeline
 from sectio.demo import demo_image, write_demo_slide
 from sectio.errors import ModelError, ResourceError, SlideError
+from sectio.geometry.frames import Region
 from sectio.options import FixedSection, Options, Scope
 from sectio.pipeline import segment_slide
 from sectio.slides.pyramid import ArraySlide
@@ -47,6 +48,13 @@ def test_small_sections_are_dropped_and_counted(slide, result):
     smallest = min(section.area_mm2 for section in result.sections)
     filtered = segment_slide(slide, Options(min_section_mm2=smallest + 0.01))
     assert (len(filtered.sections), filtered.dropped_sections) == (2, 1)
+
+
+@pytest.mark.parametrize(("mode", "fragments"), [("pieces", [1, 1, 1, 1]), ("one", [4])])
+def test_every_piece_or_all_tissue_can_be_a_section(slide, result, mode, fragments):
+    chosen = segment_slide(slide, Options(sections=mode))
+    assert [section.fragments for section in chosen.sections] == fragments
+    assert chosen.tissue_area_mm2 == pytest.approx(result.tissue_area_mm2)
 
 
 def test_nothing_new_lies_outside_the_chosen_region(slide):
@@ -140,14 +148,16 @@ def test_a_further_class_of_the_card_is_a_mark_that_stays_inside_its_section(sli
     assert section.usable_area_mm2 == pytest.approx(cut.area_mm2, abs=0.05)
 
 
-def test_tumor_is_scored_on_the_brightened_pixels_of_a_dim_scan():
-    image = cv2.resize(demo_image()[250:450, 70:270], None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC)
-    bright, dim = (
-        segment_slide(ArraySlide((image * gain).round().astype(np.uint8), 2.0), Options(tumor_model="colorectal")).tumor
-        for gain in (1, 0.55)
-    )
-    assert sum(bright.class_areas_mm2.values()) > 1
-    assert dim.class_areas_mm2 == pytest.approx(bright.class_areas_mm2, abs=0.1)
+def test_tumor_is_scored_on_the_brightened_pixels_of_a_dim_scan(monkeypatch):
+    image, analyse, seen = demo_image()[140:540, 60:540], pipeline.analyse, []
+
+    def look(slide, *arguments):
+        seen.extend(slide.read([Region(0, 0, 480, 400, 8)]))
+        return analyse(slide, *arguments)
+
+    monkeypatch.setattr(pipeline, "analyse", look)
+    segment_slide(ArraySlide((image * 0.55).round().astype(np.uint8), 8), Options(tumor_model="colorectal"))
+    assert abs(seen[0] - image.astype(int)).max() <= 2
 
 
 def test_foci_and_blur_reach_the_result(monkeypatch):

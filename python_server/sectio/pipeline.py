@@ -68,6 +68,7 @@ def _segment(slide: Slide, options: Options, scope: Scope, device: torch.device,
 
     progress("Outlining sections", 0)
     found = find_sections(maps, region, slide.frame, options, scope)
+    flags["doubtful_sections"] = found.doubtful
     result = Result(
         frame=slide.frame,
         options=options,

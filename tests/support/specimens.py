@@ -36,6 +36,17 @@ def discs(shape, *circles):
     return labels
 
 
+def array_of_cores(count, diameter_mm, pitch_mm):
+    """A label image of a tissue microarray."""
+    columns, pitch = int(count**0.5), pitch_mm * 125
+    places = np.array([divmod(index, columns) for index in range(count)])
+    centres = ((places[:, ::-1] + 1) * pitch).round().astype(int)
+    shape = (centres.max(axis=0)[::-1] + round(pitch)) // 8 * 8
+    return discs(
+        shape, *((number, *centre, round(diameter_mm * 62.5)) for number, centre in enumerate(centres.tolist(), 1))
+    )
+
+
 @torch.no_grad()
 def save_model_with_new_mark(path):
     """The bundled model with a third class, which takes over all that was pen."""

@@ -6,12 +6,13 @@ import pytest
 import shapely
 from PIL import Image
 
+import sectio
 from sectio.geometry.frames import Region
 from sectio.geometry.raster import rasterize
 from sectio.options import Options
 from sectio.pipeline import segment_slide
 from sectio.slides.pyramid import ArraySlide
-from support.specimens import GLASS, discs, on_glass, texture
+from support.specimens import GLASS, array_of_cores, discs, on_glass, texture
 
 KINDS = ["generated", pytest.param("real", marks=pytest.mark.slow)]
 
@@ -168,3 +169,20 @@ def test_glass_that_became_tissue_or_pen_is_flagged(polyp):
 def test_tissue_from_edge_to_edge_is_neither_brightened_nor_flagged(dense):
     found = Found(dense)
     assert found.tissue.mean() > 0.95 and not {"dim", "no_glass"} & set(found.result.flags)
+
+
+def test_a_crowded_array_has_a_section_for_each_core():
+    assert len(Found(on_glass(array_of_cores(120, 0.6, 0.8))).sections) == 120
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "count"), [("tma-95-cores", 95), ("tma-64-pale-cores", 64), ("needle-6-cores", 6)])
+def test_each_core_of_real_tissue_is_a_section(shared_data, name, count):
+    assert len(sectio.segment(shared_data / "faults" / f"{name}.tif").sections) == count
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("turns", [0, 1, 2])
+def test_two_broken_needle_cores_are_two_however_they_lie(shared_data, turns):
+    image = np.array(Image.open(shared_data / "unusual/images/pa-hacettepe-com-case-31-he.jpg"))
+    assert len(Found(np.rot90(image, turns)).sections) == 2

@@ -16,6 +16,13 @@ def test_an_island_without_a_sure_core_is_erased_and_one_with_a_core_keeps_its_r
     assert np.array_equal(logits, expected)
 
 
+def test_on_an_array_an_island_as_large_as_a_core_needs_no_sure_part():
+    logits = np.zeros((40, 80), np.uint8)
+    logits[10:30, 10:30] = logits[10:16, 50:56] = WAVERING
+    erase_doubts(logits, 0.5, sure_share=0.2, core_area=450)
+    assert logits[10:30, 10:30].all() and not logits[:, 40:].any()
+
+
 def test_pen_follows_black_ink_that_it_touches_but_not_unscanned_black_or_a_separate_shadow():
     overview = np.full((40, 120, 3), 243, np.uint8)
     overview[10:20, :80], overview[10:20, 80:], overview[30:] = 25, 0, 25

@@ -1,6 +1,7 @@
 """A tissue network with its card: from an overview to masks of tissue and marks."""
 
 import copy
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from operator import call
@@ -13,12 +14,13 @@ from sectio.geometry.frames import RGB, Mask
 from sectio.geometry.raster import tidy
 from sectio.models.card import ModelCard, threshold_name
 from sectio.models.devices import in_parallel
-from sectio.models.loading import load_model, load_network  # noqa: F401 MOVED
+from sectio.models.loading import load_model
 from sectio.models.tissue_network import LOGIT_STEPS, Cells, Inference, Logits, OverviewNetwork, level
 from sectio.progress import Progress, ignore_progress
 from sectio.result import ModelIdentity
 from sectio.result.classes import PEN, TISSUE
 from sectio.tissue.glass import white_balance
+from sectio.tissue.microarray import GRID_UM, core_radius
 from sectio.tissue.votes import Peaks
 
 SMALLEST_HOLE_MM2 = 0.05
@@ -78,7 +80,9 @@ class TissueModel:
         for name, mark in logits.items():
             erase_doubts(mark, least[name], thresholds["sure_share"])
         follow_black_ink(pen, tissue, overview, least.get(PEN, 0.5), thresholds["black_ink"])
-        erase_doubts(tissue, least[TISSUE], thresholds["sure_share"], pen[::2, ::2] >= level(least.get(PEN, 0.5)))
+        under_pen = pen[::2, ::2] >= level(least.get(PEN, 0.5))
+        core_area = _core_area(tissue, least[TISSUE], self.um_per_px * inference.stride)
+        erase_doubts(tissue, least[TISSUE], thresholds["sure_share"], under_pen, core_area)
 
         def mask(name: str, logits: Logits) -> Mask:
             found = _mask(logits, least[name], inference.stride, (overview.shape[0], overview.shape[1]))
@@ -112,10 +116,13 @@ def tidy_mark(mark: Mask, um_per_px: float) -> Mask:
     return tidy(mark, SMALLEST_MARK_MM2 * 1e6 / um_per_px**2, SMALLEST_MARK_MM2 * 1e6 / um_per_px**2)
 
 
-def erase_doubts(logits: Logits, threshold: float, sure_share: float, hidden: Mask | None = None) -> None:
-    """Remove each island that has no core of which the network is sure: a smudge, a shadow, the halo of a stroke.
+def erase_doubts(
+    logits: Logits, threshold: float, sure_share: float, hidden: Mask | None = None, core_area: float = 0
+) -> None:
+    """Remove each island that the network is nowhere sure of: a smudge, a shadow, the halo of a stroke.
 
-    `hidden`, at half the resolution of `logits`, is where being sure does not count.
+    `hidden`, at half the resolution of `logits`, is where being sure does not count. On a tissue microarray, an
+    island about as large as `core_area` is a pale core, and stays.
     """
     coarse = logits[::2, ::2]
     present = coarse >= level(threshold)
@@ -123,8 +130,8 @@ def erase_doubts(logits: Logits, threshold: float, sure_share: float, hidden: Ma
     sure = coarse >= level(SURE_PROBABILITY)
     if hidden is not None:
         sure &= ~hidden
-    sizes, cores = (np.bincount(islands[where], minlength=count) for where in (present, sure))
-    doubtful = cores < sure_share * sizes
+    sizes, sure_sizes = (np.bincount(islands[where], minlength=count) for where in (present, sure))
+    doubtful = (sure_sizes < sure_share * sizes) & ~((4 * sizes > core_area / 4) & (4 * sizes < 2 * core_area))
     if doubtful.any():
         erased = cv2.resize(
             doubtful.view(np.uint8).take(np.asarray(islands, np.int32)),
@@ -135,6 +142,12 @@ def erase_doubts(logits: Logits, threshold: float, sure_share: float, hidden: Ma
         )
         erased = cv2.dilate(erased, np.ones((3, 3), np.uint8))
         logits[erased[: logits.shape[0], : logits.shape[1]] > 0] = 0
+
+
+def _core_area(tissue: Logits, threshold: float, um_per_px: float) -> float:
+    """In pixels of `tissue`. 0 unless the slide is a tissue microarray."""
+    step = max(round(GRID_UM / um_per_px), 1)
+    return math.pi * (step * (core_radius(tissue[::step, ::step] >= level(threshold), step * um_per_px) or 0)) ** 2
 
 
 def follow_black_ink(pen: Logits, tissue: Logits, overview: RGB, threshold: float, black_ink: float) -> None:

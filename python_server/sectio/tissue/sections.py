@@ -23,6 +23,7 @@ class FoundSections:
     marks: dict[str, MultiPolygon]
     """On the whole slide, whatever the scope."""
     dropped: int
+    doubtful: bool
 
 
 def find_sections(maps: TissueMaps, region: Region, frame: Frame, options: Options, scope: Scope) -> FoundSections:
@@ -31,7 +32,9 @@ def find_sections(maps: TissueMaps, region: Region, frame: Frame, options: Optio
     if scope.excluded:
         marks[IGNORE] = scope.excluded
     pen = marks.get(PEN, MultiPolygon())
-    outlines = list(outline_labels(separate(maps, region.um_per_px, options.sections), region, frame).values())
+    labels, doubtful = separate(maps, region.um_per_px, options.sections)
+    outlines = list(outline_labels(labels, region, frame).values())
+    del labels
     if scope.within is not None:
         outlines = [clean(outline & scope.within) for outline in outlines]
     if scope.fixed:
@@ -45,7 +48,7 @@ def find_sections(maps: TissueMaps, region: Region, frame: Frame, options: Optio
     sections += [replace(_measure(fixed.geometry, pen, frame, True), fixed_id=fixed.id) for fixed in scope.fixed]
     order = reading_order([section.geometry for section in sections])
     numbered = tuple(replace(sections[index], number=number) for number, index in enumerate(order, start=1))
-    return FoundSections(numbered, marks, dropped)
+    return FoundSections(numbered, marks, dropped, doubtful and len(sections) > len(scope.fixed))
 
 
 def _measure(outline: MultiPolygon, pen: MultiPolygon, frame: Frame, keep_pen: bool) -> Section:

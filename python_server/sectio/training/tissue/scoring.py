@@ -64,7 +64,7 @@ def predict(model: TissueModel, overview: Overview) -> Prediction:
     marked = maps.marks.get(PEN, np.zeros_like(maps.tissue))
     sections, pen = (
         cv2.resize(layer, overview.labels.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        for layer in (separate(maps, model.um_per_px), marked.view(np.uint8))
+        for layer in (separate(maps, model.um_per_px).labels, marked.view(np.uint8))
     )
     return Prediction(drop_small(sections, pen > 0, overview.um_per_px), pen > 0)
 

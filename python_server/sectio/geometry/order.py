@@ -1,4 +1,0 @@
-# ruff: noqa
-# type: ignore
-# MOVED: import from the modules below.
-from sectio.geometry.polygons import reading_order

@@ -1,1 +1,0 @@
-"""The two papers' own networks, and the weights that their authors published."""
