@@ -39,12 +39,8 @@ def segment_slide(
             if not is_out_of_memory(error):
                 raise
         else:
-            notices = (
-                device_notices(options.device)
-                if attempt == device
-                else ["The GPU ran out of memory, so the CPU was used."]
-            )
-            return replace(result, notices=(*result.notices, *notices))
+            fallback = [] if attempt == device else ["The GPU ran out of memory, so the CPU was used."]
+            return replace(result, notices=(*result.notices, *device_notices(options.device), *fallback))
     raise ResourceError("There is not enough memory for this slide. Close other programs and try again.")
 
 

@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from sectio.models.card import ModelCard, ModelIdentity
+from sectio.models.card import ModelCard
 from sectio.models.tumor_network import TumorNetwork
+from sectio.result import ModelIdentity
 from sectio.tumor.model import TumorModel
 
 COLORS = {

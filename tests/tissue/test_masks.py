@@ -1,7 +1,11 @@
 import numpy as np
 
-from sectio.models.tissue_network import level
-from sectio.tissue.model import erase_doubts, follow_black_ink, tidy_tissue, uncertainty
+from sectio.geometry.frames import Frame, Region
+from sectio.models.tissue_network import Cells, level
+from sectio.options import WHOLE_SLIDE, Options
+from sectio.tissue.model import TissueMaps, erase_doubts, follow_black_ink, tidy_tissue, uncertainty
+from sectio.tissue.sections import find_sections
+from sectio.tissue.votes import Peaks
 from support.specimens import discs
 
 SURE, WAVERING = level(0.99), level(0.6)
@@ -36,6 +40,14 @@ def test_the_uncertain_fraction_is_of_the_possible_tissue_outside_pen():
     tissue, pen = np.zeros((2, 2, 40), np.uint8)
     tissue[:, :12], tissue[:, 12:24], pen[:, 16:24] = SURE, WAVERING, SURE
     assert uncertainty(tissue, pen, window_px=20, stride=2) == (0.25, (27, 1))
+
+
+def test_a_section_wholly_under_pen_is_counted_as_dropped():
+    tissue = discs((400, 400), (1, 200, 200, 60)) > 0
+    maps = TissueMaps(tissue, {"Pen*": np.ones_like(tissue)}, Cells(1, np.zeros((2, 400, 400))), Peaks(128, 1, 5, 0))
+    frame = Frame(400, 400, 8, 8)
+    found = find_sections(maps, Region.covering(frame, 8), frame, Options(sections="pieces"), WHOLE_SLIDE)
+    assert (found.sections, found.dropped) == ((), 1)
 
 
 def test_tidying_removes_specks_and_pinholes_but_keeps_real_holes_and_islands():

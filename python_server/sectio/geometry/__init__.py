@@ -1,1 +1,1 @@
-"""Masks to valid polygons, and back."""
+"""Frames and regions; masks to valid polygons, and back."""

@@ -1,1 +1,1 @@
-"""Model folders: cards, weights, and the devices that run them."""
+"""Models: their cards, networks and weights, and the devices that run them."""

@@ -6,8 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from sectio.result import ModelIdentity as ModelIdentity
-from sectio.result import Task as Task
+from sectio.result import Task
 from sectio.result.classes import TISSUE
 from sectio.result.table import is_mark
 

@@ -1,1 +1,1 @@
-"""Tissue, pen and cross-sections, from an overview."""
+"""Tissue, marks and cross-sections, from an overview."""

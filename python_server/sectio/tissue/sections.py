@@ -42,8 +42,9 @@ def find_sections(maps: TissueMaps, region: Region, frame: Frame, options: Optio
         outlines = [_left_over(outline, taken, frame, options) for outline in outlines]
 
     found = [_measure(outline, pen, frame, options.keep_pen) for outline in outlines if not outline.is_empty]
-    found = [section for section in found if not section.geometry.is_empty]
-    sections = [section for section in found if section.area_mm2 >= options.min_section_mm2]
+    # What pen leaves nothing of is counted as dropped too.
+    found = [section for section in found if section.area_mm2 or section.pen_area_mm2]
+    sections = [section for section in found if section.area_mm2 and section.area_mm2 >= options.min_section_mm2]
     dropped = len(found) - len(sections)
     sections += [replace(_measure(fixed.geometry, pen, frame, True), fixed_id=fixed.id) for fixed in scope.fixed]
     order = reading_order([section.geometry for section in sections])
