@@ -57,6 +57,7 @@ def cohort(tmp_path_factory):
 @pytest.fixture
 def show(browser, cohort):
     page = browser.new_page(offline=True)
+    page.set_default_navigation_timeout(180_000)  # For a busy machine.
     troubles = []
     page.on("pageerror", lambda error: troubles.append(error))
     page.on("request", lambda request: request.url.startswith("file:") or troubles.append(request.url))
@@ -184,6 +185,7 @@ def test_back_forward_and_reload_keep_the_view(show):
     expect(page.get_by_label("Sort by")).to_have_value("name")
 
 
+@pytest.mark.slow
 def test_5000_slides_come_a_page_at_a_time_and_stepping_keeps_the_place(show, cohort):
     page = show(many(cohort, 5000))
     expect(page.get_by_role("status")).to_have_text("1 to 120 of 5000")

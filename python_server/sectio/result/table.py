@@ -7,6 +7,7 @@ the `TumorScores` of the first two. Its entry in the table takes it to result.js
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from importlib.resources import files
 from typing import Any, Literal, TypeVar
 
@@ -39,6 +40,9 @@ class Measurement:
     unit: str = ""
     section_name: str = ""
     """Where a section's number means something other than the slide's."""
+
+    def __hash__(self) -> int:
+        return hash(self.key)
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,7 @@ def is_mark(class_name: str) -> bool:
     return class_name.endswith("*")
 
 
+@lru_cache(maxsize=1024)
 def class_area(class_name: str) -> Measurement:
     """The area of any class, listed or not: `Blur*` has the label "Blur area mm^2" and the column blur_area_mm2."""
     rule, name = _TABLE["class_area"], class_name.rstrip("*")
