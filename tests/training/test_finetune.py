@@ -9,9 +9,11 @@ import torch
 from shapely import MultiPolygon, box
 
 from sectio.errors import SectioError
+from sectio.models import devices
 from sectio.models.folder import BUNDLED, ModelFolder
 from sectio.slides.pyramid import ArraySlide
-from sectio.training import loop
+from sectio.training import finetune, loop
+from sectio.training.comparison import Comparison
 from sectio.training.config import TrainingConfig
 from sectio.training.finetune import fine_tune, trainer_of_slides
 from sectio.training.labels import Findings, LabelledSlide
@@ -163,3 +165,13 @@ def test_pen_and_what_is_outside_a_region_are_not_taught_as_glass():
 def test_tumor_data_that_cannot_teach_is_refused(labels, um_per_px, message):
     with pytest.raises(SectioError, match=message):
         trainer("tumor", labelled(labels, um_per_px), TrainingConfig("colorectal"))
+
+
+@pytest.mark.parametrize(("chosen", "warned"), [("cpu", False), ("cuda", True)])
+def test_training_keeps_to_the_chosen_device_and_says_when_a_gpu_cannot_run(tmp_path, monkeypatch, chosen, warned):
+    monkeypatch.setattr(devices, "_gpus", lambda: {"cuda": None, "mps": None})
+    monkeypatch.setattr(devices, "_fault", {"cuda": "no kernel image"}.get)
+    monkeypatch.setattr(finetune, "run_training", lambda trainer, *_: Comparison(False, f"On {trainer.device}."))
+    report = fine_tune("tissue", labelled([("Tissue", LEFT)]), tmp_path / "new", 1, chosen).report
+    assert report.startswith("On cpu.")
+    assert ("no kernel image" in report) == warned

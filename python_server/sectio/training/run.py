@@ -28,6 +28,7 @@ from sectio.progress import Progress
 from sectio.result import Task
 from sectio.training.comparison import Comparison, Evaluation, compare, new_report_folder, write_pictures
 from sectio.training.config import Recipe, TrainingConfig
+from sectio.tumor.analysis import CUT_OFF
 
 STATE = ".training"
 _RUN = "run.json"
@@ -125,7 +126,7 @@ def new_card(base: ModelCard, config: TrainingConfig, slides: int) -> ModelCard:
         settings=base.settings,
         um_per_px=base.um_per_px,
         classes=base.classes,
-        thresholds={name: value for name, value in base.thresholds.items() if name != "tumor_cut_off"},
+        thresholds={name: value for name, value in base.thresholds.items() if name != CUT_OFF},
         training_data=tuple(dict.fromkeys([*(base.training_data if tuned else ()), credit])),
     )
 
