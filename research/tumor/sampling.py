@@ -43,6 +43,8 @@ MOST_FALSE_ALARMS = 4000
 ANCHOR_PX = 16
 _SOURCE_OF_LABEL = {CODES["damaged"]: "real artefacts"} | {CODES[name]: "glands on slides" for name in SHOWS_CARCINOMA}
 _RARELY_WORTH_A_CROP = (CODES["glass"], CODES["empty"], CODES["clear"])
+Stratum = tuple[str, int, str]
+"""A source, a label and a scanner."""
 
 
 class Anchor(NamedTuple):
@@ -60,10 +62,20 @@ class CropSampler:
             families[scanner.split()[0] if " " in scanner else "slides"].append(look)
         # A set with hundreds of scanners must not crowd out the looks of whole slides.
         self.families = [*families.values(), *[families["slides"]] * (len(families) - 1)]
-        sources, self.strata, self.shares = _strata(images)
-        self.host_shares = self.shares * np.isin(sources, HOSTS)
+        self.keys, self.strata, self.shares = _strata(images)
+        self.host_shares = self.shares * [source in HOSTS for source, _, _ in self.keys]
         self.false_alarms: deque[Anchor] = deque(maxlen=MOST_FALSE_ALARMS)
         """Benign places that the network lately took for Tumor."""
+
+    def narrow_to_colon(self) -> None:
+        """Carcinomas of other organs break the bond between Tumor and the tile sets' looks. But their small, crowded
+        cells resemble cauterized mucosa, so from now on they give way to real artefacts.
+        """
+        for index, (source, _, scanner) in enumerate(self.keys):
+            if source == "glands on slides":
+                self.shares[index] *= 0.5 if "colon" in scanner else 0
+            elif source == "real artefacts":
+                self.shares[index] *= 2
 
     def anchor(self, random: Generator, on_host: bool = False) -> Anchor:
         totals = np.cumsum(self.host_shares if on_host else self.shares)
@@ -103,8 +115,8 @@ class CropSampler:
         return augment.transfer(rgb, own, own + random.uniform(0.4, 1) * (family[random.integers(len(family))] - own))
 
 
-def _strata(images: Sequence[LabelledImage]) -> tuple[list[str], list[NDArray[np.int32]], NDArray[np.float64]]:
-    """For each source, label and scanner: the source, its anchors, and its share."""
+def _strata(images: Sequence[LabelledImage]) -> tuple[list[Stratum], list[NDArray[np.int32]], NDArray[np.float64]]:
+    """Each stratum, its anchors, and its share."""
     found = defaultdict(list)
     for index, image in enumerate(images):
         grid = image.labels[ANCHOR_PX // 2 :: ANCHOR_PX, ANCHOR_PX // 2 :: ANCHOR_PX]
@@ -126,4 +138,4 @@ def _strata(images: Sequence[LabelledImage]) -> tuple[list[str], list[NDArray[np
         SHARES[source] * areas[source, label] ** 0.5 / totals[source] * len(anchors) ** 0.5 / roots[source, label]
         for (source, label, _), anchors in strata.items()
     ]
-    return [source for source, _, _ in strata], list(strata.values()), np.array(shares)
+    return list(strata), list(strata.values()), np.array(shares)

@@ -22,6 +22,7 @@ from sectio.training.loop import Batch, Schedule, fit, warm_cosine
 
 WIDTHS = (64, 96, 192)
 STEPS = 9_500
+NARROWING_STEP = 3_600
 RATE = 2e-3
 CROP_PX = 112
 FRESH_CROPS, REPLAYED_CROPS = 35, 5
@@ -60,6 +61,8 @@ def train(
     def batches(first: int) -> Iterator[Batch]:
         for step in range(first, steps):
             random = np.random.default_rng(step)
+            if step == max(NARROWING_STEP, first):
+                sampler.narrow_to_colon()
             if step % SEARCH_EVERY == 0:
                 _search(network, sampler, random, device)
             anchors = [sampler.anchor(random) for _ in range(FRESH_CROPS)]
