@@ -33,7 +33,7 @@ def test_the_tables_with_tumor_scores(record):
             "slide,status,reason,sections,tissue_area_mm2,pen_area_mm2,usable_area_mm2,blur_area_mm2,"
             f"um_per_px,models,flags,{TUMOR}",
             "é/a.svs,ok,,2,12.6404,2.2400,8.6404,4.0000,2.8284,tissue (aaaaaaaa); colorectal (bbbbbbbb),"
-            f"suspicious; not_scored; pen_over_tissue,{SCORES}",
+            f"suspicious; not_scored; blurred; pen_over_tissue,{SCORES}",
             'b.svs,failed,"Cut ""short"", twice"' + "," * 16,
         ],
         "sections.csv": [

@@ -61,6 +61,7 @@ def test_specks_are_neither_drawn_nor_measured_nor_scored():
 def test_a_small_focus_does_not_borrow_its_neighbours_score():
     [[large, small]] = analysed(("Tumor", 100, 100, 500, 500), ("Tumor", 640, 260, 720, 340)).foci
     assert (large.tumor_score, small.tumor_score) == pytest.approx((1, 0.104), abs=0.01)
+    assert (small.x, small.y) == pytest.approx((680, 300), abs=16)
 
 
 def test_a_doubtful_focus_scores_less_than_a_sure_one():

@@ -14,7 +14,7 @@ from sectio.geometry.frames import RGB, Frame, Mask, Region
 from sectio.geometry.polygons import clean, unite
 from sectio.geometry.raster import rasterize
 from sectio.options import Options
-from sectio.result.classes import ADENOMA, EPITHELIUM, PEN, TISSUE, TUMOR
+from sectio.result.classes import ADENOMA, BLUR, EPITHELIUM, PEN, TISSUE, TUMOR
 from sectio.result.scores import ClassRegion, Focus, TumorScores
 from sectio.result.table import FLAGS
 from sectio.version import __version__
@@ -194,6 +194,7 @@ def flags_of(slide: "Result | Record") -> tuple[str, ...]:
         "suspicious": any(each.suspicious for each in scores),
         "adenoma": any(has_much_adenoma(each) for each in scores),
         "not_scored": bool(slide.sections) and any(each.not_scored for each in scores),
+        "blurred": sum(each.mark_areas_mm2.get(BLUR, 0.0) for each in slide.sections) >= FLAGS["blurred"].mm2,
         "uncertain": slide.uncertain_fraction > FLAGS["uncertain"].share,
         "pen_over_tissue": sum(section.pen_area_mm2 for section in slide.sections) >= FLAGS["pen_over_tissue"].mm2,
     }

@@ -66,8 +66,9 @@ def find_foci(class_map: ClassMap) -> FocusMap:
         # Only its own blocks count, or a speck beside a carcinoma would take that one's score.
         own = probability[box] * (groups[box] == key)
         means = cv2.filter2D(own, -1, window / window.sum(), borderType=cv2.BORDER_CONSTANT)
-        _, score, _, (column, row) = cv2.minMaxLoc(means)
-        if score >= FLOOR:
+        if (score := float(means.max())) >= FLOOR:
+            # Every window that holds a small focus whole is as good as the next, so its densest place decides.
+            column, row = cv2.minMaxLoc(means + 0.1 * cv2.GaussianBlur(own, (0, 0), len(window) / 6))[3]
             peaks[key] = Peak(
                 min(score, 1.0), (box[0].start + row + 0.5) * block, (box[1].start + column + 0.5) * block
             )
