@@ -50,7 +50,7 @@ def find_cores(tissue: Mask, um_per_px: float) -> tuple[NDArray[np.int32], bool]
         np.bincount(found, minlength=count) > 0 for found in (fragments[*discs.T], fragments[depth > THICKEST * radius])
     )
     is_other = ~holds_disc & (is_thick | (stats[:, cv2.CC_STAT_AREA] > 4 * core_area))
-    of_cores = tissue & ~is_other[fragments]
+    of_cores = tissue & ~is_other[np.asarray(fragments, np.int32)]
     centres = _centres(of_cores, depth, radius)
     labels = np.where(tissue, fragments + len(centres), 0).astype(np.int32)
     labels[of_cores] = 1 + KDTree(centres).query(np.argwhere(of_cores))[1]
@@ -69,7 +69,7 @@ def _whole_cores(tissue: Mask, depth: NDArray[np.float32], um_per_px: float) -> 
         return count >= FEWEST_CORES and count * math.pi * radius**2 >= least_area
 
     # Every disc has a peak of its own depth, which rules out most radii at little cost.
-    least_area = LEAST_SHARE * np.count_nonzero(tissue)
+    least_area = LEAST_SHARE * float(np.count_nonzero(tissue))
     peaks = depth[tissue & (depth == cv2.dilate(depth, np.ones((7, 7), np.uint8)))]
     radii = [each for each in RADII_UM / um_per_px if enough(np.sum(abs(peaks / each - 1) < 0.25), 1.25 * each)]
     discs = max((_discs(depth, radius) for radius in radii), key=len, default=np.empty((0, 2), np.intp))

@@ -2,9 +2,10 @@
 
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from operator import call
+from typing import Any
 
 import cv2
 import numpy as np
@@ -88,13 +89,13 @@ class TissueModel:
             found = _mask(logits, least[name], inference.stride, (overview.shape[0], overview.shape[1]))
             return (tidy_tissue if name == TISSUE else tidy_mark)(found, self.um_per_px)
 
-        jobs = (
+        jobs: tuple[Callable[[], Any], ...] = (
             lambda: inference.cells(tissue),
             lambda: (mask(TISSUE, tissue), {name: mask(name, mark) for name, mark in logits.items()}),
         )
-        cells, masks = (in_parallel if self._device.type == "cpu" else map)(call, jobs)
+        cells, (found, marks) = (in_parallel if self._device.type == "cpu" else map)(call, jobs)
         peaks = Peaks(*(thresholds[name] for name in Peaks._fields))
-        return TissueMaps(*masks, cells, peaks, uncertain, spot)
+        return TissueMaps(found, marks, cells, peaks, uncertain, spot)
 
     def logits(self, overview: RGB) -> Logits:
         """Of each class, before any rule, as bytes. See LOGIT_STEPS."""

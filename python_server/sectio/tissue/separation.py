@@ -174,7 +174,7 @@ def _refine(
 
 def _divide(claims: Labels, owners: Labels, cell: int) -> NDArray[np.unsignedinteger]:
     """Give each pixel to the owner of the nearest body of cells, with a smooth border. They count from 1."""
-    claims = (np.searchsorted(owners, claims) + 1) * np.isin(claims, owners)
+    claims = (np.searchsorted(owners, claims).astype(np.int32) + 1) * np.isin(claims, owners)
     bodies = np.zeros(claims.shape, np.min_scalar_type(len(owners)))
     for owner, box in enumerate(ndimage.find_objects(claims), start=1):
         _, blobs, stats, _ = cv2.connectedComponentsWithStats((claims[box] == owner).view(np.uint8), connectivity=4)
