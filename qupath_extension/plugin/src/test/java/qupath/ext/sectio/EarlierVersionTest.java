@@ -14,6 +14,7 @@ import org.junit.jupiter.api.io.TempDir;
 import qupath.ext.sectio.client.sections.SlideMeasures;
 import qupath.ext.sectio.images.ProjectMetadata;
 import qupath.ext.sectio.objects.Measuring;
+import qupath.lib.images.servers.ImageServers;
 import qupath.lib.io.PathIO;
 import qupath.lib.objects.hierarchy.PathObjectHierarchy;
 import qupath.lib.projects.ProjectIO;
@@ -30,7 +31,9 @@ class EarlierVersionTest {
     private Path folder;
 
     @Test
-    void aProjectOpensWholeWithItsScoreAsTheFraction() throws IOException {
+    void aProjectOpensWholeWithItsScoreAsTheFraction() throws Exception {
+        // QuPath cannot read a project until this class has loaded.
+        Class.forName(ImageServers.class.getName());
         try (Stream<Path> files = Files.walk(STORED)) {
             for (Path file : files.skip(1).toList()) {
                 Files.copy(file, folder.resolve(STORED.relativize(file)));

@@ -75,6 +75,7 @@ public final class Annotations {
     static PathObject predicted(String kind, String className, Geometry geometry, ImagePlane plane) {
         PathObject object = PathObjects.createAnnotationObject(roi(geometry, plane), pathClass(className));
         Tags.put(object, Tags.KIND, kind);
+        Tags.put(object, Tags.MADE_AS, className);
         Tags.put(object, Tags.AS_MADE, Tags.checksum(List.of(object)));
         return object;
     }

@@ -14,6 +14,7 @@ import org.locationtech.jts.geom.Coordinate;
 import org.locationtech.jts.geom.Geometry;
 import qupath.ext.sectio.client.sections.Measures;
 import qupath.ext.sectio.client.sections.PixelSize;
+import qupath.ext.sectio.client.sections.Shapes;
 import qupath.ext.sectio.client.sections.Table;
 import qupath.ext.sectio.client.sections.Tables.FocusRow;
 import qupath.lib.images.ImageData;
@@ -81,7 +82,7 @@ public final class Features {
 
     private PathObject add(PathObject object, Geometry geometry, String kind) {
         PathObject feature = PathObjects.createAnnotationObject(
-                Annotations.roi(geometry, object.getROI().getImagePlane()), object.getPathClass());
+                Annotations.roi(Shapes.clean(geometry), object.getROI().getImagePlane()), object.getPathClass());
         if (ids.add(object.getID())) {
             feature.setID(object.getID());
         }

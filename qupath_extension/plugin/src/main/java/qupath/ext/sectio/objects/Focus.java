@@ -62,7 +62,7 @@ public record Focus(PathObject object, int number, double score, String verdict)
     public Coordinate point() {
         return Optional.ofNullable(object.getMetadata().get(Tags.POINT))
                 .map(text -> Stream.of(text.split(" ")).mapToDouble(Double::parseDouble).toArray())
-                .filter(point -> !Tags.isReshaped(object) || object.getROI().contains(point[0], point[1]))
+                .filter(point -> !Tags.isRedrawn(object) || object.getROI().contains(point[0], point[1]))
                 .map(point -> new Coordinate(point[0], point[1]))
                 .orElseGet(() -> Annotations.geometry(object).getInteriorPoint().getCoordinate());
     }

@@ -3,7 +3,6 @@ package qupath.ext.sectio.objects;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
-import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -38,10 +37,12 @@ public final class Inventory {
             known.addAll(Stored.classes(object));
             // An import has no other record of its model's classes.
             if (Tags.isSectios(object) && !Tags.wasMadeAs(object, Tags.SECTION) && object.getPathClass() != null
-                    && (!object.getMetadata().containsKey(Tags.AS_MADE) || !Tags.isReshaped(object))) {
-                known.add(object.getClassification());
+                    && !Tags.wasMadeAs(object, Tags.FOCUS)) {
+                known.add(object.getMetadata().getOrDefault(Tags.MADE_AS, object.getClassification()));
             }
         }
+        // A rejected focus has that class, which says nothing of the user's other annotations.
+        known.remove(Focus.OTHER);
         for (PathObject object : all) {
             String name = className(object);
             if (Table.TISSUE.equalsIgnoreCase(name)) {
@@ -129,29 +130,12 @@ public final class Inventory {
     /** Returns the sections that the user drew or edited, and that take from this one whatever they cover. */
     List<PathObject> rivals(PathObject section) {
         return near(section, sections).stream()
-                .filter(other -> Tags.isReshaped(other) && Tags.PRECEDENCE.compare(other, section) < 0).toList();
+                .filter(other -> Tags.isRedrawn(other) && Tags.PRECEDENCE.compare(other, section) < 0).toList();
     }
 
     /** Returns what counts as a section's area, so that tissue in two of them counts once. */
     Geometry outline(PathObject section) {
         return Shapes.minus(Annotations.geometry(section), Annotations.union(rivals(section)));
-    }
-
-    /** Returns the part of each region that counts in an area. Where they overlap, the user's word holds. */
-    static Map<PathObject, Geometry> pieces(List<PathObject> regions, Optional<Geometry> area) {
-        var pieces = new LinkedHashMap<PathObject, Geometry>();
-        Geometry claimed = Shapes.union(List.of());
-        for (PathObject region : regions.stream().sorted(Tags.PRECEDENCE).toList()) {
-            Geometry free = Shapes.minus(Annotations.geometry(region), claimed);
-            Geometry own = area.<Geometry>map(inside -> Shapes.intersection(free, inside)).orElse(free);
-            if (Tags.isReshaped(region)) {
-                claimed = Shapes.union(List.of(claimed, own));
-            }
-            if (own.getArea() > Annotations.SLIVER_PX) {
-                pieces.put(region, own);
-            }
-        }
-        return pieces;
     }
 
     /** Returns those of the others, on an object's plane, whose bounds meet its own. */

@@ -55,7 +55,7 @@ public final class Labels {
                         .forEach(section -> labels.add(new Label(Table.TISSUE, inventory.outline(section))));
             } else {
                 var byClass = new LinkedHashMap<String, List<Geometry>>();
-                Inventory.pieces(classAnnotations(inventory), Optional.empty()).forEach((region, piece) ->
+                Pieces.of(classAnnotations(inventory), null, "").forEach((region, piece) ->
                         byClass.computeIfAbsent(inventory.className(region), name -> new ArrayList<>()).add(piece));
                 // Of a focus that was only rejected, nobody has said what it is.
                 byClass.keySet().removeIf(name -> name.isEmpty() || name.equals(Focus.OTHER) || Table.isMark(name));

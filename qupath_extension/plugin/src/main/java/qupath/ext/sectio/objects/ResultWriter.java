@@ -178,11 +178,8 @@ public final class ResultWriter {
                     Shapes.intersection(found, selection.area())));
             Geometry taken = Annotations.union(Stream.concat(inventory.marks(name).stream(), made.stream())
                     .filter(mark -> !obsolete.contains(mark)).toList());
-            besides(taken, all).ifPresent(free -> {
-                PathObject mark = predicted(name.equals(Table.PEN) ? Tags.PEN : Tags.MARK, name, free, Task.TISSUE);
-                Tags.put(mark, Tags.MADE_AS, name);
-                added.add(mark);
-            });
+            besides(taken, all).ifPresent(free ->
+                    added.add(predicted(name.equals(Table.PEN) ? Tags.PEN : Tags.MARK, name, free, Task.TISSUE)));
         });
     }
 

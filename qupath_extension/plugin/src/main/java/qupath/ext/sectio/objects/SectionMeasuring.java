@@ -91,7 +91,7 @@ final class SectionMeasuring {
 
     /** Returns the usable part of each region that lies on the section. */
     Map<PathObject, Geometry> pieces() {
-        return Inventory.pieces(regions, Optional.of(usable(inventory.outline(section))));
+        return Pieces.of(regions, usable(inventory.outline(section)), ground);
     }
 
     /** Keeps in the metadata what the annotations cannot tell again. */
@@ -140,7 +140,7 @@ final class SectionMeasuring {
     }
 
     private Measures scored(Map<String, Double> values, Map<String, Double> areas, Geometry usable, Measures stored) {
-        Map<PathObject, Geometry> pieces = Inventory.pieces(regions, Optional.of(usable));
+        Map<PathObject, Geometry> pieces = Pieces.of(regions, usable, ground);
         regions.stream().filter(region -> Tags.wasMadeAs(region, Tags.FOCUS) || Focus.of(region, inventory).isPresent())
                 .filter(focus -> inventory.sectionOf(focus).orElse(null) == section)
                 .forEach(focus -> Tags.put(focus, Tags.LEFT_OUT, pieces.containsKey(focus) ? null : "true"));

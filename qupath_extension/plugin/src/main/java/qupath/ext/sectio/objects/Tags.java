@@ -44,7 +44,7 @@ public final class Tags {
     static final String SCORED_FROM = "sectio.scored_from";
     static final String REVIEWED = "sectio.reviewed";
 
-    /** The object's checksum when Sectio made it; a mark's class then; a focus's area then, in pixels. */
+    /** The object's checksum when Sectio made it; its class then; a focus's area then, in pixels. */
     static final String AS_MADE = "sectio.as_made";
     static final String MADE_AS = "sectio.class_as_made";
     static final String AREA_AS_MADE = "sectio.area_as_made";
@@ -71,7 +71,7 @@ public final class Tags {
 
     /** Who holds an area that several cover: the user's drawing, then corrections, then predictions; small first. */
     static final Comparator<PathObject> PRECEDENCE = Comparator.comparing(Tags::isSectios)
-            .thenComparing(object -> !isReshaped(object))
+            .thenComparing(object -> !isRedrawn(object))
             .thenComparingDouble(object -> object.getROI().getArea()).thenComparing(PathObject::getID);
 
     private static final Pattern DEFAULT_NAME = Pattern.compile("(Section|Focus) \\d+");
@@ -105,6 +105,13 @@ public final class Tags {
 
     static boolean isReshaped(PathObject object) {
         return !checksum(List.of(object)).equals(object.getMetadata().get(AS_MADE));
+    }
+
+    /** Returns whether the outline, and not only the class, is the user's. It may then overlap Sectio's. */
+    static boolean isRedrawn(PathObject object) {
+        return !Long.toHexString(
+                checksum(object, object.getMetadata().getOrDefault(MADE_AS, object.getClassification())))
+                .equals(object.getMetadata().get(AS_MADE));
     }
 
     /** Returns whether replacing this object and its descendants would lose nothing of the user's. */
@@ -155,14 +162,14 @@ public final class Tags {
 
     /** Covers identity, class and outline, in any order of the objects. Saving and Undo do not change it. */
     static String checksum(Collection<PathObject> objects) {
-        long sum = 0;
-        for (PathObject object : objects) {
-            var crc = new CRC32C();
-            crc.update((object.getID() + " " + object.getClassification()).getBytes(StandardCharsets.UTF_8));
-            crc.update(POINTS.computeIfAbsent(object.getROI(), Tags::points));
-            sum += crc.getValue();
-        }
-        return Long.toHexString(sum);
+        return Long.toHexString(objects.stream().mapToLong(each -> checksum(each, each.getClassification())).sum());
+    }
+
+    private static long checksum(PathObject object, String className) {
+        var crc = new CRC32C();
+        crc.update((object.getID() + " " + className).getBytes(StandardCharsets.UTF_8));
+        crc.update(POINTS.computeIfAbsent(object.getROI(), Tags::points));
+        return crc.getValue();
     }
 
     private static byte[] points(ROI roi) {

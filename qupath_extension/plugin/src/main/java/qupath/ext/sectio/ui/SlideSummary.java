@@ -2,6 +2,7 @@ package qupath.ext.sectio.ui;
 
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import javafx.beans.property.ObjectProperty;
@@ -61,7 +62,7 @@ final class SlideSummary {
         Label about = Controls.paragraph("");
         about.textProperty().bind(current.map(this::describe).orElse(""));
         Button confirm = Controls.button("focus.confirm",
-                () -> jobs.now(() -> Review.confirm(qupath.getImageData(), current.get().object())));
+                () -> judge(focus -> Review.confirm(qupath.getImageData(), focus)));
         var reject = Controls.explained(new SplitMenuButton(), "focus.reject");
         reject.setText(Strings.get("focus.reject"));
         reject.setOnAction(event -> reject(Focus.OTHER));
@@ -83,7 +84,13 @@ final class SlideSummary {
     }
 
     private void reject(String className) {
-        jobs.now(() -> Review.reject(qupath.getImageData(), current.get().object(), className));
+        judge(focus -> Review.reject(qupath.getImageData(), focus, className));
+    }
+
+    private void judge(Consumer<PathObject> verdict) {
+        jobs.now(() -> verdict.accept(current.get().object()));
+        // Else the space bar, which pans the slide, would press the button again.
+        qupath.getViewer().getView().requestFocus();
     }
 
     private void findCurrent() {
@@ -101,6 +108,7 @@ final class SlideSummary {
     private void show(Focus focus) {
         Viewing.select(qupath.getViewer(), List.of(focus.object()));
         Viewing.zoom(qupath.getViewer(), List.of(focus.object()));
+        qupath.getViewer().getView().requestFocus();
     }
 
     private String describe(Focus focus) {

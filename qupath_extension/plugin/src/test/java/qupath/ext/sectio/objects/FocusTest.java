@@ -77,6 +77,15 @@ class FocusTest {
     }
 
     @Test
+    void aRejectionDoesNotMakeTheUsersNotesCount() {
+        Slides.draw(scene.imageData(), Slides.box(0, 0, 30, 100), Focus.OTHER);
+        Review.reject(scene.imageData(), scene.focus(2), Focus.OTHER);
+        Review.confirm(scene.imageData(), scene.focus(1));
+
+        assertThat(scene.slideScores().areas()).containsEntry("Tumor", 0.2).containsEntry("Other", 0.1);
+    }
+
+    @Test
     void onlyAFocusTakesAVerdict() {
         assertFails(Kind.INVALID_INPUT, () -> Review.reject(scene.imageData(), scene.section(1), "Other"));
         assertThat(scene.section(1).getClassification()).isEqualTo("Tissue");

@@ -14,9 +14,10 @@ import org.locationtech.jts.geom.prep.PreparedGeometryFactory;
 import org.locationtech.jts.geom.util.GeometryFixer;
 import org.locationtech.jts.geom.util.PolygonExtracter;
 import org.locationtech.jts.operation.overlayng.OverlayNG;
+import org.locationtech.jts.operation.overlayng.OverlayNGRobust;
 import org.locationtech.jts.operation.overlayng.UnaryUnionNG;
 
-/** Operations on areas. Every result is a valid, possibly empty MultiPolygon on QuPath's grid of 0.01 px. */
+/** Operations on areas. Every result is a valid, possibly empty MultiPolygon. */
 public final class Shapes {
     static final GeometryFactory FACTORY = new GeometryFactory();
     static final PrecisionModel GRID = new PrecisionModel(100);
@@ -24,7 +25,7 @@ public final class Shapes {
     private Shapes() {
     }
 
-    /** Returns the polygonal parts of any geometry, repaired. Overlapping parts are united. */
+    /** Returns the polygonal parts of any geometry, valid on QuPath's grid of 0.01 px. Overlaps are united. */
     public static MultiPolygon clean(Geometry geometry) {
         MultiPolygon polygons = of(parts(geometry).stream().map(Shapes::rounded).toList());
         return polygons.isValid() ? polygons : areaOf(UnaryUnionNG.union(GeometryFixer.fix(polygons), GRID));
@@ -79,7 +80,7 @@ public final class Shapes {
             }
         }
         if (!crossed.isEmpty()) {
-            kept.addAll(parts(OverlayNG.overlay(of(crossed), other, operation, GRID)));
+            kept.addAll(parts(OverlayNGRobust.overlay(of(crossed), other, operation)));
         }
         return of(kept);
     }
