@@ -151,7 +151,7 @@ def test_a_very_blurry_slide_still_has_its_tissue_and_a_blank_one_has_none(polyp
     assert Found(np.full_like(image, GLASS)).sections == []
 
 
-@pytest.mark.parametrize("exposure", [0.55, 0.3, (0.8, 0.75, 0.6)])
+@pytest.mark.parametrize("exposure", [0.55, 0.3, (0.8, 0.75, 0.6), (1, 0.97, 0.82)])
 def test_a_dim_or_tinted_scan_has_the_same_sections_and_is_flagged(polyp, exposure):
     image, _ = polyp
     bright, dim = Found(image), Found((image * np.array(exposure)).round())

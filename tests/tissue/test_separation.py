@@ -144,6 +144,13 @@ def test_on_an_array_a_torn_core_and_the_control_tissue_stay_whole():
     assert agreement(maps_of_one_section(truth), truth) == 1
 
 
+def test_an_array_is_doubtful_if_its_pieces_do_not_look_like_cores():
+    truth = np.pad(array_of_cores(16, 1, 1.4), [(0, 0), (0, 400)])
+    assert not separate(maps_of_one_section(truth), 8).doubtful
+    truth[100:220, -380:-60] = 17
+    assert separate(maps_of_one_section(truth), 8).doubtful
+
+
 def squares(count, side, pitch):
     """Of two sizes and not round, so no array."""
     truth = np.zeros((pitch * 100, pitch * -(-count // 100)), np.int32)

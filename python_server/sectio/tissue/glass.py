@@ -64,7 +64,8 @@ def brightening(overview: RGB) -> Table | None:
         is_grey = np.ptp(colour) <= 0.15 * colour.max()
         is_tinted = np.ptp(colour) <= 0.35 * colour.max() and green >= min(red, blue) and scanned.mean() > 0.99
         if is_grey or is_tinted:
-            return _table(GLASS_LEVEL / colour) if BLACK <= colour.min() < DIM_GLASS else None
+            is_poor = colour.min() < DIM_GLASS or (is_tinted and np.ptp(colour) > STRONGEST_TINT)
+            return _table(GLASS_LEVEL / colour) if is_poor and colour.min() >= BLACK else None
     lightest = np.percentile(pixels.max(axis=1), 99.5)
     return _table(np.full(3, GLASS_LEVEL / lightest)) if BLACK <= lightest < DIM_GLASS else None
 

@@ -26,7 +26,8 @@ CLOSEST = 1.5
 """In radii, between two centres. What lies closer is one torn core."""
 THICKEST = 1.6
 """In radii. A thicker piece is control tissue."""
-MOST_OVERSIZED = 0.05
+MOST_UNSURE = 0.05
+"""Of the cores. With more, the division is doubtful."""
 
 
 def core_radius(tissue: Mask, um_per_px: float) -> float | None:
@@ -35,7 +36,7 @@ def core_radius(tissue: Mask, um_per_px: float) -> float | None:
 
 
 def find_cores(tissue: Mask, um_per_px: float) -> tuple[NDArray[np.int32], bool] | None:
-    """A number for each core and each other piece, and whether many are too large to be cores. None for no array.
+    """A number for each core and each other piece, and whether that is doubtful. None for no array.
 
     Every place that the tissue is deepest around is a core's centre, and tissue belongs to the nearest. So cores that
     touch come apart, and the shreds of a torn one stay together.
@@ -54,8 +55,10 @@ def find_cores(tissue: Mask, um_per_px: float) -> tuple[NDArray[np.int32], bool]
     centres = _centres(of_cores, depth, radius)
     labels = np.where(tissue, fragments + len(centres), 0).astype(np.int32)
     labels[of_cores] = 1 + KDTree(centres).query(np.argwhere(of_cores))[1]
-    areas = np.bincount(labels[tissue])
-    return labels, bool(np.count_nonzero(areas > 2 * core_area) > MOST_OVERSIZED * len(centres))
+    # A core too large may be two, and a piece that is divided though no round core is in it may be one.
+    shares = np.bincount(np.asarray(fragments, np.int32)[*centres.T], minlength=count) * ~holds_disc
+    unsure = np.count_nonzero(np.bincount(labels[tissue]) > 2 * core_area) + shares[1:][shares[1:] > 1].sum()
+    return labels, bool(unsure > MOST_UNSURE * len(centres))
 
 
 def _depth(tissue: Mask) -> NDArray[np.float32]:
