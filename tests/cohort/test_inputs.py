@@ -108,7 +108,7 @@ def test_each_scan_region_of_a_file_is_a_slide(tmp_path):
 
 def test_paths_of_over_260_characters(tmp_path):
     deep = inputs.unlimited(tmp_path.joinpath(*["a folder with a long name" * 2] * 6))
-    write_slide(deep / "in/a.tif")
+    os.renames(write_slide(tmp_path / "in/a.tif"), deep / "in/a.tif")
     arguments = [inputs.plain(deep / "in")], inputs.plain(deep / "out")
     assert run(*arguments, formats=("trident", "mask")).entries[0].status == "ok"
     assert run(*arguments, formats=("trident", "mask")).skipped == 1

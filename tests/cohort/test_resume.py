@@ -197,3 +197,16 @@ def test_a_folder_of_version_0_2_0_is_brought_up_to_date_with_its_exports(tmp_pa
     with h5py.File(out / "clam/patches/a.h5") as file:
         assert (len(file["coords"]), file["coords"].attrs["patch_size"]) == (9, 32)
     assert run([slide], out, formats=("clam", "asap")).skipped == 1
+
+
+@pytest.mark.skipif(os.name != "nt", reason="only Windows locks an open file")
+def test_files_that_are_open_elsewhere_are_named_and_stay_whole(slides, out):
+    before = contents(out)
+    with (out / "a/overview.png").open("rb"):
+        (entry,) = run([slides], out, options=Options(keep_pen=True)).entries
+    assert "overview.png is open" in entry.failure
+    assert contents(out / "a") == {name[2:]: data for name, data in before.items() if name.startswith("a/")}
+    before = contents(out)
+    with (out / "slides.csv").open("rb"), pytest.raises(SectioError, match=r"slides\.csv is open"):
+        run([slides], out)
+    assert contents(out) == before
