@@ -1,8 +1,12 @@
 package qupath.ext.sectio;
 
 import java.util.Objects;
+import java.util.concurrent.atomic.AtomicReference;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Options;
+import qupath.ext.sectio.client.Progress;
 
 /** Collects the choices for a {@link Sectio}. */
 public final class SectioBuilder {
@@ -122,5 +126,19 @@ public final class SectioBuilder {
                 Objects.requireNonNullElse(caFile, settings.caFile()),
                 settings.environment(), settings.wheels(), Objects.requireNonNullElse(gpu, settings.gpu()));
         return new Sectio(options, chosen, allowDownload, monitor);
+    }
+
+    /** Logs each stage once, so that a script's user sees what it is waiting for. */
+    static final class LoggingMonitor implements Monitor {
+        private static final Logger LOGGER = LoggerFactory.getLogger(Sectio.class);
+
+        private final AtomicReference<String> stage = new AtomicReference<>();
+
+        @Override
+        public void report(Progress progress) {
+            if (!progress.stage().equals(stage.getAndSet(progress.stage()))) {
+                LOGGER.info("Sectio: {}", progress.stage());
+            }
+        }
     }
 }

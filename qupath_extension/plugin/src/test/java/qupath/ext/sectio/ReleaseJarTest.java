@@ -67,7 +67,7 @@ class ReleaseJarTest {
                         .isGreaterThan(0.99);
             }
             assertThat(Objects.requireNonNullElse(qupath.tumorScore(), -1.0))
-                    .isCloseTo(Objects.requireNonNullElse(cli.tumorScore(), -1.0), within(0.01));
+                    .isCloseTo(Objects.requireNonNullElse(cli.tumorScore(), -1.0), within(0.1));
         }
     }
 

@@ -2,6 +2,7 @@ package qupath.ext.sectio.client;
 
 import java.awt.image.BufferedImage;
 import java.io.IOException;
+import java.util.List;
 
 /** An RGB image whose regions the server asks for. */
 public interface PixelSource {
@@ -20,5 +21,39 @@ public interface PixelSource {
     /** Returns how many regions may be read at once. */
     default int parallelism() {
         return Runtime.getRuntime().availableProcessors();
+    }
+
+    /**
+     * An image's size in full-resolution pixels, and a pixel's size in µm, which is NaN where it is unknown.
+     *
+     * @param downsamples those of the pyramid's levels, so that the server can ask for regions that need no scaling
+     * @param tileWidth of what is decoded in one piece, in a level's pixels, or 0 where that is unknown
+     * @param sixteenBit whether each picture has three bands of 16 bits, of which the server finds how many are in use
+     */
+    record ImageInfo(int width, int height, double umPerPxX, double umPerPxY,
+            List<Double> downsamples, int tileWidth, int tileHeight, boolean sixteenBit) {
+
+        /** Describes an image with no pyramid. */
+        public ImageInfo(int width, int height, double umPerPxX, double umPerPxY) {
+            this(width, height, umPerPxX, umPerPxY, List.of(1.0), 0, 0, false);
+        }
+    }
+
+    /** A rectangle of full-resolution pixels inside an image, to be shrunk by {@code downsample} (1 or more). */
+    record Region(int x, int y, int width, int height, double downsample) {
+
+        /** Returns the width after shrinking. */
+        public int outputWidth() {
+            return shrink(width);
+        }
+
+        /** Returns the height after shrinking. */
+        public int outputHeight() {
+            return shrink(height);
+        }
+
+        private int shrink(int length) {
+            return (int) Math.max(1, Math.round(length / downsample));
+        }
     }
 }

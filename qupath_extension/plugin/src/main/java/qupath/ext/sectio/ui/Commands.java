@@ -111,7 +111,7 @@ final class Commands {
         inProgress = entry == null ? imageData : null;
         jobs.start(monitor -> {
             ServerPixels.check(imageData);
-            Sectio sectio = Consent.builder(Settings.load(), monitor).options(options).build();
+            Sectio sectio = Questions.consented(Settings.load(), monitor).options(options).build();
             try (var image = new ProjectImage(project, entry)) {
                 var notices = new ArrayList<>(
                         sectio.segmentLatest(entry == null ? () -> imageData : image::current, selection).notices());
@@ -136,9 +136,9 @@ final class Commands {
     }
 
     void segmentProject() {
-        withProject(project -> ProjectDialog.choose(qupath).ifPresent(images -> {
+        withProject(project -> Questions.images(qupath).ifPresent(images -> {
             Options options = choices.options();
-            jobs.start(monitor -> Consent.builder(Settings.load(), monitor).options(options).build()
+            jobs.start(monitor -> Questions.consented(Settings.load(), monitor).options(options).build()
                     .segmentProject(project, images), report -> {
                         qupath.refreshProject();
                         LiveImage.openImages(qupath).forEach(this::offerClasses);
@@ -154,7 +154,7 @@ final class Commands {
             jobs.warn(Strings.get("error.noImage"));
             return;
         }
-        ExportDialog.choose(qupath).ifPresent(export -> jobs.start(export, report ->
+        Questions.export(qupath).ifPresent(export -> jobs.start(export, report ->
                 report(report.toString(), !report.failed().isEmpty() || !report.notSegmented().isEmpty())));
     }
 
@@ -166,7 +166,8 @@ final class Commands {
             }
             String device = choices.device.get();
             TrainDialog.choose(project).ifPresent(request -> jobs.start(
-                    monitor -> request.run(Consent.builder(Settings.load(), monitor).device(device).build(), project),
+                    monitor -> request.run(Questions.consented(Settings.load(), monitor).device(device).build(),
+                            project),
                     result -> {
                         listModels();
                         jobs.say(Strings.format("train.done", result.model().name()));

@@ -3,13 +3,19 @@ package qupath.ext.sectio.ui;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import javafx.application.Platform;
+import javafx.beans.binding.Bindings;
 import javafx.beans.property.BooleanProperty;
 import javafx.beans.property.DoubleProperty;
 import javafx.beans.property.SimpleBooleanProperty;
 import javafx.beans.property.SimpleDoubleProperty;
 import javafx.beans.property.SimpleStringProperty;
 import javafx.beans.property.StringProperty;
+import javafx.geometry.Pos;
+import javafx.scene.Node;
+import javafx.scene.control.Label;
 import javafx.scene.control.ProgressBar;
+import javafx.scene.layout.HBox;
+import javafx.scene.layout.VBox;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import qupath.ext.sectio.client.Monitor;
@@ -17,9 +23,10 @@ import qupath.ext.sectio.client.Progress;
 import qupath.ext.sectio.client.SectioException;
 import qupath.ext.sectio.client.SectioException.Kind;
 
-/** Runs one job at a time off the application thread, and holds what {@link StatusBar} shows of it. */
+/** Runs one job at a time off the application thread, and shows how it goes. */
 final class Jobs {
     private static final Logger LOGGER = LoggerFactory.getLogger(Jobs.class);
+    private static final String BOX = "-fx-padding: 8; -fx-background-radius: 4; -fx-background-color: ";
 
     final BooleanProperty running = new SimpleBooleanProperty();
     final DoubleProperty fraction = new SimpleDoubleProperty();
@@ -70,6 +77,26 @@ final class Jobs {
     void warn(String text) {
         failed.set(true);
         message.set(text);
+    }
+
+    /** Returns a running job's progress with Cancel, and afterwards its message. */
+    Node statusBar() {
+        var bar = new ProgressBar();
+        bar.progressProperty().bind(this.fraction);
+        HBox row = Controls.row(bar);
+        row.getChildren().add(Controls.button("job.cancel", this::cancel));
+        row.setAlignment(Pos.CENTER);
+        Label stage = Controls.paragraph("");
+        stage.textProperty().bind(this.stage);
+
+        Label message = Controls.paragraph("");
+        message.setMaxWidth(Double.MAX_VALUE);
+        message.textProperty().bind(this.message);
+        // Translucent, to suit the dark theme as well.
+        message.styleProperty().bind(Bindings.when(this.failed)
+                .then(BOX + "rgba(220, 50, 50, 0.2);").otherwise(BOX + "rgba(70, 140, 220, 0.16);"));
+        var status = new VBox(Controls.GAP, Controls.shownIf(new VBox(2, row, stage), this.running), message);
+        return Controls.shownIf(status, this.running.or(this.message.isNotEmpty()));
     }
 
     private <T> Runnable attempt(Function<Monitor, T> work, Consumer<T> done) {

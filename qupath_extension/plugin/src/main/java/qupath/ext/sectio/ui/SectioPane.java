@@ -39,7 +39,7 @@ final class SectioPane {
         Label models = Controls.note("");
         models.textProperty().bind(state.map(found ->
                 found.models().isEmpty() ? "" : Strings.format("summary.models", String.join(", ", found.models()))));
-        var content = new VBox(Controls.GAP, options, run, StatusBar.of(jobs),
+        var content = new VBox(Controls.GAP, options, run, jobs.statusBar(),
                 new SlideSummary(qupath, jobs, state).node(), table, new CorrectionBar(qupath, commands, state).node(),
                 more, models);
         content.setPadding(new Insets(Controls.GAP));

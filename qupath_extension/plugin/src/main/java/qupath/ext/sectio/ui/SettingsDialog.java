@@ -51,7 +51,7 @@ final class SettingsDialog {
                 Bindings.createBooleanBinding(() -> address.getText().isBlank(), address.textProperty()));
         Button test = Controls.button("settings.test", this::test);
         test.disableProperty().bind(jobs.running.or(incomplete));
-        var content = new VBox(1.5 * Controls.GAP, local, localForm(), shared, sharedForm(), test, StatusBar.of(jobs));
+        var content = new VBox(1.5 * Controls.GAP, local, localForm(), shared, sharedForm(), test, jobs.statusBar());
         content.setPrefSize(580, 500);
 
         Dialog<ButtonType> dialog = Dialogs.builder().title(Strings.get("settings.title")).content(content).resizable()
@@ -109,7 +109,7 @@ final class SettingsDialog {
     private void test() {
         Settings settings = entered();
         used.add(settings);
-        jobs.start(monitor -> Consent.builder(settings, monitor).build().describe(), server ->
+        jobs.start(monitor -> Questions.consented(settings, monitor).build().describe(), server ->
                 jobs.say(Strings.format("settings.connected", server.version(),
                         server.models().stream().map(Model::name).collect(Collectors.joining(", ")),
                         String.join(", ", server.devices()))));

@@ -1,5 +1,6 @@
 package qupath.ext.sectio.client.engine;
 
+import com.google.common.base.Throwables;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -27,6 +28,7 @@ import qupath.ext.sectio.client.SlideResult;
 import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.client.TrainResult;
 import qupath.ext.sectio.client.TrainingImage;
+import qupath.ext.sectio.client.engine.Host.Platform;
 
 /**
  * Sectio's private server on this computer. It starts with the first call, stays warm,
@@ -121,6 +123,7 @@ public final class Engine implements Server {
                 if (e.kind() != Kind.UNREACHABLE && e.kind() != Kind.CONNECTION_LOST) {
                     throw e;
                 }
+                log.write("The engine does not answer, so it is stopped: " + Throwables.getCausalChain(e));
                 running.stop();
                 monitor.checkCancelled();
                 // A process that died just before the call deserves no error. One that died of it would do so again.

@@ -15,6 +15,8 @@ import qupath.ext.sectio.client.Progress;
 import qupath.ext.sectio.client.SectioException;
 import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.Version;
+import qupath.ext.sectio.client.engine.SetupPlan.TorchBuild;
+import qupath.ext.sectio.client.engine.Uv.DownloadProgress;
 
 /** Has uv make a virtual environment with the pinned libraries, from the internet or from a folder of wheels. */
 record EnvironmentBuilder(Uv uv, Path scratch, Optional<Path> wheels, boolean gpu, Monitor monitor) {

@@ -16,6 +16,8 @@ import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Progress;
 import qupath.ext.sectio.client.SectioException;
 import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.engine.Host.Platform;
+import qupath.ext.sectio.client.engine.Store.HeldFile;
 
 /**
  * Keeps the private installation in step with the jar. It has two parts: an environment with the libraries,

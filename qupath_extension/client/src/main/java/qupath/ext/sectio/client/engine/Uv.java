@@ -4,6 +4,7 @@ import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -14,6 +15,7 @@ import java.util.stream.Stream;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipInputStream;
 import qupath.ext.sectio.client.Monitor;
+import qupath.ext.sectio.client.Progress;
 
 /** The uv program, which finds or fetches Python and installs the libraries. */
 record Uv(Path program, Map<String, String> variables, Host host, EngineLog log) {
@@ -64,5 +66,39 @@ record Uv(Path program, Map<String, String> variables, Host host, EngineLog log)
         Matcher version = VERSION.matcher(versionLine);
         return version.lookingAt()
                 && (!version.group(1).equals("0") || Integer.parseInt(version.group(2)) >= OLDEST_MINOR_VERSION);
+    }
+
+    /** Reads progress from uv's output, which announces each large file and then its arrival. */
+    static final class DownloadProgress implements Consumer<String> {
+
+        static final String INSTALLING = "Installing the libraries";
+
+        private static final Pattern BEGUN = Pattern.compile("Downloading (\\S+) .*?\\(([\\d.]+)([MG])iB\\)");
+        private static final Pattern ARRIVED = Pattern.compile(" Download(?:ed|ing) (\\S+).*");
+
+        private final Monitor monitor;
+        private final Map<String, Double> awaited = new HashMap<>();
+        private double totalMebibytes;
+
+        DownloadProgress(Monitor monitor) {
+            this.monitor = monitor;
+        }
+
+        @Override
+        public void accept(String line) {
+            Matcher begun = BEGUN.matcher(line);
+            Matcher arrived = ARRIVED.matcher(line);
+            if (begun.matches()) {
+                double mebibytes = Double.parseDouble(begun.group(2)) * (begun.group(3).equals("G") ? 1024 : 1);
+                awaited.put(begun.group(1), mebibytes);
+                totalMebibytes += mebibytes;
+            } else if (!arrived.matches() || awaited.remove(arrived.group(1)) == null) {
+                return;
+            }
+            double left = awaited.values().stream().mapToDouble(Double::doubleValue).sum();
+            monitor.report(awaited.entrySet().stream().max(Map.Entry.comparingByValue())
+                    .map(largest -> new Progress("Downloading " + largest.getKey(), 1 - left / totalMebibytes, 0))
+                    .orElse(Progress.of(INSTALLING)));
+        }
     }
 }

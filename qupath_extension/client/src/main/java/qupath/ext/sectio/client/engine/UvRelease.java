@@ -22,6 +22,7 @@ import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Progress;
 import qupath.ext.sectio.client.SectioException;
 import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.engine.Host.Platform;
 
 /** One pinned build of uv: its own wheel, which is a zip file with the program inside. */
 record UvRelease(URI address, String sha256, long bytes) {

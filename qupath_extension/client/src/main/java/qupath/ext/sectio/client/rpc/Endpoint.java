@@ -9,6 +9,10 @@ import io.grpc.TlsChannelCredentials;
 import io.grpc.okhttp.OkHttpChannelBuilder;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.Proxy;
+import java.net.Socket;
 import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -19,6 +23,7 @@ import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import javax.net.SocketFactory;
 import qupath.ext.sectio.client.SectioException;
 import qupath.ext.sectio.client.SectioException.Kind;
 
@@ -94,6 +99,41 @@ record Endpoint(String host, int port, boolean loopback, ChannelCredentials cred
             throw new SectioException(Kind.TLS, "The certificate file " + caFile + " cannot be read." + advice, e);
         } catch (CertificateException e) {
             throw new SectioException(Kind.TLS, "The file " + caFile + " holds no certificate." + advice, e);
+        }
+    }
+
+    /** Sockets that ignore the SOCKS proxy which Java's default ones take from the system. */
+    static final class DirectSockets extends SocketFactory {
+
+        @Override
+        public Socket createSocket(String host, int port) throws IOException {
+            return createSocket(InetAddress.getByName(host), port);
+        }
+
+        @Override
+        public Socket createSocket(String host, int port, InetAddress localHost, int localPort) throws IOException {
+            return createSocket(InetAddress.getByName(host), port, localHost, localPort);
+        }
+
+        @Override
+        public Socket createSocket(InetAddress host, int port) throws IOException {
+            return createSocket(host, port, null, 0);
+        }
+
+        @Override
+        public Socket createSocket(InetAddress host, int port, InetAddress localHost,
+                int localPort) throws IOException {
+            var socket = new Socket(Proxy.NO_PROXY);
+            try {
+                if (localHost != null) {
+                    socket.bind(new InetSocketAddress(localHost, localPort));
+                }
+                socket.connect(new InetSocketAddress(host, port));
+                return socket;
+            } catch (IOException e) {
+                socket.close();
+                throw e;
+            }
         }
     }
 }

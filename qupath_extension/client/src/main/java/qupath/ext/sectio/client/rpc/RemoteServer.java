@@ -21,6 +21,7 @@ import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.client.TrainResult;
 import qupath.ext.sectio.client.TrainingImage;
 import qupath.ext.sectio.client.Version;
+import qupath.ext.sectio.client.rpc.Messages.ResultAssembler;
 import qupath.ext.sectio.client.wire.DescribeRequest;
 import qupath.ext.sectio.client.wire.DescribeResponse;
 import qupath.ext.sectio.client.wire.Protocol;
@@ -35,6 +36,8 @@ import qupath.ext.sectio.client.wire.TrainResponse;
  * so one that failed, or a server that was restarted, has no bearing on the next.
  */
 public final class RemoteServer implements Server {
+
+    private static final int MOST_ATTEMPTS = 3;
 
     private final Endpoint endpoint;
     private final String token;
@@ -134,12 +137,20 @@ public final class RemoteServer implements Server {
     }
 
     private <Q, A, R> R call(MethodDescriptor<Q, A> method, int threads, Function<Call<Q, A>, R> conversation) {
-        var call = new Call<>(endpoint, token, method, threads);
-        running.add(call);
-        try (call) {
-            return conversation.apply(call);
-        } finally {
-            running.remove(call);
+        for (int attempt = 1; ; attempt++) {
+            var call = new Call<>(endpoint, token, method, threads);
+            running.add(call);
+            try (call) {
+                return conversation.apply(call);
+            } catch (SectioException e) {
+                // The transport gives its own threads a second to start, which is too little on a busy computer.
+                if (attempt == MOST_ATTEMPTS || e.kind() != Kind.UNREACHABLE
+                        || !String.valueOf(e.getCause()).contains("handshake thread")) {
+                    throw e;
+                }
+            } finally {
+                running.remove(call);
+            }
         }
     }
 }

@@ -23,6 +23,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipOutputStream;
+import qupath.ext.sectio.client.engine.Host.Platform;
 import qupath.ext.sectio.client.support.Python;
 
 /**

@@ -17,6 +17,7 @@ import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.Scope;
 import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.engine.SetupPlan.TorchBuild;
 import qupath.ext.sectio.client.support.Pictures;
 import qupath.ext.sectio.client.support.Python;
 

@@ -19,6 +19,9 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import qupath.ext.sectio.client.Progress;
 import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.engine.Host.Platform;
+import qupath.ext.sectio.client.engine.SetupPlan.TorchBuild;
+import qupath.ext.sectio.client.engine.Uv.DownloadProgress;
 
 /** The choices that depend on the system, for every system, wherever the tests run. */
 class HostTest {

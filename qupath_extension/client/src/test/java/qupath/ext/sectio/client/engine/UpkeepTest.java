@@ -12,6 +12,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.engine.Store.HeldFile;
 import qupath.ext.sectio.client.support.Await;
 import qupath.ext.sectio.client.support.Jvm;
 

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static qupath.ext.sectio.client.support.Failures.assertFails;
 
 import io.grpc.InsecureServerCredentials;
+import io.grpc.Status;
 import io.grpc.okhttp.OkHttpServerBuilder;
 import io.grpc.stub.ServerCallStreamObserver;
 import io.grpc.stub.StreamObserver;
@@ -63,6 +64,21 @@ class ScriptedServerTest {
 
         assertFails(Kind.VERSION_MISMATCH, () -> server.describe(Monitor.SILENT))
                 .hasMessageContainingAll("9.9.9", Version.current());
+    }
+
+    @Test
+    void aConnectionThatABusyComputerWasTooSlowForIsTriedAgain() throws IOException {
+        var calls = new AtomicInteger();
+        Server server = serve(new SectioGrpc.SectioImplBase() {
+            @Override
+            public void describe(DescribeRequest request, StreamObserver<DescribeResponse> responses) {
+                calls.incrementAndGet();
+                responses.onError(Status.UNAVAILABLE.withDescription("Timed out waiting for second handshake thread.")
+                        .asException());
+            }
+        });
+        assertFails(Kind.UNREACHABLE, () -> server.describe(Monitor.SILENT));
+        assertThat(calls).hasValue(3);
     }
 
     @Test

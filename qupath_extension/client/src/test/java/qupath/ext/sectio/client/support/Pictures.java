@@ -4,9 +4,9 @@ import java.awt.image.BufferedImage;
 import java.awt.image.DataBufferInt;
 import java.io.IOException;
 import java.util.Arrays;
-import qupath.ext.sectio.client.ImageInfo;
 import qupath.ext.sectio.client.PixelSource;
-import qupath.ext.sectio.client.Region;
+import qupath.ext.sectio.client.PixelSource.ImageInfo;
+import qupath.ext.sectio.client.PixelSource.Region;
 
 /** A picture in memory as a slide, with something to do before each read. */
 public record Pictures(BufferedImage picture, double umPerPx, Hook beforeRead) implements PixelSource {
