@@ -67,6 +67,7 @@ def test_the_engine_serves_leaves_no_trace_and_ends_with_its_stdin(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_memory_is_flat_over_200_slides(tmp_path):
     rgb = np.full((768, 768, 3), 240, np.uint8)
     rgb[100:600, 100:600] = demo_image()[300:425, 200:325].repeat(4, axis=0).repeat(4, axis=1)
@@ -83,6 +84,7 @@ def test_memory_is_flat_over_200_slides(tmp_path):
     assert growth < 160 * 3 * 384**2 / 2, "that is half of the pixels that were sent"
 
 
+@pytest.mark.slow
 def test_training_on_a_full_disk_says_so_leaves_no_model_and_logs_no_name(tmp_path):
     sources = [Pyramid(demo_image()[120:600, 60:700].copy())] * 2
     labels = [(index, "Tissue", box(150, 100, 400, 350)) for index in range(2)]

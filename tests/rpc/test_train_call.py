@@ -32,6 +32,7 @@ def sources(picture):
     return [Pyramid(picture), Pyramid(picture[::-1, :600].copy())]
 
 
+@pytest.mark.slow
 def test_a_trained_model_is_listed_segments_and_is_never_overwritten(address, models, sources, slide):
     labels = [
         (index, "Tissue", section.geometry)
