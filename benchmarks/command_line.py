@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import JOBS, Figures
 from sectio.cohort.inputs import find_slides
-from sectio.cohort.slide_job import Job, Recipe, run_job
+from sectio.cohort.slide_job import Job, RunSettings, run_job
 from sectio.cohort.worker import Supervisor
 from sectio.exports.publishing import claim
 from sectio.options import Options
@@ -26,7 +26,7 @@ def _seconds(path: Path, options: Options) -> float:
     (slide,) = find_slides([str(path)], print)
     with TemporaryDirectory() as folder, claim(out := Path(folder)):
         start = time.perf_counter()
-        job = Job(slide, out, "slide", "slide", Recipe(options))
+        job = Job(slide, out, "slide", "slide", RunSettings(options))
         (draft,) = run_job(job, Supervisor(ignore_progress, reserve=lambda size: None)).drafts
         draft.publish()
         return time.perf_counter() - start

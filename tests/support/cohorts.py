@@ -18,7 +18,7 @@ from shapely import MultiPolygon, box
 from sectio.cohort.inputs import find_slides
 from sectio.cohort.pools import LocalPool
 from sectio.cohort.run import run_cohort
-from sectio.cohort.slide_job import Recipe, Setup
+from sectio.cohort.slide_job import RunSettings, Setup
 from sectio.cohort.worker import Supervisor, explain
 from sectio.exports import ExportSettings
 from sectio.geometry.frames import Region
@@ -138,7 +138,7 @@ class Watcher:
 
 def run(inputs, out, pool=None, on_finished=lambda entry: None, formats=(), patch_px=32, **recipe):
     exports = dict.fromkeys(formats, ExportSettings(patch_px=patch_px, patch_um_per_px=8))
-    recipe, watcher = Recipe(**{"segmenter": BoxSegmenter(), "exports": exports, **recipe}), Watcher(on_finished)
+    recipe, watcher = RunSettings(**{"segmenter": BoxSegmenter(), "exports": exports, **recipe}), Watcher(on_finished)
     with closing(pool or InlinePool()) as pool:
         return run_cohort(find_slides(list(map(str, inputs)), watcher.say), Path(out), recipe, pool, watcher)
 

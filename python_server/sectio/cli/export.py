@@ -64,13 +64,15 @@ def export(
     from sectio.cohort import reexport
     from sectio.cohort.inputs import find_slides, is_list
     from sectio.cohort.pools import LocalPool
-    from sectio.cohort.slide_job import Recipe
+    from sectio.cohort.slide_job import RunSettings
     from sectio.exports.tables import Entry
 
     settings = ExportSettings(
         patch_px, patch_um_per_px, min_tissue, mask_um_per_px, section_um_per_px, patch_overlap_px, patches_within
     )
-    recipe = Recipe(fallback_um_per_px=um_per_px, exports=dict.fromkeys(parse_formats(",".join(formats)), settings))
+    recipe = RunSettings(
+        fallback_um_per_px=um_per_px, exports=dict.fromkeys(parse_formats(",".join(formats)), settings)
+    )
     if not recipe.exports:
         raise SectioError(f"Name a format with --export: {', '.join(FORMAT_NAMES)}.")
     with ProgressDisplay() as display:

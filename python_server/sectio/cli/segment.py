@@ -26,7 +26,7 @@ from sectio.options import Options
 
 if TYPE_CHECKING:
     from sectio.cohort.pools import Pool
-    from sectio.cohort.slide_job import Recipe
+    from sectio.cohort.slide_job import RunSettings
 
 _MODELS, _EXPORTS, _MANY = "Models", "Exports", "Many slides"
 
@@ -79,7 +79,7 @@ def segment(
     scheduler: Annotated[str | None, _option("Run on a Dask cluster.", _MANY, metavar="ADDRESS")] = None,
 ) -> None:
     """Outline the tissue, pen and cross-sections on slides. A second run skips what is done."""
-    from sectio.cohort.slide_job import LocalSegmenter, Recipe, RemoteSegmenter
+    from sectio.cohort.slide_job import LocalSegmenter, RemoteSegmenter, RunSettings
 
     if tumor is not None and tumor.strip().lower() != "colorectal":
         raise SectioError(f"--tumor takes only 'colorectal', not '{tumor}'. Give a model of your own as --tumor-model.")
@@ -93,7 +93,7 @@ def segment(
     settings = ExportSettings(
         patch_px, patch_um_per_px, min_tissue, mask_um_per_px, section_um_per_px, patch_overlap_px, patches_within
     )
-    recipe = Recipe(
+    recipe = RunSettings(
         options=Options(model, tumor_model, device, keep_pen, min_section_mm2, tta, sections.strip().lower()),
         fallback_um_per_px=um_per_px,
         exports=dict.fromkeys(parse_formats(",".join(export or ())), settings),
@@ -108,7 +108,7 @@ def demo(
     ),
 ) -> None:
     """Generate a slide with three sections and pen marks, and segment it."""
-    from sectio.cohort.slide_job import Recipe
+    from sectio.cohort.slide_job import RunSettings
     from sectio.demo import write_demo_slide
 
     out.mkdir(parents=True, exist_ok=True)
@@ -120,11 +120,11 @@ def demo(
         elif not filecmp.cmp(fresh, slide, shallow=False):
             raise SectioError(f"{slide} is another file, so it is not replaced. Choose another folder with -o.")
     print(f"Generated {slide}", flush=True)
-    _run_and_report([str(slide)], out, Recipe(), _pool(None, TIMEOUT_MINUTES, None))
+    _run_and_report([str(slide)], out, RunSettings(), _pool(None, TIMEOUT_MINUTES, None))
     print("\nNext, try a slide of your own: sectio segment SLIDE -o results")
 
 
-def _run_and_report(inputs: list[str], out: Path, recipe: Recipe, pool: Pool) -> None:
+def _run_and_report(inputs: list[str], out: Path, recipe: RunSettings, pool: Pool) -> None:
     from sectio.cli.display import ProgressDisplay, print_summary
     from sectio.cohort.inputs import find_slides, is_single_slide
     from sectio.cohort.run import run_cohort

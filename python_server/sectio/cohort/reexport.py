@@ -10,7 +10,7 @@ from sectio.cohort.inputs import SlideInput, name_parts, resolved
 from sectio.cohort.pools import Pool
 from sectio.cohort.resume import remove_exports
 from sectio.cohort.run import Watcher, work
-from sectio.cohort.slide_job import Job, Recipe
+from sectio.cohort.slide_job import Job, RunSettings
 from sectio.errors import SectioError
 from sectio.exports.patch_lists import publish_slide_list
 from sectio.exports.publishing import STATE, claim
@@ -24,7 +24,7 @@ _MOST_JOBS = 16
 _WHOLE_SLIDE = 0
 
 
-def plan_exports(source: Path, out: Path | None, slides: Sequence[SlideInput], recipe: Recipe) -> list[Job]:
+def plan_exports(source: Path, out: Path | None, slides: Sequence[SlideInput], recipe: RunSettings) -> list[Job]:
     """`source` is an output folder or a part of one, a GeoJSON file, or a folder of them."""
     source, out = resolved(source), out and resolved(out)
     if not source.exists():
@@ -81,7 +81,7 @@ def run_exports(jobs: Sequence[Job], only_these: bool, pool: Pool, watcher: Watc
     return entries
 
 
-def _plan_saved(source: Path, out: Path | None, slides: Sequence[SlideInput], recipe: Recipe) -> list[Job]:
+def _plan_saved(source: Path, out: Path | None, slides: Sequence[SlideInput], recipe: RunSettings) -> list[Job]:
     nearest = source.parent if (source / RECORD).is_file() else source
     root = next((folder for folder in (nearest, *nearest.parents) if (folder / STATE).is_dir()), nearest)
     results = identity.find_results(root)
@@ -102,7 +102,7 @@ def _plan_saved(source: Path, out: Path | None, slides: Sequence[SlideInput], re
     return jobs
 
 
-def _plan_corrected(files: Sequence[Path], out: Path, slides: Sequence[SlideInput], recipe: Recipe) -> list[Job]:
+def _plan_corrected(files: Sequence[Path], out: Path, slides: Sequence[SlideInput], recipe: RunSettings) -> list[Job]:
     results = identity.find_results(out)
     folders = _locate(results, slides)
     if slides:

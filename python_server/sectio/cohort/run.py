@@ -16,7 +16,7 @@ from sectio.cohort.inputs import SlideInput, plain, unlimited
 from sectio.cohort.lists import Say
 from sectio.cohort.pools import Pool, run_one
 from sectio.cohort.resume import Shelf, remove_exports, what_is_left
-from sectio.cohort.slide_job import Job, Recipe, Segmenter, Setup, run_job
+from sectio.cohort.slide_job import Job, RunSettings, Segmenter, Setup, run_job
 from sectio.cohort.worker import DiskFullError, Supervisor, explain
 from sectio.errors import SectioError
 from sectio.exports.publishing import STATE, Draft, Ledger, claim
@@ -53,7 +53,7 @@ class Run:
 
 
 def run_cohort(
-    slides: Sequence[SlideInput], out: Path, recipe: Recipe, pool: Pool, watcher: Watcher, alone: bool = False
+    slides: Sequence[SlideInput], out: Path, recipe: RunSettings, pool: Pool, watcher: Watcher, alone: bool = False
 ) -> Run:
     """A slide's failure is an entry in the tables. But if it is `alone` and changed nothing, it is raised."""
 

@@ -114,7 +114,7 @@ def _models_of(options: Options) -> list[tuple[Task, str]]:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class RunSettings:
     """What a run does to a slide."""
 
     options: Options = field(default_factory=Options)
@@ -131,7 +131,7 @@ class Job:
     folder: str
     flat_name: str
     """For the exports that keep all slides in one folder."""
-    recipe: Recipe
+    recipe: RunSettings
     saved: Record | None = None
     """The slide's result, if that is not to be computed again."""
     annotations: Path | None = None
