@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
 
 import shapely
 from shapely import MultiPolygon, Point
@@ -129,7 +128,7 @@ def _numbered(foci: Sequence[Sequence[Focus]]) -> tuple[tuple[Focus, ...], ...]:
         key=lambda item: (-item[0].tumor_score, -item[0].area_mm2),
     )
     numbered: list[list[Focus]] = [[] for _ in foci]
-    for number, (focus, section) in zip(count(1), ranked):
+    for number, (focus, section) in enumerate(ranked, 1):
         numbered[section].append(replace(focus, number=number))
     return tuple(map(tuple, numbered))
 
