@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from sectio.errors import SectioError
@@ -30,6 +31,8 @@ class Options:
     """Whether the tumor network averages over the eight flips and quarter turns."""
     sections: str = "auto"
     """What a section is: what the model tells apart ("auto"), each connected piece ("pieces"), or all ("one")."""
+    blur: bool = False
+    """Whether to read finer pixels and mark what is out of focus. Tumor scoring always does."""
 
     def __post_init__(self) -> None:
         if self.sections not in SECTION_MODES:
@@ -44,6 +47,15 @@ class FixedSection:
 
     id: str
     geometry: MultiPolygon
+    piece: int | None = None
+    """The user's word: the sections with this number are one piece, which no other joins. None leaves it to Sectio."""
+    best: bool = False
+    """Whether the user chose it as its piece's best cut."""
+    core: str | None = None
+    """Its place in the user's grid, which makes the slide a tissue microarray."""
+    name: str | None = None
+    corrected: bool = False
+    reviewed: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,6 +65,8 @@ class Scope:
     fixed: tuple[FixedSection, ...] = ()
     excluded: MultiPolygon | None = None
     """What the user marked as unusable. It changes no outline, and is the mark `Ignore*` of the result."""
+    cores: Mapping[str, MultiPolygon] = field(default_factory=dict)
+    """The user's grid of a tissue microarray, by name. The tissue in each core is one section, and no other is new."""
 
 
 WHOLE_SLIDE = Scope()

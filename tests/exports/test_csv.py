@@ -5,12 +5,13 @@ from dataclasses import replace
 import pytest
 
 from sectio.exports.tables import Entry, tables
-from support.export_scene import saved, scored, unscored
+from support.export_scene import arrayed, saved, scored, serial, unscored
 
 TUMOR = (
     "tumor_score,tumor_fraction,tumor_stroma_ratio,largest_tumor_focus_mm2,tumor_cut_off,not_scored,"
     "tumor_area_mm2,mucosa_area_mm2"
 )
+FACTS = "name,piece,best,core,corrected,reviewed"
 SCORES = "0.7500,0.6670,0.6000,1.9200,0.5000,,1.9232,0.9600"
 
 
@@ -30,16 +31,17 @@ def rows(entries, name="slides.csv"):
 def test_the_tables_with_tumor_scores(record):
     assert lines([Entry("é/a.svs", "a", record), Entry("b.svs", failure='Cut "short", twice')]) == {
         "slides.csv": [
-            "slide,status,reason,sections,tissue_area_mm2,pen_area_mm2,usable_area_mm2,blur_area_mm2,"
-            f"um_per_px,models,flags,{TUMOR}",
-            "é/a.svs,ok,,2,12.6404,2.2400,8.6404,4.0000,2.8284,tissue (aaaaaaaa); colorectal (bbbbbbbb),"
-            f"suspicious; not_scored; blurred; pen_over_tissue,{SCORES}",
-            'b.svs,failed,"Cut ""short"", twice"' + "," * 16,
+            "slide,status,reason,sections,tissue_area_mm2,pen_area_mm2,usable_area_mm2,best_tissue_area_mm2,"
+            f"best_usable_area_mm2,blur_area_mm2,pieces,um_per_px,models,flags,{TUMOR},best_tumor_area_mm2,"
+            "best_mucosa_area_mm2",
+            "é/a.svs,ok,,2,12.6404,2.2400,8.6404,12.6404,8.6404,4.0000,2,2.8284,tissue (aaaaaaaa); "
+            f"colorectal (bbbbbbbb),suspicious; not_scored; blurred; pen_over_tissue,{SCORES},1.9232,0.9600",
+            'b.svs,failed,"Cut ""short"", twice"' + "," * 21,
         ],
         "sections.csv": [
-            f"slide,section,area_mm2,fragments,pen_area_mm2,usable_area_mm2,blur_area_mm2,{TUMOR}",
-            f"é/a.svs,1,7.8404,2,0.0000,7.8404,0.0000,{SCORES}",
-            "é/a.svs,2,4.8000,1,0.5000,0.8000,4.0000,,,,,0.5000,It is mostly out of focus.,0.0000,0.0000",
+            f"slide,section,area_mm2,fragments,pen_area_mm2,usable_area_mm2,blur_area_mm2,{FACTS},{TUMOR}",
+            f"é/a.svs,1,7.8404,2,0.0000,7.8404,0.0000,,1,yes,,no,no,{SCORES}",
+            "é/a.svs,2,4.8000,1,0.5000,0.8000,4.0000,,2,yes,,no,no,,,,,0.5000,It is mostly out of focus.,0.0000,0.0000",
         ],
         "foci.csv": [
             "slide,section,focus,tumor_score,area_mm2,x,y,verdict",
@@ -52,10 +54,11 @@ def test_the_tables_with_tumor_scores(record):
 def test_a_blank_slide_without_tumor_scores(tmp_path):
     assert lines([Entry("a.svs", "a", saved(replace(unscored(), sections=()), tmp_path))]) == {
         "slides.csv": [
-            "slide,status,reason,sections,tissue_area_mm2,pen_area_mm2,usable_area_mm2,um_per_px,models,flags",
-            "a.svs,no tissue,,0,0.0000,0.0000,0.0000,2.8284,tissue (aaaaaaaa),no_tissue",
+            "slide,status,reason,sections,tissue_area_mm2,pen_area_mm2,usable_area_mm2,best_tissue_area_mm2,"
+            "best_usable_area_mm2,pieces,um_per_px,models,flags",
+            "a.svs,no tissue,,0,0.0000,0.0000,0.0000,0.0000,0.0000,0,2.8284,tissue (aaaaaaaa),no_tissue",
         ],
-        "sections.csv": ["slide,section,area_mm2,fragments,pen_area_mm2,usable_area_mm2"],
+        "sections.csv": [f"slide,section,area_mm2,fragments,pen_area_mm2,usable_area_mm2,{FACTS}"],
     }
 
 
@@ -79,6 +82,27 @@ def test_a_case_has_its_slides_sums_and_its_strongest_score(record):
     assert first.items() >= (expected | {"tumor_fraction": "0.2500"}).items()
     assert (second["case"], second["tumor_score"], second["tissue_area_mm2"]) == ("P2", "", "")
     assert [row["case"] for row in rows(entries)] == ["P1", "P1", "P1", "P2", ""]
+
+
+def test_a_piece_counts_once_in_the_areas_of_the_best_cuts(tmp_path):
+    entries = [Entry("a.svs", "a", saved(serial(), tmp_path), case="P1")]
+    areas = {"tissue_area_mm2": "12.6404", "best_tissue_area_mm2": "4.8000", "best_usable_area_mm2": "0.8000"}
+    areas |= {"tumor_area_mm2": "1.9232", "best_tumor_area_mm2": "0.0000"}
+    assert rows(entries)[0].items() >= (areas | {"sections": "2", "pieces": "1"}).items()
+    assert rows(entries, "cases.csv")[0].items() >= areas.items()
+    facts = [[row[fact] for fact in FACTS.split(",")] for row in rows(entries, "sections.csv")]
+    assert facts == [["'=Antrum é", "1", "no", "", "yes", "no"], ["", "1", "yes", "", "no", "yes"]]
+
+
+def test_an_array_has_scores_for_its_cores_and_none_for_its_slide_or_case(tmp_path, record):
+    array = Entry("a.svs", "a", saved(arrayed(), tmp_path), case="P1")
+    (slide,), (core,) = rows([array]), rows([array], "sections.csv")
+    assert (slide["tumor_score"], slide["tumor_fraction"], slide["tumor_stroma_ratio"]) == ("", "", "")
+    assert "many patients" in slide["not_scored"] and slide["flags"] == "suspicious"
+    assert (core["core"], core["tumor_score"]) == ("A-2", "0.7500")
+    assert rows([array], "cases.csv")[0]["tumor_score"] == ""
+    (case,) = rows([array, Entry("b.svs", "b", record, case="P1")], "cases.csv")
+    assert (case["tumor_area_mm2"], case["tumor_score_slide"], case["slides_not_scored"]) == ("1.9232", "b.svs", "1")
 
 
 @pytest.mark.parametrize("name", ["slides.csv", "sections.csv", "foci.csv"])

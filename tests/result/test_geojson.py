@@ -9,7 +9,7 @@ from shapely import MultiPolygon, Polygon
 
 from sectio.errors import SectioError
 from sectio.result.geojson import read_objects, write_geojson
-from support.export_scene import scored
+from support.export_scene import arrayed, scored, serial
 
 SQUARE = {"type": "Polygon", "coordinates": [[[0, 0], [10, 0], [10, 10], [0, 10], [0, 0]]]}
 
@@ -59,6 +59,22 @@ def test_a_polygon_that_rounding_would_break_stays_valid(path):
     written = shapely.geometry.shape(feature["geometry"])
     assert shapely.transform(written, lambda points: points.round(2)).is_valid
     assert written.area == pytest.approx(50, abs=0.1)
+
+
+@pytest.mark.parametrize("make", [serial, arrayed])
+def test_what_is_known_of_a_section_comes_back(path, make):
+    write_geojson(make(), path)
+    tissue = [found for found in read_objects(path) if found.class_name == "Tissue"]
+    for found, section in zip(tissue, make().sections, strict=True):
+        assert len(found.facts) == 7 and found.facts.items() <= vars(section).items()
+
+
+def test_metadata_is_read_as_people_type_it(path):
+    metadata = {"sectio.piece": " 2.0", "sectio.best": "No ", "sectio.reviewed": True, "sectio.to_best": "1 0 0 1 x 0"}
+    properties = {"name": "section  4", "metadata": metadata}
+    path.write_text(json.dumps({"type": "Feature", "geometry": SQUARE, "properties": properties}))
+    stated = {fact: value for fact, value in read_objects(path)[0].facts.items() if value}
+    assert stated == {"piece": 2, "reviewed": True}
 
 
 def test_a_blank_slide_gives_an_empty_collection(path):

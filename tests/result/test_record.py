@@ -15,11 +15,12 @@ from sectio.exports.saved import load_result
 from sectio.exports.tables import Entry, tables
 from sectio.result import Section, table
 from sectio.result.record import read_record, write_record
-from support.export_scene import saved, scored
+from support.export_scene import arrayed, saved, scored, serial, unscored
 
-# Written by releases of format 1. Never regenerate them: every later release must open them.
+# Written by earlier releases. Never regenerate them: every later release must open them.
 VERSION_1 = Path(__file__).parent / "saved_v1"
 SCORED_BY_0_2_0 = Path(__file__).parent / "saved_by_0.2.0"
+SCORED_BY_0_3_0 = Path(__file__).parent / "saved_by_0.3.0"
 
 
 def normalized(thing):
@@ -35,8 +36,9 @@ def normalized(thing):
     return normalized(vars(thing)) if hasattr(thing, "__dataclass_fields__") else thing
 
 
-def test_a_result_loads_as_it_was_saved(tmp_path):
-    result = replace(scored(), flags=("dim",), marks={**scored().marks, "Fold*": MultiPolygon()})
+@pytest.mark.parametrize("make", [scored, serial, arrayed])
+def test_a_result_loads_as_it_was_saved(tmp_path, make):
+    result = replace(make(), flags=("dim",), marks={**scored().marks, "Fold*": MultiPolygon()})
     saved(result, tmp_path)
     assert normalized(load_result(tmp_path)) == normalized(result)
 
@@ -57,6 +59,25 @@ def test_format_1_opens_whole_with_its_score_as_the_tumor_fraction(folder):
     record = read_record(folder)
     assert (record.flags, record.usable_area_mm2) == (result.flags, pytest.approx(result.usable_area_mm2))
     assert Ledger.read(folder).may_replace(folder, "result.json")
+
+
+def test_format_2_opens_whole():
+    result = load_result(SCORED_BY_0_3_0)
+    assert normalized(result) == normalized(replace(scored(), sectio_version="0.3.0"))
+    assert read_record(SCORED_BY_0_3_0).flags == result.flags
+
+
+@pytest.mark.parametrize("folder", [VERSION_1, SCORED_BY_0_2_0, SCORED_BY_0_3_0])
+def test_each_section_of_an_earlier_format_is_a_piece_of_its_own(folder):
+    for slide in load_result(folder), read_record(folder):
+        assert [(each.piece, each.best) for each in slide.sections] == [(each.number, True) for each in slide.sections]
+        assert slide.best_tissue_area_mm2 == pytest.approx(slide.tissue_area_mm2)
+        assert slide.best_usable_area_mm2 == pytest.approx(slide.usable_area_mm2)
+
+
+@pytest.mark.parametrize(("right", "flags"), [(900, ()), (1400, ("little_usable",))])
+def test_a_slide_that_is_mostly_marked_is_flagged(right, flags):
+    assert replace(unscored(), marks={"Fold*": MultiPolygon([shapely.box(0, 0, right, 1000)])}).flags == flags
 
 
 def test_a_migrated_result_is_saved_again_with_its_tumor(tmp_path):
@@ -96,7 +117,7 @@ def test_the_same_result_gives_the_same_bytes(tmp_path):
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
-        ("result.json", '"format_version": 1', '"format_version": 3', "newer Sectio"),
+        ("result.json", '"format_version": 1', '"format_version": 99', "newer Sectio"),
         ("result.json", '"width": 4000', '"width": "wide"', "damaged .frame.width"),
         ("result.json", "{", "", "damaged"),
         ("annotations.geojson", "1800.0", "1700.0", "has been edited"),

@@ -3,6 +3,8 @@
 And a scored result with all that its files must hold.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import shapely
 from shapely import MultiPolygon, box
@@ -12,7 +14,7 @@ from sectio.geometry.frames import Frame, Region
 from sectio.geometry.polygons import clean
 from sectio.geometry.raster import rasterize
 from sectio.options import Options
-from sectio.result import ModelIdentity, Result, Section
+from sectio.result import Microarray, ModelIdentity, Result, Section
 from sectio.result.record import Source, describe, write_outlines, write_record
 from sectio.result.scores import ClassRegion, Focus, TumorScores
 from support.slide_files import GLASS, PINK, write_mrxs
@@ -76,6 +78,20 @@ def scored():
         tumor=scores,
         notices=("The GPU ran out of memory, so the CPU was used.",),
     )
+
+
+def serial():
+    """The two sections as cuts through one piece, with all that a user can say of them."""
+    first, second = scored().sections
+    to_best = (0.0, -1.5, 0.375, 0.0, 3750.25, -25.0)
+    first = replace(first, name="=Antrum é", piece=1, best=False, to_best=to_best, corrected=True)
+    return replace(scored(), sections=(first, replace(second, piece=1, reviewed=True)))
+
+
+def arrayed():
+    """The first section as the one core that is left of a tissue microarray."""
+    grid = Microarray(1, 2, 3200.0, ((-600.0, 500.0), (1000.0, 500.0)))
+    return replace(scored(), sections=(replace(scored().sections[0], core="A-2"),), microarray=grid, flags=())
 
 
 def unscored():

@@ -5,11 +5,12 @@ import io
 import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sectio.result import ModelIdentity
+from sectio.result.geojson import SECTION_FACTS
 from sectio.result.record import Record, SectionRecord
 from sectio.result.table import MEASUREMENTS, Level, Measurement, class_area, class_areas, measure, measurements_of
 
@@ -51,21 +52,21 @@ def tables(entries: Sequence[Entry]) -> dict[str, bytes]:
         ]
         return [*plain, *facts, *scores * with_tumor]
 
+    of_best = [_of_best_cuts(each) for each in areas if each.tumor]
     slides = [(entry, _slide_row(entry)) for entry in entries]
     parts = [(entry, section) for entry in entries if entry.record for section in entry.record.sections]
-    sections = [(entry, {"section": section.number, **_numbers(section, "section")}) for entry, section in parts]
+    sections = [(entry, _section_row(section)) for entry, section in parts]
+    slide_headings = headings("slide", "pieces", "um_per_px", "models", "flags")
     content = {
-        "slides.csv": _by_slide(
-            ["status", "reason", "sections", *headings("slide", "um_per_px", "models", "flags")], slides, entries
-        ),
-        "sections.csv": _by_slide(["section", *headings("section")], sections, entries),
+        "slides.csv": _by_slide(["status", "reason", "sections", *slide_headings, *of_best], slides, entries),
+        "sections.csv": _by_slide(["section", *headings("section", *SECTION_FACTS)], sections, entries),
     }
     if with_tumor:
         numbers = sorted(measurements_of("focus"), key=lambda each: not each.tumor)
         foci = [(entry, row) for entry in entries for row in _focus_rows(entry)]
         content["foci.csv"] = _by_slide(["section", "focus", *numbers, "x", "y", "verdict"], foci, entries)
     if any(entry.case for entry in entries):
-        content["cases.csv"] = _cases(slides, headings("slide"))
+        content["cases.csv"] = _cases(slides, [*slide_headings, *of_best])
     return content
 
 
@@ -93,12 +94,26 @@ def _numbers(measured: Record | SectionRecord, level: Level) -> Row:
     return {"not_scored": measured.tumor.not_scored if measured.tumor else None, **measure(measured, level)}
 
 
+def _of_best_cuts(area: Measurement) -> Measurement:
+    return replace(area, column=f"best_{area.column}")
+
+
+def _section_row(section: SectionRecord) -> Row:
+    facts = {fact: getattr(section, fact) for fact in SECTION_FACTS}
+    answers = {fact: "yes" if value else "no" for fact, value in facts.items() if isinstance(value, bool)}
+    return {"section": section.number, **facts, **answers, **_numbers(section, "section")}
+
+
 def _slide_row(entry: Entry) -> Row:
     row: Row = {"status": entry.status, "reason": entry.failure}
     if record := entry.record:
         row |= _numbers(record, "slide")
+        best = [section for section in record.sections if section.best]
+        for name in record.tumor.class_areas_mm2 if record.tumor else ():
+            row[_of_best_cuts(class_area(name))] = sum((class_areas(each).get(name, 0.0) for each in best), 0.0)
         row |= {
             "sections": len(record.sections),
+            "pieces": len(best),
             "um_per_px": math.sqrt(record.frame.um_per_px_x * record.frame.um_per_px_y),
             "models": "; ".join(map(model_name, record.models)),
             "flags": "; ".join(record.flags),
@@ -136,7 +151,10 @@ def _by_slide(headings: list[str | Measurement], rows: list[tuple[Entry, Row]], 
 
 
 def _cases(slides: list[tuple[Entry, Row]], headings: list[str | Measurement]) -> bytes:
-    """A case has the sums of its slides' areas and the score of its strongest. It counts the slides that lack them."""
+    """A case has the sums of its slides' areas and the score of its strongest. It counts the slides that lack them.
+
+    An array is many patients, so what was scored on it counts for no case.
+    """
     members = defaultdict(list)
     for entry, row in slides:
         if entry.case:
@@ -147,18 +165,22 @@ def _cases(slides: list[tuple[Entry, Row]], headings: list[str | Measurement]) -
     for case, group in sorted(members.items()):
         scored = [(row[score], entry.name) for entry, row in group if score in row]
         unscored = sum(score not in row and entry.status != "no tissue" for entry, row in group)
-        totals = _sum_up([measure(entry.record, "slide") for entry, _ in group if entry.record])
+        totals = _sum_up(
+            (each, row[each])
+            for entry, row in group
+            for each in summed
+            if each in row and not (each.tumor and entry.record and entry.record.microarray)
+        )
         strongest = [max(scored, key=lambda pair: pair[0] or 0)[1] if scored else None, unscored]
         failed = sum(entry.status == "failed" for entry, _ in group)
         lines.append([case, len(group), failed, *map(totals.get, summed), *strongest[: len(extra)]])
     return _csv(_header(["case", "slides", "slides_failed", *summed, *extra]), lines)
 
 
-def _sum_up(parts: list[dict[Measurement, float]]) -> dict[Measurement, float]:
+def _sum_up(numbers: Iterable[tuple[Measurement, Any]]) -> dict[Measurement, float]:
     found = defaultdict(list)
-    for part in parts:
-        for each, value in part.items():
-            found[each].append(value)
+    for each, value in numbers:
+        found[each].append(value)
     totals = {each: max(found[each]) if each.summary == "max" else sum(found[each]) for each in found}
     for each in found:
         if each.summary == "share":

@@ -1,5 +1,6 @@
 """What the pipeline returns. Geometry is in the slide's full-resolution pixels, as QuPath counts them."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,7 +27,11 @@ if TYPE_CHECKING:
 
 Task = Literal["tissue", "tumor"]
 
+Affine = tuple[float, float, float, float, float, float]
+"""As `shapely.affinity.affine_transform` takes it: x becomes a x + b y + xoff, and y becomes d x + e y + yoff."""
+
 MAX_MASK_PIXELS = 400_000_000
+MANY_PATIENTS = "A tissue microarray holds many patients, so only its cores have scores."
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,17 @@ class ModelIdentity:
     name: str
     sha256: str
     """Of the card and the weights together."""
+
+
+@dataclass(frozen=True)
+class Microarray:
+    """The grid of a tissue microarray. It has no rows where the grid is unclear, or is the user's own."""
+
+    rows: int = 0
+    columns: int = 0
+    core_diameter_um: float = 0.0
+    centres: tuple[tuple[float, float], ...] = ()
+    """The x and y of every place, row by row, those of missing cores too."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +77,19 @@ class Section:
     """The area less all marks. The `Result` that holds the section measures it."""
     mark_areas_mm2: Mapping[str, float] = field(default_factory=dict)
     """How much of the section each mark covers, but for pen. The `Result` measures these too."""
+    name: str | None = None
+    """The user's."""
+    piece: int = 0
+    """From 1. The cuts through one piece of tissue share it. The `Result` gives a section with 0 a piece of its own."""
+    best: bool = True
+    """True for one cut of each piece: the user's choice, or else the one with the most usable tissue."""
+    to_best: Affine | None = None
+    """From this cut's pixels to the same spot on the best cut. None for the best cut, and where no fit was found."""
+    core: str | None = None
+    """Its place in a tissue microarray: `B-4` is the second row's fourth column."""
+    corrected: bool = False
+    """Whether the user drew or changed its outline."""
+    reviewed: bool = False
 
 
 @dataclass(frozen=True)
@@ -95,11 +124,18 @@ class Result:
     """The x and y around which the network was most undecided."""
     source: "Source | None" = field(default=None, repr=False, compare=False)
     """The slide's file, where the result knows it."""
+    microarray: Microarray | None = None
+    """None unless the slide is a tissue microarray, which has no serial cuts and no tumor score of its own."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "marks", {PEN: MultiPolygon(), **self.marks})
         marked = unite(self.marks.values())
-        object.__setattr__(self, "sections", tuple(self._measured(section, marked) for section in self.sections))
+        unused = itertools.count(max((section.piece for section in self.sections), default=0) + 1)
+        sections = (self._measured(each, marked, each.piece or next(unused)) for each in self.sections)
+        object.__setattr__(self, "sections", tuple(sections))
+        if self.microarray and self.tumor and not self.tumor.not_scored:
+            unpooled = TumorScores(self.tumor.class_areas_mm2, not_scored=MANY_PATIENTS, cut_off=self.tumor.cut_off)
+            object.__setattr__(self, "tumor", unpooled)
         object.__setattr__(self, "flags", flags_of(self))
 
     @property
@@ -113,12 +149,27 @@ class Result:
         return tuple(sorted((focus for section in self.sections for focus in section.foci), key=lambda f: f.number))
 
     @property
+    def pieces(self) -> dict[int, tuple[Section, ...]]:
+        """The cuts through each piece of tissue, in reading order, by the piece's number."""
+        cuts = sorted(self.sections, key=lambda section: section.piece)
+        return {piece: tuple(same) for piece, same in itertools.groupby(cuts, lambda section: section.piece)}
+
+    @property
     def tissue_area_mm2(self) -> float:
         return sum((section.area_mm2 for section in self.sections), 0.0)
 
     @property
     def usable_area_mm2(self) -> float:
         return sum((section.usable_area_mm2 for section in self.sections), 0.0)
+
+    @property
+    def best_tissue_area_mm2(self) -> float:
+        """Over the best cuts, so that no piece counts twice."""
+        return sum((section.area_mm2 for section in self.sections if section.best), 0.0)
+
+    @property
+    def best_usable_area_mm2(self) -> float:
+        return sum((section.usable_area_mm2 for section in self.sections if section.best), 0.0)
 
     @property
     def pen_area_mm2(self) -> float:
@@ -178,23 +229,28 @@ class Result:
 
         return notebook_html(self)
 
-    def _measured(self, section: Section, marked: MultiPolygon) -> Section:
+    def _measured(self, section: Section, marked: MultiPolygon, piece: int) -> Section:
         def under(mark: MultiPolygon) -> float:
             return self.frame.area_mm2(section.geometry & mark)
 
         areas = {name: under(mark) for name, mark in self.marks.items() if name != PEN}
-        return replace(section, usable_area_mm2=max(section.area_mm2 - under(marked), 0.0), mark_areas_mm2=areas)
+        usable = max(section.area_mm2 - under(marked), 0.0)
+        return replace(section, usable_area_mm2=usable, mark_areas_mm2=areas, piece=piece)
 
 
 def flags_of(slide: "Result | Record") -> tuple[str, ...]:
     """The flags that a slide was given and those that its numbers call for, the most urgent first."""
-    scores = [each for each in (slide.tumor, *(section.tumor for section in slide.sections)) if each]
+    pooled = None if slide.microarray else slide.tumor
+    scores = [each for each in (pooled, *(section.tumor for section in slide.sections)) if each]
+    # Unless it is kept, the tissue under pen is no part of a section's area.
+    tissue = sum(each.area_mm2 + each.pen_area_mm2 * (not slide.options.keep_pen) for each in slide.sections)
     raised = dict.fromkeys(slide.flags, True) | {
         "no_tissue": not slide.sections,
         "suspicious": any(each.suspicious for each in scores),
         "adenoma": any(has_much_adenoma(each) for each in scores),
         "not_scored": bool(slide.sections) and any(each.not_scored for each in scores),
         "blurred": sum(each.mark_areas_mm2.get(BLUR, 0.0) for each in slide.sections) >= FLAGS["blurred"].mm2,
+        "little_usable": sum(each.usable_area_mm2 for each in slide.sections) < FLAGS["little_usable"].share * tissue,
         "uncertain": slide.uncertain_fraction > FLAGS["uncertain"].share,
         "pen_over_tissue": sum(section.pen_area_mm2 for section in slide.sections) >= FLAGS["pen_over_tissue"].mm2,
     }

@@ -1,6 +1,8 @@
 """annotations.geojson: a flat FeatureCollection in QuPath's coordinates, and reading it back as people save it."""
 
 import json
+import math
+import re
 import uuid
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -25,9 +27,12 @@ KIND_KEY = "sectio.kind"
 FOCUS_KEY = "sectio.focus"
 POINT_KEY = "sectio.point"
 VERDICT_KEY = "sectio.verdict"
+SECTION_FACTS = ("name", "piece", "best", "core", "corrected", "reviewed")
+"""What the tables say of a section beside its numbers. But for the name, each is the metadata `sectio.<fact>`."""
 
 _ID_NAMESPACE = uuid.UUID("6f1c2a52-8a0e-4b5d-9c77-53ec710a11ab")
 _AREA = MEASUREMENTS["area_mm2"]
+_NO = ("no", "false", "0")
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,24 @@ class GeoObject:
     def verdict(self) -> str | None:
         return self.metadata.get(VERDICT_KEY)
 
+    @property
+    def facts(self) -> dict[str, Any]:
+        """The `SECTION_FACTS` and `to_best`, as a `Section` takes them. What is missing or garbled has its default."""
+        tags = {key.removeprefix("sectio."): text.strip() for key, text in self.metadata.items() if "sectio." in key}
+        piece = re.fullmatch(r"([0-9]{1,9})(\.0*)?", tags.get("piece", ""))
+        try:
+            to_best = tuple(map(float, tags.get("to_best", "").split()))
+        except ValueError:
+            to_best = ()
+        return {
+            "name": None if re.fullmatch(r"(?i)\s*(section[\s_-]*[0-9]+\s*)?", self.name or "") else self.name,
+            "piece": int(piece[1]) if piece else 0,
+            "best": tags.get("best", "").casefold() not in _NO,
+            "to_best": to_best if len(to_best) == 6 and all(map(math.isfinite, to_best)) else None,
+            "core": tags.get("core") or None,
+            **{fact: tags.get(fact, "").casefold() not in ("", *_NO) for fact in ("corrected", "reviewed")},
+        }
+
 
 Annotation = tuple[GeoObject, dict[Measurement, float]]
 
@@ -60,12 +83,26 @@ def annotations_of(result: Result) -> Iterator[Annotation]:
             yield GeoObject(name, mark, None, metadata), {_AREA: result.frame.area_mm2(mark)}
 
 
+def section_tags(section: Section) -> dict[str, str]:
+    """The metadata that `GeoObject.facts` reads."""
+    tags = {
+        "piece": str(section.piece),
+        "best": "yes" if section.best else "no",
+        "to_best": " ".join(map(str, section.to_best or ())),
+        "core": section.core,
+        "corrected": "yes" * section.corrected,
+        "reviewed": "yes" * section.reviewed,
+    }
+    return {f"sectio.{fact}": text for fact, text in tags.items() if text}
+
+
 def _section_annotations(section: Section, result: Result) -> Iterator[Annotation]:
     number = {SECTION_KEY: str(section.number)}
-    metadata = {KIND_KEY: "section", **number}
+    metadata = {KIND_KEY: "section", **number, **section_tags(section)}
     if section.tumor and section.tumor.not_scored:
         metadata[NOT_SCORED_KEY] = section.tumor.not_scored
-    yield GeoObject(TISSUE, section.geometry, f"Section {section.number}", metadata), measure(section, "section")
+    name = section.name or f"Section {section.number}"
+    yield GeoObject(TISSUE, section.geometry, name, metadata), measure(section, "section")
     for focus in section.foci:
         metadata = {
             KIND_KEY: "focus",

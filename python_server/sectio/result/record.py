@@ -17,7 +17,7 @@ from sectio.errors import SectioError
 from sectio.geometry.frames import Frame
 from sectio.geometry.polygons import unite
 from sectio.options import Options
-from sectio.result import ModelIdentity, Result, Section, flags_of
+from sectio.result import Affine, Microarray, ModelIdentity, Result, Section, flags_of
 from sectio.result.classes import TUMOR
 from sectio.result.geojson import ANNOTATIONS, FOCUS_KEY, KIND_KEY, GeoObject, read_objects, write_geojson
 from sectio.result.scores import ClassRegion, Focus, TumorScores
@@ -31,7 +31,7 @@ THUMBNAIL = "thumbnail.jpg"
 BARE_SLIDE = "slide.jpg"
 OUTLINE_FILES = (ANNOTATIONS, OVERVIEW, THUMBNAIL)
 """What every result has beside its record."""
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class Source(BaseModel, frozen=True):
@@ -67,9 +67,17 @@ class FocusRecord(_Numbers, frozen=True):
 
 class SectionRecord(_Numbers, frozen=True):
     number: int
+    name: str | None = None
+    piece: int
+    best: bool = True
+    to_best: Affine | None = None
+    core: str | None = None
+    corrected: bool = False
+    reviewed: bool = False
     area_mm2: float
     fragments: int
     pen_area_mm2: float
+    usable_area_mm2: float
     mark_areas_mm2: dict[str, float] = {}
     tumor: TumorScores | None = None
     foci: tuple[FocusRecord, ...] = ()
@@ -93,6 +101,7 @@ class Record(_Numbers, frozen=True):
     uncertain_fraction: float
     uncertain_spot: tuple[float, float] | None = None
     tumor: TumorScores | None
+    microarray: Microarray | None = None
     sections: tuple[SectionRecord, ...]
     notices: tuple[str, ...]
     annotations_sha256: str
@@ -145,7 +154,7 @@ def read_record(folder: Path) -> Record:
         content = json.loads(path.read_bytes())
         if content["format_version"] > FORMAT_VERSION:
             raise SectioError(f"{path} was written by a newer Sectio. Update Sectio to read it.")
-        return _from_version_1(content) if content["format_version"] == 1 else Record.model_validate(content)
+        return _migrated(content) if content["format_version"] < FORMAT_VERSION else Record.model_validate(content)
     except OSError as error:
         raise SectioError(f"{path} cannot be read: {error.strerror}.") from error
     except ValidationError as error:
@@ -155,17 +164,20 @@ def read_record(folder: Path) -> Record:
         raise SectioError(f"{path} is damaged, or is not a result of Sectio's.") from error
 
 
-def _from_version_1(content: dict[str, Any]) -> Record:
-    """Its tumor score was Tumor over all epithelium, and pen was its only mark."""
+def _migrated(content: dict[str, Any]) -> Record:
+    """Formats 1 and 2 knew no serial cuts. In format 1, pen was the only mark, and the score was the tumor fraction."""
     sections = content["sections"]
-    for scores in filter(None, (each["tumor"] for each in (content, *sections))):
-        scores["tumor_fraction"] = scores.pop("tumor_score")
+    if content["format_version"] == 1:
+        for scores in filter(None, (each["tumor"] for each in (content, *sections))):
+            scores["tumor_fraction"] = scores.pop("tumor_score")
+        for section in sections:
+            under_pen = section["pen_area_mm2"] * content["options"]["keep_pen"]
+            section["usable_area_mm2"] = max(section["area_mm2"] - under_pen, 0)
+        content["usable_area_mm2"] = sum(section["usable_area_mm2"] for section in sections)
     for section in sections:
-        section["usable_area_mm2"] = max(
-            section["area_mm2"] - section["pen_area_mm2"] * content["options"]["keep_pen"], 0
-        )
-    usable = sum(section["usable_area_mm2"] for section in sections)
-    record = Record.model_validate(content | {"format_version": FORMAT_VERSION, "usable_area_mm2": usable})
+        section["piece"] = section["number"]
+    content |= {f"best_{key}": content[key] for key in ("tissue_area_mm2", "usable_area_mm2")}
+    record = Record.model_validate(content | {"format_version": FORMAT_VERSION})
     return record.model_copy(update={"flags": flags_of(record)})
 
 

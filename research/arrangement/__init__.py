@@ -1,0 +1,1 @@
+"""Scores the serial cuts and the names of cores against labelled slides."""
