@@ -159,7 +159,7 @@ def _figures(analysis: TumorAnalysis) -> Measures:
     return {
         "tumor score": float("nan") if analysis.slide.tumor_score is None else analysis.slide.tumor_score,
         **{f"{name} share": areas[name] / tissue for name in (TUMOR, ADENOMA) if name in areas and tissue},
-        "blurred mm²": analysis.blur.area * (UM_PER_PX / 1000) ** 2,
+        "blurred mm²": analysis.blur.area * (UM_PER_PX / 1000) ** 2 if analysis.blur else 0.0,
     }
 
 

@@ -5,6 +5,7 @@ from shapely import MultiPolygon
 from sectio.models.paper_networks import PaperTissueNetwork, PaperTumorNetwork
 from sectio.slides.pyramid import ArraySlide
 from sectio.tumor import tiling
+from sectio.tumor.analysis import classify_tissue
 from support.painted import model_of
 from support.slide_files import stained
 
@@ -38,8 +39,8 @@ def test_the_tumor_networks_tiles_leave_no_seams(monkeypatch):
         network.classifier.weight -= network.classifier.weight.mean(1, keepdim=True)
     model = model_of(network, um_per_px=1.0)
     outline = [MultiPolygon([shapely.box(0, 0, 400, 300)])]
-    whole, _ = tiling.classify_tissue(slide, outline, model)
+    whole = classify_tissue(slide, outline, model)[0]
     monkeypatch.setattr(tiling, "STRIP_CONTEXTS", 1.3)
-    tiled, _ = tiling.classify_tissue(slide, outline, model)
+    tiled = classify_tissue(slide, outline, model)[0]
     assert len(set(whole.labels.ravel())) > 2
     assert (whole.labels != tiled.labels).mean() < 0.01

@@ -5,6 +5,7 @@ from shapely import MultiPolygon, box
 
 from sectio.slides.pyramid import ArraySlide
 from sectio.tumor.analysis import analyse
+from sectio.tumor.blur import find_blur
 from support.painted import ColorNetwork, model_of, paint
 
 HALVES = [MultiPolygon([box(0, 0, 600, 600)]), MultiPolygon([box(600, 0, 1200, 600)])]
@@ -75,3 +76,39 @@ def test_blur_is_judged_in_micrometres_for_a_model_with_finer_pixels():
     for rgb, is_sharp in ((cellular(), True), (blurred(cellular(), 5), False)):
         slide = ArraySlide(cv2.resize(rgb, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC), 1.0)
         assert analyse(slide, HALVES[:1], MultiPolygon(), model).blur.is_empty == is_sharp
+
+
+def test_blur_is_the_same_with_and_without_tumor_scoring():
+    rgb, pen = blurred(cellular(), 6, np.s_[:420]), MultiPolygon([box(100, 0, 200, 600)])
+    alone = find_blur(ArraySlide(rgb, 2.0), HALVES, pen)
+    assert alone.area > 0.5 * 420 * 600
+    assert alone.equals(analyse(ArraySlide(rgb, 2.0), HALVES, pen, model_of()).blur)
+
+
+def test_a_stain_that_the_tumor_model_refuses_is_still_checked_for_blur():
+    analysis = analysed(blurred(cellular("Stroma")[..., [0, 2, 1]], 6, np.s_[:420]), min_he_fraction=0.55)
+    assert "H&E" in analysis.slide.not_scored
+    assert analysis.blur.bounds == pytest.approx((0, 0, 400, 600), abs=70)
+
+
+def test_a_coarse_image_is_called_neither_sharp_nor_blurred():
+    slide = ArraySlide(cellular(), 4.0)
+    assert find_blur(slide, HALVES, MultiPolygon()) is None
+    assert analyse(slide, HALVES, MultiPolygon(), model_of()).blur is None
+
+
+@pytest.mark.parametrize("sections", [[], [MultiPolygon()], HALVES])
+def test_a_slide_without_unmarked_tissue_has_no_blur(sections):
+    assert find_blur(ArraySlide(cellular(), 2.0), sections, MultiPolygon([box(0, 0, 1200, 600)])).is_empty
+
+
+def test_probabilities_lie_where_their_classes_do_and_are_zero_where_nothing_was_scored():
+    rgb = cellular()
+    rgb[160:320, 800:1040] = cellular("Tumor")[160:320, 800:1040]
+    maps = analysed(blurred(rgb, 6, np.s_[:420]), [MultiPolygon([box(100, 50, 1200, 500)])]).probabilities
+    assert maps["Tumor"].shape == (38, 75)
+    assert cv2.boundingRect((maps["Tumor"] > 127).view(np.uint8)) == (50, 10, 15, 10)
+    total = sum(values.astype(int) for values in maps.values())
+    assert total[4:31, 30:] == pytest.approx(255, abs=3)
+    assert not total[:, :20].any()
+    assert not total[32:].any()

@@ -9,12 +9,12 @@ from support.painted import model_of, paint
 WHOLE = box(0, 0, 1200, 800)
 
 
-def analysed(*boxes, ground="Mucosa", sections=(WHOLE,), change=None):
+def analysed(*boxes, ground="Mucosa", sections=(WHOLE,), change=None, **thresholds):
     """At 2 µm/px, 500 x 500 px are 1 mm²."""
     rgb = paint(1200, 800, (ground, 0, 0, 1200, 800), *boxes)
     if change:
         change(rgb)
-    model = model_of(thresholds={"tumor_cut_off": 0.4})
+    model = model_of(thresholds={"tumor_cut_off": 0.4, **thresholds})
     return analyse(ArraySlide(rgb, 2.0), [MultiPolygon([each]) for each in sections], MultiPolygon(), model)
 
 
@@ -83,3 +83,17 @@ def test_an_edit_elsewhere_moves_no_focus():
 def test_the_stroma_ratio_needs_a_convincing_focus(side, convincing):
     scores = analysed(("Tumor", 100, 100, 100 + side, 100 + side), ground="Stroma").slide
     assert (scores.tumor_stroma_ratio is not None) == scores.suspicious == convincing
+
+
+@pytest.mark.parametrize(
+    ("thresholds", "scores"),
+    [
+        ({}, [0.104, 0.104]),
+        ({"focus_gap_um": 400}, [0.16]),
+        ({"focus_window_um": 100}, [1, 1]),
+        ({"min_focus_score": 0.2}, []),
+    ],
+)
+def test_the_card_says_what_a_focus_is(thresholds, scores):
+    [foci] = analysed(("Tumor", 96, 96, 176, 176), ("Tumor", 320, 96, 400, 176), **thresholds).foci
+    assert [focus.tumor_score for focus in foci] == pytest.approx(scores, abs=0.03)

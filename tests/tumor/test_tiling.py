@@ -1,13 +1,18 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from shapely import MultiPolygon, Point, box
 
 from sectio.geometry.frames import Frame
 from sectio.slides.pyramid import ArraySlide, Level, PyramidSlide
-from sectio.tumor.analysis import analyse
+from sectio.tumor.analysis import analyse, classify_tissue
 from sectio.tumor.model import load_tumor_model
-from sectio.tumor.tiling import classify_tissue
+from sectio.tumor.tiling import plan_sheets
 from support.painted import COLORS, RecordingSlide, model_of, paint
 
 
@@ -27,7 +32,7 @@ def test_tile_size_changes_hardly_a_cell(monkeypatch):
 def test_only_tiles_with_tissue_are_read_and_none_grows_with_the_slide():
     slide = RecordingSlide(ArraySlide(paint(6000, 6000), 2.0))
     outline = MultiPolygon([box(0, 0, 3000, 100), box(5900, 5900, 6000, 6000)])
-    class_map, _ = classify_tissue(slide, [outline], model_of())
+    class_map = classify_tissue(slide, [outline], model_of())[0]
     assert np.count_nonzero(class_map.labels) * 16 == outline.area
     assert sum(region.width * region.height for region in slide.regions) < 2 * outline.area
     assert max(region.width * region.height for region in slide.regions) <= 1024**2
@@ -69,3 +74,27 @@ def test_raising_from_progress_stops_the_reading():
     with pytest.raises(InterruptedError):
         analyse(slide, [MultiPolygon([box(0, 0, 6000, 6000)])], MultiPolygon(), model_of(), progress=cancel)
     assert 0 < sum(region.width * region.height for region in slide.regions) < 6000**2 / 2
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    arrays(bool, st.tuples(st.integers(0, 40), st.integers(0, 40))),
+    st.integers(1, 9),
+    st.integers(1, 20),
+    st.integers(1, 6),
+)
+def test_strips_hold_all_tissue_and_keep_apart_on_their_sheet(tissue, width, height, gap):
+    covered = np.zeros_like(tissue)
+    for sheet in plan_sheets(tissue, width, height, gap):
+        assert all(row + strip.height <= height and strip.width <= width for row, strip in sheet)
+        assert all(row + strip.height + gap <= following for (row, strip), (following, _) in pairwise(sheet))
+        for _, (top, left, rows, columns) in sheet:
+            covered[top : top + rows, left : left + columns] = True
+    assert covered[tissue].all()
+
+
+def test_a_slanting_band_of_tissue_is_followed_closely():
+    rows, columns = np.mgrid[:200, :400]
+    tissue = abs(rows - columns / 3 - 20) < 15
+    strips = [strip for sheet in plan_sheets(tissue, 24, 100, 6) for _, strip in sheet]
+    assert sum(strip.height * strip.width for strip in strips) < 1.3 * tissue.sum()

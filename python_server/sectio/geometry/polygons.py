@@ -56,3 +56,7 @@ def _bands(spans: dict[int, Span]) -> list[list[int]]:
         holding = [(abs(sum(band) / 2 - middle), band) for band in bands if band[0] <= middle <= band[1]]
         bands.setdefault(min(holding)[1] if holding else span, []).append(index)
     return [bands[band] for band in sorted(bands, key=sum)]
+
+
+def subtract(outline: MultiPolygon, other: BaseGeometry) -> MultiPolygon:
+    return clean(outline - other) if outline.intersects(other) else outline

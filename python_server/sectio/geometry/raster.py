@@ -61,3 +61,10 @@ def nearest_label(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     )
     nearest -= 1
     return labels[labels > 0].take(nearest), gaps
+
+
+def block_sums(cells: NDArray[np.uint8], block: int) -> NDArray[np.float32]:
+    """Of each square of `block` x `block` cells. The last row and column of squares may overhang."""
+    padded = np.pad(cells, [(0, -side % block) for side in cells.shape])
+    rows = padded.reshape(len(padded) // block, block, padded.shape[1]).sum(1, dtype=np.uint16)
+    return np.asarray(sum(rows[:, first::block].astype(np.float32) for first in range(block)))

@@ -3,28 +3,31 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
+import numpy as np
 import shapely
 from shapely import MultiPolygon, Point
 
 from sectio.geometry.frames import Frame
-from sectio.geometry.polygons import clean, unite
+from sectio.geometry.polygons import subtract
+from sectio.geometry.raster import rasterize
 from sectio.models.card import ModelCard
 from sectio.models.devices import in_parallel
 from sectio.progress import Progress, ignore_progress
 from sectio.result.classes import ADENOMA, BACKGROUND, EPITHELIUM, MUCOSA, STROMA, TUMOR
+from sectio.result.probabilities import Probabilities, probability_grid, to_probability_grid
 from sectio.result.scores import ClassRegion, Focus, TumorScores
 from sectio.slides.slide import Slide
+from sectio.tumor.blur import BANDS, MAX_BLUR_UM, confine, find_blur, measure_bands, outline_blur
 from sectio.tumor.class_map import ClassMap, class_regions
 from sectio.tumor.foci import FocusMap, find_foci
 from sectio.tumor.model import TumorModel
 from sectio.tumor.suitability import reason_not_to_score
-from sectio.tumor.tiling import classify_tissue
+from sectio.tumor.tiling import Tiling, clear_of
 
 CUT_OFF = "tumor_cut_off"
 """The card's threshold: the score from which a slide is suspicious."""
-MARK_MARGIN_UM = 24.0
-"""A pen's stroke fades out past its outline, and its dark rim can pass for tumor."""
 MIN_EPITHELIUM_MM2 = 0.01
 """About one crypt. A ratio over less is noise."""
 NO_TISSUE = "There is no usable tissue."
@@ -39,8 +42,10 @@ class TumorAnalysis:
     """For each section, at most one region for each class."""
     foci: tuple[tuple[Focus, ...], ...]
     """For each section, the most suspicious first."""
-    blur: MultiPolygon = field(default_factory=MultiPolygon)
-    """The tissue that was left out for being out of focus."""
+    blur: MultiPolygon | None = None
+    """The tissue that is out of focus, and so left out. None if the image is too coarse to tell."""
+    probabilities: Probabilities = field(default_factory=dict)
+    """Of each class in the scored tissue, and 0 elsewhere."""
 
 
 def analyse(
@@ -53,18 +58,19 @@ def analyse(
 ) -> TumorAnalysis:
     """Score each section as it is given, less `excluded` and what is blurred. An overlap counts for the first."""
     frame, card = slide.frame, model.card
-    near_marks = excluded.buffer(MARK_MARGIN_UM / min(frame.um_per_px_x, frame.um_per_px_y), quad_segs=2)
-    outlines = [_less(outline, near_marks) for outline in _apart(sections)]
+    outlines = clear_of(excluded, _apart(sections), frame)
     has_tissue = any(not outline.is_empty for outline in outlines)
     if reason := reason_not_to_score(slide, outlines, card) if has_tissue else NO_TISSUE:
         refusal, nothing = TumorScores(not_scored=reason), ((),) * len(sections)
-        return TumorAnalysis(refusal, (refusal,) * len(sections), nothing, nothing)
+        return TumorAnalysis(
+            refusal, (refusal,) * len(sections), nothing, nothing, find_blur(slide, sections, excluded, progress)
+        )
 
-    class_map, blur = classify_tissue(slide, outlines, model, tta, progress)
-    usable = [_less(outline, blur) for outline in outlines]
+    class_map, probabilities, blur = classify_tissue(slide, outlines, model, tta, progress)
+    usable = [subtract(outline, blur) for outline in outlines]
     reasons = [_reason(outline.area, sharp.area) for outline, sharp in zip(outlines, usable, strict=True)]
     scored = [MultiPolygon() if reason else outline for outline, reason in zip(usable, reasons, strict=True)]
-    regions, foci = zip(*in_parallel(lambda outline: _draw(class_map, outline, frame), scored), strict=True)
+    regions, foci = zip(*in_parallel(lambda outline: _draw(class_map, outline, frame, card), scored), strict=True)
     foci = _numbered(foci)
 
     scores = tuple(
@@ -76,12 +82,41 @@ def analyse(
     # A carcinoma in the sharp part stands, but a sharp and benign part does not clear the rest.
     if reason and not whole.suspicious:
         whole = TumorScores(whole.class_areas_mm2 if any(regions) else {}, not_scored=reason)
+    inside = rasterize(MultiPolygon(list(shapely.get_parts(scored))), probability_grid(frame), frame)
+    probabilities = {name: values * inside for name, values in probabilities.items()} if inside.any() else {}
     progress("Scoring tumor", 1.0)
-    return TumorAnalysis(whole, scores, regions, foci, blur if blur.is_empty else clean(blur & unite(sections)))
+    return TumorAnalysis(whole, scores, regions, foci, confine(blur, sections), probabilities)
 
 
-def _less(outline: MultiPolygon, other: shapely.Geometry) -> MultiPolygon:
-    return clean(outline - other) if outline.intersects(other) else outline
+def classify_tissue(
+    slide: Slide,
+    outlines: Sequence[MultiPolygon],
+    model: TumorModel,
+    tta: bool = False,
+    progress: Progress = ignore_progress,
+) -> tuple[ClassMap, Probabilities, MultiPolygon]:
+    """The classes in all the outlines, and where they are blurred, from one reading of their pixels."""
+    frame, card, context = slide.frame, model.card, model.network.context
+    tiling = Tiling.of(outlines, frame, card.um_per_px * model.cell_px, model.cell_px, model.block_px)
+    labels, tumor = np.zeros((2, *tiling.cells.shape), np.uint8)
+    coarse = np.zeros((*tiling.blocks.shape, len(card.classes)), np.uint8)
+    bands = np.zeros((*tiling.blocks.shape, BANDS), np.float32)
+    tiling.fill(
+        [labels, tumor, coarse, bands],
+        lambda rgb: [*model.classify(rgb, tta), measure_bands(rgb, card.um_per_px, model.block_px, context)],
+        slide,
+        context,
+        partial(progress, "Scoring tumor"),
+        model.is_light,
+    )
+    labels += 1
+    labels *= tiling.cells
+    tumor *= tiling.cells
+    return (
+        ClassMap(labels, tumor, tiling.cell_grid, card.classes),
+        {name: to_probability_grid(coarse[..., i], tiling.block_grid, frame) for i, name in enumerate(card.classes)},
+        outline_blur(bands, tiling, frame, card.thresholds.get("max_blur_um", MAX_BLUR_UM)),
+    )
 
 
 def _apart(sections: Sequence[MultiPolygon]) -> list[MultiPolygon]:
@@ -89,7 +124,7 @@ def _apart(sections: Sequence[MultiPolygon]) -> list[MultiPolygon]:
     if len(sections) > 1:
         for later, earlier in shapely.STRtree(sections).query(sections, "intersects").T:
             if earlier < later and not sections[later].touches(sections[earlier]):
-                outlines[later] = _less(outlines[later], sections[earlier])
+                outlines[later] = subtract(outlines[later], sections[earlier])
     return outlines
 
 
@@ -97,11 +132,13 @@ def _reason(area: float, sharp_area: float) -> str | None:
     return NO_TISSUE if not area else BLURRED if sharp_area < area / 2 else None
 
 
-def _draw(slide_map: ClassMap, outline: MultiPolygon, frame: Frame) -> tuple[tuple[ClassRegion, ...], list[Focus]]:
+def _draw(
+    slide_map: ClassMap, outline: MultiPolygon, frame: Frame, card: ModelCard
+) -> tuple[tuple[ClassRegion, ...], list[Focus]]:
     class_map = slide_map.within(outline, frame)
     if not class_map.labels.any():
         return (), []
-    focus_map = find_foci(class_map)
+    focus_map = find_foci(class_map, card)
     regions = class_regions(class_map, focus_map.glands, outline, frame)
     tumor = next((region.geometry for region in regions if region.name == TUMOR), MultiPolygon())
     return regions, _foci(tumor, focus_map, class_map, frame)

@@ -1,4 +1,4 @@
-"""Finds tissue that is out of focus.
+"""Finds tissue that is out of focus, in any stain and without a network.
 
 Blur takes away fine detail sooner than coarse detail, so it shows in the ratios of neighbouring frequency bands. Ratios
 do not depend on stain or contrast, which keeps pale fat, mucin and muscle sharp. A place with no detail at all, such as
@@ -6,25 +6,32 @@ a pool of fluid, goes by what lies around it.
 """
 
 import itertools
+from collections.abc import Sequence
+from functools import partial
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from shapely import MultiPolygon
 
-from sectio.geometry.frames import RGB, Frame, Mask, Region
+from sectio.geometry.frames import RGB, Frame, Mask
 from sectio.geometry.outlines import outline_mask
+from sectio.geometry.polygons import clean, unite
 from sectio.geometry.raster import tidy
-from sectio.models.card import ModelCard
+from sectio.progress import Progress, ignore_progress
+from sectio.slides.slide import Slide
+from sectio.tumor.tiling import Tiling, clear_of
 
 Bands = NDArray[np.float32]
 """Rows x columns x `BANDS`: the energy in each band, from fine to coarse."""
 BANDS = 4
 UM_PER_PX = 2.0
 """The finest pixels that are measured. A model with coarser ones bears more blur in proportion."""
-MAX_BLUR_UM = "max_blur_um"
-"""The card's threshold: the standard deviation of the most Gaussian blur that the model bears."""
-USUAL_MAX_BLUR_UM = 2.5
+COARSEST_UM_PER_PX = 3.0
+"""Coarser pixels have themselves lost the detail that is looked for."""
+TOO_COARSE = f"Focus was not checked: that needs {COARSEST_UM_PER_PX:g} µm/px or finer."
+MAX_BLUR_UM = 2.5
+"""The standard deviation of the most Gaussian blur that passes for sharp, unless a tumor model's card gives another."""
 WINDOW_UM = 140.0
 MIN_PATCH_MM2 = 0.1
 
@@ -36,6 +43,29 @@ _HEAVY_LOG_RATIOS = (-1.1, -2.45)
 _FAINT_ENERGY = 4.0
 _ROUNDING_ENERGY = np.array([0.004, 0.0016, 0.0007, 0.0007], np.float32)
 """What rounding to 8 bits adds to each band."""
+
+
+def find_blur(
+    slide: Slide, sections: Sequence[MultiPolygon], excluded: MultiPolygon, progress: Progress = ignore_progress
+) -> MultiPolygon | None:
+    """The sections' tissue that is out of focus, judged away from `excluded`. None if the image is too coarse."""
+    frame = slide.frame
+    if max(frame.um_per_px_x, frame.um_per_px_y) > COARSEST_UM_PER_PX:
+        return None
+    # As for the bundled tumor model, so that scoring a slide does not move its marks.
+    cell_px, block_px, context = 4, 16, 64
+    tiling = Tiling.of(clear_of(excluded, sections, frame), frame, cell_px * UM_PER_PX, cell_px, block_px)
+    if not tiling.blocks.any():
+        return MultiPolygon()
+    bands = np.zeros((*tiling.blocks.shape, BANDS), np.float32)
+    report = partial(progress, "Checking focus")
+    tiling.fill([bands], lambda rgb: [measure_bands(rgb, UM_PER_PX, block_px, context)], slide, context, report)
+    report(1)
+    return confine(outline_blur(bands, tiling, frame, MAX_BLUR_UM), sections)
+
+
+def confine(blur: MultiPolygon, sections: Sequence[MultiPolygon]) -> MultiPolygon:
+    return blur if blur.is_empty else clean(blur & unite(sections))
 
 
 def measure_bands(rgb: RGB, um_per_px: float, block_px: int, rim_px: int) -> Bands:
@@ -65,9 +95,9 @@ def _log_ratios(bands: Bands, tissue: Mask, block_um: float) -> NDArray[np.float
     return np.asarray(window[..., :-1] / weights, np.float32)
 
 
-def find_blur(bands: Bands, tissue: Mask, blocks: Region, frame: Frame, card: ModelCard) -> MultiPolygon:
-    """Reaches a little past the tissue, whose blocks lie on `blocks`."""
-    limit_um = card.thresholds.get(MAX_BLUR_UM, USUAL_MAX_BLUR_UM)
+def outline_blur(bands: Bands, tiling: Tiling, frame: Frame, limit_um: float) -> MultiPolygon:
+    """Reaches a little past the tissue."""
+    tissue, blocks = tiling.blocks, tiling.block_grid
     limits = np.array([np.interp(limit_um, _BLUR_UM, _LOG_RATIO), *_HEAVY_LOG_RATIOS], np.float32)
     blurred = (_log_ratios(bands, tissue, blocks.um_per_px) < limits).any(2)
     blurred &= cv2.dilate(tissue.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)

@@ -1,7 +1,5 @@
 """The class of each small cell of tissue, and the few, simple polygons that show them."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -16,6 +14,7 @@ from sectio.geometry.polygons import clean
 from sectio.geometry.raster import nearest_label, rasterize
 from sectio.result.classes import BACKGROUND, TUMOR
 from sectio.result.scores import ClassRegion
+from sectio.tumor.tiling import cells_around
 
 MIN_PATCH_MM2 = 0.03
 """Smaller patches of classes other than tumor are drawn as their neighbours."""
@@ -48,14 +47,6 @@ class ClassMap:
         region = cells_around([outline], frame, self.region.um_per_px)
         box, inside = region.slices_in(self.region), rasterize(outline, region, frame)
         return ClassMap(self.labels[box] * inside, self.tumor_probability[box] * inside, region, self.classes)
-
-
-def cells_around(outlines: Sequence[MultiPolygon], frame: Frame, cell_um: float) -> Region:
-    """Their bounding box within the frame. It has no cells if they are empty."""
-    whole = Region.covering(frame, cell_um)
-    corners = np.nan_to_num(shapely.total_bounds([*outlines, MultiPolygon()])).reshape(2, 2) / whole.downsample(frame)
-    (left, top), (right, bottom) = corners.clip(0, (whole.width, whole.height)).tolist()
-    return Region(int(left), int(top), math.ceil(right) - int(left), math.ceil(bottom) - int(top), cell_um)
 
 
 def class_regions(class_map: ClassMap, glands: Mask, outline: MultiPolygon, frame: Frame) -> tuple[ClassRegion, ...]:

@@ -14,16 +14,20 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from sectio.geometry.frames import Mask
-from sectio.geometry.raster import tidy
+from sectio.geometry.raster import block_sums, tidy
+from sectio.models.card import ModelCard
 from sectio.result.classes import TUMOR
 from sectio.tumor.class_map import ClassMap
 
-WINDOW_UM = 560.0
-"""Across. That is a quarter of a square millimetre."""
-GAP_UM = 200.0
-"""Glands that lie closer together are one focus."""
-FLOOR = 0.05
-"""A focus that scores less is not drawn, and its cells go to the classes around it."""
+THRESHOLDS = {
+    # The window's diameter. That is a quarter of a square millimetre.
+    "focus_window_um": 560.0,
+    # Glands that lie closer together are one focus.
+    "focus_gap_um": 200.0,
+    # A focus that scores less is not drawn, and its cells go to the classes around it.
+    "min_focus_score": 0.05,
+}
+"""Where the card gives no other."""
 MIN_GLAND_MM2 = 0.001
 MIN_HOLE_MM2 = 0.002
 BLOCK_UM = 32.0
@@ -49,24 +53,25 @@ class FocusMap:
         return int(self.groups[int(row) // self.block, int(column) // self.block])
 
 
-def find_foci(class_map: ClassMap) -> FocusMap:
+def find_foci(class_map: ClassMap, card: ModelCard) -> FocusMap:
+    thresholds = THRESHOLDS | card.thresholds
     cell_um, (rows, columns) = class_map.region.um_per_px, class_map.labels.shape
     block = max(round(BLOCK_UM / cell_um), 1)
     glands = tidy(class_map.mask_of(TUMOR), MIN_GLAND_MM2 / class_map.cell_mm2, MIN_HOLE_MM2 / class_map.cell_mm2)
     if not glands.any():
         return FocusMap(glands, np.zeros((0, 0), np.int32), block, {})
-    occupied = _block_sums(glands.view(np.uint8), block) > 0
-    near = cv2.dilate(occupied.view(np.uint8), _disc(GAP_UM / cell_um / block))
+    occupied = block_sums(glands.view(np.uint8), block) > 0
+    near = cv2.dilate(occupied.view(np.uint8), _disc(thresholds["focus_gap_um"] / cell_um / block))
     groups = np.asarray(cv2.connectedComponents(near)[1], np.int32)
-    probability = _block_sums(class_map.tumor_probability, block) / (255 * block**2)
-    window = _disc(WINDOW_UM / cell_um / block).astype(np.float32)
+    probability = block_sums(class_map.tumor_probability, block) / (255 * block**2)
+    window = _disc(thresholds["focus_window_um"] / cell_um / block).astype(np.float32)
 
     peaks = {}
     for key, box in enumerate(ndimage.find_objects(groups), 1):
         # Only its own blocks count, or a speck beside a carcinoma would take that one's score.
         own = probability[box] * (groups[box] == key)
         means = cv2.filter2D(own, -1, window / window.sum(), borderType=cv2.BORDER_CONSTANT)
-        if (score := float(means.max())) >= FLOOR:
+        if (score := float(means.max())) >= thresholds["min_focus_score"]:
             # Every window that holds a small focus whole is as good as the next, so its densest place decides.
             column, row = cv2.minMaxLoc(means + 0.1 * cv2.GaussianBlur(own, (0, 0), len(window) / 6))[3]
             peaks[key] = Peak(
@@ -74,12 +79,6 @@ def find_foci(class_map: ClassMap) -> FocusMap:
             )
     kept = np.isin(groups, list(peaks)).repeat(block, 0).repeat(block, 1)
     return FocusMap(glands & kept[:rows, :columns], groups, block, peaks)
-
-
-def _block_sums(cells: NDArray[np.uint8], block: int) -> NDArray[np.float32]:
-    padded = np.pad(cells, [(0, -side % block) for side in cells.shape])
-    rows = padded.reshape(-1, block, padded.shape[1]).sum(1, dtype=np.uint16)
-    return np.asarray(sum(rows[:, first::block].astype(np.float32) for first in range(block)))
 
 
 def _disc(diameter: float) -> NDArray[np.uint8]:

@@ -37,18 +37,21 @@ class TumorModel:
         self.network = network.to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.cell_px = max(network.stride, 1 << max(round(math.log2(CELL_UM / card.um_per_px)), 0))
         """Slides are classified in square cells of this many of the model's pixels, about `CELL_UM` wide."""
+        self.block_px = max(network.alignment, self.cell_px)
         self.is_light = device.type == "cpu" and network.stride > 1
         """Whether each core can take a tile of its own. Features at full resolution are too large for that."""
 
     @torch.inference_mode()
-    def classify(self, tile: RGB, tta: bool = False) -> NDArray[np.uint8]:
-        """Each cell's class and its probability of Tumor in 255ths, for what lies `network.context` inside `tile`."""
+    def classify(self, tile: RGB, tta: bool = False) -> tuple[NDArray[np.uint8], ...]:
+        """For what lies `network.context` inside `tile`: each cell's class and its probability of Tumor, and each
+        block's probability of every class, as rows x columns x classes. Probabilities are in 255ths."""
         scores = self._scores(tile[np.newaxis], tta)
         if self.cell_px > self.network.stride:
             scores = functional.avg_pool2d(scores, self.cell_px // self.network.stride)
-        probabilities = scores[0].contiguous().softmax(0).cpu().numpy()
-        tumor = probabilities[[name == TUMOR for name in self.card.classes]].sum(0)
-        return np.stack([self.decide(probabilities), (255 * tumor).round().astype(np.uint8)])
+        cells = scores[0].contiguous().softmax(0).cpu()
+        blocks = functional.avg_pool2d(cells, self.block_px // self.cell_px).permute(1, 2, 0).numpy()
+        tumor = cells.numpy()[[name == TUMOR for name in self.card.classes]].sum(0)
+        return self.decide(cells.numpy()), *((255 * each).round().astype(np.uint8) for each in (tumor, blocks))
 
     def decide(self, probabilities: NDArray[np.float32]) -> NDArray[np.uint8]:
         """From classes x height x width to the likeliest class, except that Tumor must reach the card's threshold."""
