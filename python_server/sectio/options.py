@@ -67,6 +67,8 @@ class Scope:
     """What the user marked as unusable. It changes no outline, and is the mark `Ignore*` of the result."""
     cores: Mapping[str, MultiPolygon] = field(default_factory=dict)
     """The user's grid of a tissue microarray, by name. The tissue in each core is one section, and no other is new."""
+    marks: Mapping[str, MultiPolygon] = field(default_factory=dict)
+    """By class, as the user corrected them. Each replaces what the tissue model finds of its class."""
 
 
 WHOLE_SLIDE = Scope()
