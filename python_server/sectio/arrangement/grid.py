@@ -190,7 +190,7 @@ def _fit(terms: Values, values: Values) -> Values:
 
 
 def _lanes(positions: Values, whole: Values) -> Values:
-    """Where the cores crowd along one axis, the fullest lane first. A smudge alone makes no lane; a marker core does."""
+    """Where the cores crowd along one axis. A smudge alone makes no lane; a marker core does."""
     lanes = []
     weights = np.where(whole, 1, 0.5)
     tree = KDTree(positions[:, None])

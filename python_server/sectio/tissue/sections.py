@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from shapely import MultiPolygon
+import numpy as np
+from shapely import MultiPolygon, Polygon, STRtree
 
 from sectio.geometry.frames import Frame, Region
 from sectio.geometry.outlines import outline_labels, outline_mask
-from sectio.geometry.polygons import clean, reading_order, unite
+from sectio.geometry.polygons import clean, reading_order, subtract, unite
 from sectio.options import Options, Scope
 from sectio.result import Section
 from sectio.result.classes import IGNORE, PEN
@@ -28,20 +29,26 @@ class FoundSections:
 
 def find_sections(maps: TissueMaps, region: Region, frame: Frame, options: Options, scope: Scope) -> FoundSections:
     """Sections are separated on the whole slide, with the tissue under pen, and only then cut to size."""
-    marks = {name: outline_mask(mask, region, frame) for name, mask in maps.marks.items()}
+    marks = {name: outline_mask(mask, region, frame) for name, mask in maps.marks.items()} | dict(scope.marks)
     if scope.excluded:
         marks[IGNORE] = scope.excluded
     pen = marks.get(PEN, MultiPolygon())
-    labels, doubtful = separate(maps, region.um_per_px, options.sections)
-    outlines = list(outline_labels(labels, region, frame).values())
-    del labels
+    if scope.cores:
+        outlines, doubtful = _in_cores(outline_mask(maps.tissue, region, frame), list(scope.cores.values())), False
+    else:
+        labels, doubtful = separate(maps, region.um_per_px, options.sections)
+        outlines = list(outline_labels(labels, region, frame).values())
+        del labels
     if scope.within is not None:
         outlines = [clean(outline & scope.within) for outline in outlines]
     if scope.fixed:
-        taken = unite(fixed.geometry for fixed in scope.fixed)
-        outlines = [_left_over(outline, taken, frame, options) for outline in outlines]
+        taken = STRtree([fixed.geometry for fixed in scope.fixed])
+        outlines = [_left_over(outline, _near(outline, taken), frame, options) for outline in outlines]
 
-    found = [_measure(outline, pen, frame, options.keep_pen) for outline in outlines if not outline.is_empty]
+    found = [
+        replace(_measure(outline, pen, frame, options.keep_pen), core=core)
+        for outline, core in zip(outlines, scope.cores or [None] * len(outlines), strict=True)
+    ]
     # What pen leaves nothing of is counted as dropped too.
     found = [section for section in found if section.area_mm2 or section.pen_area_mm2]
     sections = [section for section in found if section.area_mm2 and section.area_mm2 >= options.min_section_mm2]
@@ -50,6 +57,27 @@ def find_sections(maps: TissueMaps, region: Region, frame: Frame, options: Optio
     order = reading_order([section.geometry for section in sections])
     numbered = tuple(replace(sections[index], number=number) for number, index in enumerate(order, start=1))
     return FoundSections(numbered, marks, dropped, doubtful and len(sections) > len(scope.fixed))
+
+
+def _in_cores(tissue: MultiPolygon, cores: list[MultiPolygon]) -> list[MultiPolygon]:
+    """The tissue in each of the user's cores. Where they overlap, it goes to the nearest centre."""
+    parts, others, outlines = STRtree(tissue.geoms), STRtree(cores), []
+    middles = [complex(*core.centroid.coords[0]) if core else 0j for core in cores]
+    for index, core in enumerate(cores):
+        outline = clean(_near(core, parts) & core)
+        for other in set(others.query(core, "intersects")) - {index}:
+            # The rival's side of the line half way between them. Two in one place get a half each.
+            step = middles[other] - middles[index] or (other - index) * 1e-6
+            away = step / abs(step) * (core.length + cores[other].length)
+            corners = middles[index] + step / 2 + away * np.array([1j, -1j, 1 - 1j, 1 + 1j])
+            outline = subtract(outline, Polygon(np.c_[corners.real, corners.imag]) & cores[other])
+        outlines.append(outline)
+    return outlines
+
+
+def _near(outline: MultiPolygon, others: STRtree) -> MultiPolygon:
+    """So that 2,000 cores do not each meet all the rest."""
+    return unite(others.geometries[others.query(outline)])
 
 
 def _measure(outline: MultiPolygon, pen: MultiPolygon, frame: Frame, keep_pen: bool) -> Section:
