@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 import openslide
 import pytest
+import shapely
 import tiffslide
 import torch
 from PIL import Image
@@ -15,15 +16,18 @@ from torch.utils.data import DataLoader
 
 import sectio
 from sectio.exports import ExportSettings
-from sectio.exports.job import add_exports
+from sectio.exports.job import ExportJob, write_export
 from sectio.exports.outlines import Outlines
-from sectio.exports.publishing import Draft, claim
+from sectio.geometry.frames import Frame
+from sectio.geometry.polygons import clean
 from sectio.options import Options
+from sectio.progress import ignore_progress
 from sectio.result import Result, Section
 from sectio.result.geojson import read_objects
 from sectio.result.scores import ClassRegion
 from sectio.slides.files import open_slide
 from support import export_scene as scene
+from support.cohorts import half_blurred
 from support.export_scene import scored
 from support.slide_files import GLASS, stained, write_tiff
 
@@ -117,10 +121,10 @@ def test_a_notebook_shows_the_picture_the_sections_and_the_reasons():
 
 
 def test_two_workers_yield_the_patches_that_trident_lists(tmp_path, slide, outlined):
-    with open_slide(slide) as opened, claim(tmp_path):
-        draft = Draft(tmp_path, "a")
-        add_exports(draft, opened, Outlines.of(outlined), "a", ["trident"], ExportSettings(128, 2, patch_overlap_px=32))
-        draft.publish()
+    with open_slide(slide) as opened:
+        settings = ExportSettings(128, 2, patch_overlap_px=32)
+        job = ExportJob(opened, Outlines.of(outlined), tmp_path, "a", "a", settings, ignore_progress, print)
+        write_export("trident", job)
     with h5py.File(tmp_path / "trident/5x_128px_32px_overlap/patches/a_patches.h5") as file:
         coords, sections = file["coords"][:], file["section"][:]
     with openslide.OpenSlide(slide) as reader:
@@ -140,14 +144,32 @@ def test_patches_within_a_class_are_scaled_and_transformed(slide, outlined):
     assert (patches[0]["x"], patches[0]["y"], patches[0]["fractions"]) == (1344, 320, {"Tissue": 1, "Tumor": 1})
 
 
+def test_patches_can_keep_to_best_cuts_and_know_their_piece_and_core(slide, outlined):
+    first, second = outlined.sections
+    serial = replace(outlined, sections=(replace(first, piece=7, core="B-4"), replace(second, piece=7, best=False)))
+    (batch,) = DataLoader(sectio.Patches(slide, serial, 128, 2, best_only=True), batch_size=1000)
+    assert (set(batch["section"].tolist()), set(batch["piece"].tolist()), set(batch["core"])) == ({1}, {7}, {"B-4"})
+
+
+def test_patches_are_in_focus_unless_blur_is_kept_and_are_as_dim_as_the_scan():
+    rgb = half_blurred() // 2
+    whole = Section(1, clean(shapely.box(0, 0, 1024, 512)), 1, 1, 0)
+    result = Result(Frame(1024, 512, 2, 2), Options(), (), (whole,), flags=("dim",))
+    sharp = sectio.Patches(rgb, result, 64, 2)
+    assert 400 < max(patch["x"] for patch in sharp) + 64 < 600 and np.array_equal(sharp[0]["image"], rgb[:64, :64])
+    assert len(sectio.Patches(rgb, result, 64, 2, keep_blur=True)) == 16 * 8
+
+
 @pytest.mark.parametrize(
     ("wrong", "cause"),
     [
         ({"um_per_px": 0.5}, "Choose a um_per_px of 2"),
         ({"overlap": 0.5}, "overlap must be whole pixels"),
+        ({"size_px": "256"}, "size_px must be a number"),
+        ({"best_only": "no"}, "best_only must be True or False"),
         ({}, "differs"),
     ],
 )
-def test_wrong_patches_are_refused_at_once(outlined, pixels, wrong, cause):
+def test_wrong_patches_are_refused_at_once(slide, outlined, pixels, wrong, cause):
     with pytest.raises(sectio.SectioError, match=re.escape(cause)):
-        sectio.Patches(pixels, outlined, **{"um_per_px": 2} | wrong)
+        sectio.Patches(slide if wrong else pixels, outlined, **{"um_per_px": 2} | wrong)

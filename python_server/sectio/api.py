@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral, Real
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from sectio.errors import SectioError
+from sectio.errors import check_types
 from sectio.options import Options
 from sectio.progress import Progress, ignore_progress
 
@@ -31,6 +31,7 @@ def segment(
     min_section_mm2: float = Options.min_section_mm2,
     sections: str = Options.sections,
     tta: bool = Options.tta,
+    blur: bool = Options.blur,
     progress: Progress = ignore_progress,
 ) -> Result:
     """Outline the sections and marks on a slide, and score tumor if `tumor="colorectal"`.
@@ -46,15 +47,12 @@ def segment(
     from sectio.pipeline import segment_slide
     from sectio.slides.files import open_slide
 
-    _check_types(
-        um_per_px=(um_per_px, Real | None, "a number"),
-        scan=(scan, Integral | None, "a whole number"),
-        tumor=(tumor, str | None, 'a model\'s name, such as "colorectal"'),
-        min_section_mm2=(min_section_mm2, Real, "a number"),
-        keep_pen=(keep_pen, Integral, "True or False"),
-        tta=(tta, Integral, "True or False"),
-        progress=(progress, Callable, "a function of a stage and a fraction"),
-    )
+    check_types(Real | None, "a number", um_per_px=um_per_px)
+    check_types(Real, "a number", min_section_mm2=min_section_mm2)
+    check_types(Integral | None, "a whole number", scan=scan)
+    check_types(str | None, 'a model\'s name, such as "colorectal"', tumor=tumor)
+    check_types(Integral, "True or False", keep_pen=keep_pen, tta=tta, blur=blur)
+    check_types(Callable, "a function of a stage and a fraction", progress=progress)
     options = Options(
         model=str(model),
         tumor_model=tumor if tumor_model is None else str(tumor_model),
@@ -63,6 +61,7 @@ def segment(
         min_section_mm2=float(min_section_mm2),
         sections=sections,
         tta=bool(tta),
+        blur=bool(blur),
     )
     with open_slide(slide, um_per_px=um_per_px and float(um_per_px), scan=scan) as opened:
         return replace(segment_slide(opened, options, progress=progress), source=_source(opened))
@@ -73,12 +72,6 @@ def load(folder: str | PathLike[str]) -> Result:
     from sectio.result.record import load_result
 
     return load_result(folder)
-
-
-def _check_types(**arguments: tuple[object, Any, str]) -> None:
-    for name, (value, kind, wanted) in arguments.items():
-        if not isinstance(value, kind):
-            raise SectioError(f"{name} must be {wanted}, not {value!r}.")
 
 
 def _source(slide: FileSlide) -> Source:

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 
+import h5py
 import numpy as np
 import pytest
 import shapely
@@ -16,7 +17,7 @@ from sectio.options import Options
 from sectio.result import Result, Section
 from sectio.result.record import Source, describe, write_outlines, write_record
 from support import export_scene as scene
-from support.cohorts import InlinePool, contents, folder_of_0_2_0, read_csv, write_slide
+from support.cohorts import InlinePool, contents, folder_of_0_2_0, half_blurred, read_csv, write_slide
 from support.cohorts import run as segment
 from support.slide_files import stained, write_tiff
 
@@ -195,7 +196,8 @@ def test_geojson_of_slides_that_were_never_segmented(sectio, tmp_path):
         write_features(tmp_path / f"{name}.geojson", feature(shapely.box(0, 0, side, side), "Tissue"))
     arguments = tmp_path, "--slides", tmp_path, "-o", tmp_path / "out", "--export", "mask,clam"
     assert "--um-per-px" in sectio(*arguments)[1]
-    assert sectio(*arguments, "--um-per-px", 2, "--patch-px", 64)[0] == 0
+    assert "--keep-blur" in sectio(*arguments, "--um-per-px", 2, "--patch-px", 64)[1]
+    assert sectio(*arguments, "--um-per-px", 2, "--patch-px", 64, "--keep-blur")[0] == 0
     assert (areas(tmp_path / "out/a"), areas(tmp_path / "out/=b")) == ({1: 1600}, {1: 6400})
     assert (tmp_path / "out/clam/slides.csv").read_text().split() == ["slide_id", "./=b.tif"]
 
@@ -219,3 +221,17 @@ def test_what_is_missing_is_asked_for(sectio, tmp_path):
     path = write_features(tmp_path / "x.geojson")
     assert "with -o" in sectio(path, "--export", "mask")[1]
     assert "--slides" in sectio(path, "-o", tmp_path / "out", "--export", "mask")[1]
+
+
+def test_patches_avoid_blur_that_was_never_looked_for_but_not_what_the_user_deleted(sectio, tmp_path):
+    def rightmost(*arguments):
+        assert sectio(out, "--export", "clam", "--patch-px", 64, *arguments)[0] == 0
+        with h5py.File(out / "clam/patches/a.h5") as file:
+            return file["coords"][:, 0].max() + 64
+
+    slide, out = write_tiff(tmp_path / "a.tif", half_blurred(), 2), tmp_path / "out"
+    segment([slide], out)
+    assert 400 < rightmost() < 600 and rightmost("--keep-blur") == 1024
+    segment([slide], out, options=Options(blur=True))
+    write_features(out / "a/annotations.geojson", feature(shapely.box(0, 0, 1024, 512), "Tissue"))
+    assert rightmost() == 1024

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from sectio.errors import SectioError
-from sectio.exports import FORMAT_NAMES, patch_lists
+from sectio.exports import FORMAT_NAMES, patch_files
 from sectio.result import pictures
 from support.cohorts import contents, run, write_slide
 from support.disks import with_small_disk
@@ -23,7 +23,7 @@ def test_wherever_the_disk_fills_no_file_is_cut_short_and_a_rerun_completes(tmp_
 
 
 def leave_one_more_page_each_time(folder):
-    pictures.OVERVIEW_SIDE = patch_lists._PICTURE_PX = 200
+    pictures.OVERVIEW_SIDE = patch_files._PICTURE_PX = 200
     slides = [write_slide(folder / "a.tif")]
     recipe = {"formats": FORMAT_NAMES}
     run(slides, folder / "whole", **recipe)

@@ -210,3 +210,12 @@ def test_files_that_are_open_elsewhere_are_named_and_stay_whole(slides, out):
     with (out / "slides.csv").open("rb"), pytest.raises(SectioError, match=r"slides\.csv is open"):
         run([slides], out)
     assert contents(out) == before
+
+
+def test_blur_is_found_for_patches_and_on_request_and_then_stays(tmp_path, slides, out):
+    run([slides], tmp_path / "patched", formats=("clam",))
+    assert read_record(tmp_path / "patched/a").options.blur and not read_record(out / "a").options.blur
+    assert run([slides], out, options=Options(blur=True)).skipped == 0
+    assert run([slides], out).skipped == 1
+    run([slides], out, options=Options(keep_pen=True))
+    assert read_record(out / "a").options.blur

@@ -1,10 +1,13 @@
 """Every export keeps holes and islands, leaves pen out, tells sections apart, and is in its reader's coordinates."""
 
+import io
 import json
 import sys
+import tarfile
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import cv2
 import geopandas
 import h5py
 import numpy as np
@@ -16,11 +19,12 @@ from PIL import Image
 
 from sectio.errors import SectioError
 from sectio.exports import FORMAT_NAMES, ExportSettings, parse_formats
-from sectio.exports.job import add_exports, flat_names
-from sectio.exports.outlines import Outlines
-from sectio.exports.patch_lists import publish_slide_list
-from sectio.exports.publishing import Draft, claim
+from sectio.exports.job import ExportJob, flat_names, write_export
+from sectio.exports.outlines import Cut, Outlines
+from sectio.exports.patch_files import publish_slide_list
+from sectio.exports.publishing import claim
 from sectio.geometry.polygons import clean
+from sectio.progress import ignore_progress
 from sectio.slides.files import open_slide
 from support import export_scene as scene
 from support.export_scene import GREEN, OUTLINES, PURPLE, in_file, share_of
@@ -43,10 +47,12 @@ def out(tmp_path_factory, slide_path):
 def export(slide_path, root, formats=FORMAT_NAMES, outlines=OUTLINES, name="a", **settings):
     """Patches are 64 px of the scene, unless the settings say otherwise."""
     settings = ExportSettings(**{"patch_px": 64, "patch_um_per_px": 2} | settings)
-    with open_slide(slide_path) as slide, claim(root):
-        draft = Draft(root, f"case/{name}")
-        add_exports(draft, slide, outlines, flat_names([name])[name], formats, settings)
-        draft.publish()
+    with open_slide(slide_path) as slide:
+        job = ExportJob(
+            slide, outlines, root, f"case/{name}", flat_names([name])[name], settings, ignore_progress, print
+        )
+        for each in formats:
+            write_export(each, job)
     return root
 
 
@@ -194,7 +200,7 @@ def test_no_tissue_gives_valid_empty_exports(tmp_path, slide_path):
 def test_the_same_input_gives_the_same_bytes(out, tmp_path, slide_path):
     export(slide_path, tmp_path)
     written = [path for path in out.rglob("*") if path.is_file() and ".sectio" not in str(path)]
-    assert len(written) == 12
+    assert len(written) == 15
     assert all(path.read_bytes() == (tmp_path / path.relative_to(out)).read_bytes() for path in written)
 
 
@@ -315,3 +321,67 @@ def test_corrected_marks_count_and_all_that_is_left_out_is_told(tmp_path):
 def test_corrections_that_would_export_wrongly_are_refused(tmp_path, shape, name, cause):
     with pytest.raises(SectioError, match=cause):
         corrected(tmp_path, (shape, name))
+
+
+def test_shards_hold_the_listed_patches_with_their_facts(tmp_path, slide_path, monkeypatch):
+    monkeypatch.setattr("sectio.exports.patch_files._SHARD_PATCHES", 100)
+    export(slide_path, tmp_path, ["clam", "webdataset"], name="a.1")
+    samples = {}
+    for shard in sorted((tmp_path / "webdataset").iterdir()):
+        with tarfile.open(shard) as archive:
+            assert len(archive.getnames()) <= 200
+            samples |= {member.name: archive.extractfile(member).read() for member in archive}
+    with h5py.File(tmp_path / "clam/patches/a.1.h5") as file, openslide.OpenSlide(slide_path) as slide:
+        assert list(samples) == [f"a.1/{x}_{y}.{suffix}" for x, y in file["coords"] for suffix in ("jpg", "json")]
+        for (x, y), section, (tumor,) in zip(file["coords"], file["section"], file["class_fractions"], strict=True):
+            facts = json.loads(samples[f"a.1/{x}_{y}.json"])
+            assert [facts[key] for key in ("slide", "x", "y", "section")] == ["a.1", x, y, section]
+            assert facts["fractions"]["Tumor"] == tumor
+            scanned = np.asarray(slide.read_region((x, y), 0, (64, 64)))[..., :3].astype(int)
+            assert np.abs(pixels_of(io.BytesIO(samples[f"a.1/{x}_{y}.jpg"])) - scanned).mean() < 2
+
+
+@pytest.mark.parametrize(("left_out", "kept"), [([], 2), ([2], 1)])
+def test_every_export_can_keep_to_the_best_cut_that_is_left(tmp_path, slide_path, left_out, kept):
+    outlines = replace(OUTLINES, cuts={1: Cut(1, best=False), 2: Cut(1)}).without(left_out)
+    export(slide_path, tmp_path, outlines=outlines, best_only=True)
+    assert set(listed(tmp_path)[1]["section"]) == {kept}
+    assert set(geopandas.read_file(tmp_path / "trident/contours_geojson/a.geojson").section) == {kept}
+    assert set(np.unique(pixels_of(tmp_path / "case/a/masks/sections.png"))) == {0, kept}
+    assert [path.name for path in (tmp_path / "case/a/sections").iterdir()] == [f"a_section_{kept}.ome.tif"]
+
+
+def test_corrected_geojson_keeps_pieces_best_cuts_and_cores(tmp_path):
+    def section(x, **tags):
+        return shapely.box(x, 0, x + 99, 99), "Tissue", {"metadata": {f"sectio.{key}": tags[key] for key in tags}}
+
+    cuts = section(0, piece="1", best="no", to_best="1 0 0 1 200 0"), section(200, piece="1", best="yes")
+    outlines, _ = corrected(tmp_path, *cuts, section(400, core="B-4"))
+    assert outlines.cuts == {1: Cut(1, False, (1, 0, 0, 1, 200, 0)), 2: Cut(1), 3: Cut(2, core="B-4")}
+    assert list(outlines.best_cuts().sections) == [2, 3]
+
+
+@pytest.mark.parametrize("um_per_px", [None, 6])
+def test_a_stack_shows_the_same_spot_in_each_plane(tmp_path, capsys, um_per_px):
+    """The second cut is the first one mirrored and turned, and no fit is known for the third. Pixels are 2 x 3 µm."""
+    first, turn = shapely.box(100, 100, 700, 400), np.radians(30)
+    linear = np.array([[-np.cos(turn), np.sin(turn) * 1.5], [np.sin(turn) / 1.5, np.cos(turn)]])
+    away = np.column_stack([linear, (1400, 100)])
+    texture = np.full((800, 2300, 3), GLASS, np.uint8)
+    texture[100:400, 100:700] = cv2.resize(stained(60, 30), (600, 300), interpolation=cv2.INTER_CUBIC)
+    centred = np.column_stack([linear, away[:, 2] + linear @ (0.5, 0.5) - 0.5])
+    rgb = np.minimum(texture, cv2.warpAffine(texture, centred, (2300, 800), borderValue=GLASS))
+    rgb = np.minimum(rgb, np.roll(texture, (300, 1550), (0, 1)))
+    second = shapely.affinity.affine_transform(first, [*linear.ravel(), *away[:, 2]])
+    back = cv2.invertAffineTransform(away)
+    outlines = Outlines(
+        {1: clean(second), 2: clean(first), 3: clean(shapely.affinity.translate(first, 1550, 300))},
+        cuts={1: Cut(1, False, (*back[:, :2].ravel(), *back[:, 2])), 2: Cut(1), 3: Cut(1, False)},
+    )
+    export(write_tiff(tmp_path / "a.tif", rgb, (2, 3)), tmp_path, ["stacks"], outlines, section_um_per_px=um_per_px)
+    assert "Section 3 could not be aligned" in capsys.readouterr().out
+    with tifffile.TiffFile(tmp_path / "case/a/stacks/a_piece_1.ome.tif") as tiff:
+        assert tiff.series[0].axes == "ZYXS" and "Section 1, Section 2, Section 3" in tiff.ome_metadata
+        turned, best, centred = tiff.asarray().astype(int)
+    error_of_a_shift = np.abs(np.roll(best, 1, 1) - best).mean()
+    assert np.abs(turned - best).mean() < error_of_a_shift and np.abs(centred - best).mean() < error_of_a_shift

@@ -11,6 +11,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import tifffile
 from shapely import MultiPolygon, box
@@ -40,6 +41,14 @@ def write_slide(path, width=320, tissue_px=100, um_per_px=8.0):
     return path
 
 
+def half_blurred():
+    """1024 x 512 pixels of sharp grains, out of focus from x = 512 on."""
+    grains = np.random.default_rng(0).integers(0, 2, (256, 512, 1)).repeat(2, 0).repeat(2, 1)
+    rgb = np.where(grains, (220, 150, 190), (120, 60, 140)).astype(np.uint8)
+    rgb[:, 512:] = cv2.GaussianBlur(rgb, (0, 0), 4)[:, 512:]
+    return rgb
+
+
 @dataclass(frozen=True)
 class BoxSegmenter:
     """Puts a box around whatever is not glass. It reads real pixels, and starts without torch."""
@@ -66,7 +75,8 @@ class BoxSegmenter:
                 foci = (Focus(1, outline, area, score, 60.0, 50.0),)
                 section = replace(section, tumor=scores, foci=foci, regions=(ClassRegion("Tumor", outline),))
             sections = (section,)
-        return Result(frame, options, self.check(options).models, sections, tumor=scores, thumbnail=rgb)
+        marks = {"Blur*": MultiPolygon()} if options.blur else {}
+        return Result(frame, options, self.check(options).models, sections, marks, tumor=scores, thumbnail=rgb)
 
 
 def _misbehave(width, progress):

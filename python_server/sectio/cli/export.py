@@ -1,8 +1,12 @@
 """`sectio export`, and the export options that it shares with `sectio segment`."""
 
+from collections.abc import Callable
 from contextlib import closing
+from dataclasses import fields
+from functools import wraps
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,23 +14,37 @@ from sectio.errors import SectioError
 from sectio.exports import FORMAT_NAMES, ExportSettings, parse_formats
 
 TIMEOUT_MINUTES = 10
-_PANEL = "Exports"
-PatchPx = Annotated[int, typer.Option(help="A patch's side in pixels, for trident and clam.", rich_help_panel=_PANEL)]
-PatchUmPerPx = Annotated[float, typer.Option(help="The patches' scale: 0.5 is 20x, 1 is 10x.", rich_help_panel=_PANEL)]
-PatchOverlapPx = Annotated[
-    int, typer.Option(help="How many pixels neighbouring patches share.", rich_help_panel=_PANEL)
-]
-PatchesWithin = Annotated[
-    str | None, typer.Option(help="Only patches of this class, such as Tumor.", metavar="CLASS", rich_help_panel=_PANEL)
-]
-MinTissue = Annotated[float, typer.Option(help="The least fraction of a patch that is tissue.", rich_help_panel=_PANEL)]
-MaskUmPerPx = Annotated[float, typer.Option(help="The masks' scale.", rich_help_panel=_PANEL)]
-SectionUmPerPx = Annotated[
-    float | None,
-    typer.Option(help="The section images' scale.", show_default="full resolution", rich_help_panel=_PANEL),
-]
+_HELP = {
+    "patch_px": "A patch's side in pixels.",
+    "patch_um_per_px": "The patches' scale: 0.5 is 20x, 1 is 10x.",
+    "min_tissue": "The least fraction of a patch that is tissue.",
+    "mask_um_per_px": "The masks' scale.",
+    "section_um_per_px": "The scale of section images and stacks, if not the slide's own.",
+    "patch_overlap_px": "How many pixels neighbouring patches share.",
+    "patches_within": "Only patches of this class, such as Tumor.",
+    "best_only": "Export only the best cut of each piece of tissue.",
+    "keep_blur": "Cut patches where tissue is out of focus too.",
+}
 
 
+def with_export_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The command's argument `settings` becomes one option for each field of `ExportSettings`."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        command(settings=ExportSettings(**{name: arguments.pop(name) for name in _HELP}), **arguments)
+
+    own = signature(command, eval_str=True)
+    parameters = [each for each in own.parameters.values() if each.name != "settings"]
+    for each in fields(ExportSettings):
+        option = typer.Option("--" + each.name.replace("_", "-"), help=_HELP[each.name], rich_help_panel="Exports")
+        annotation = Annotated[each.type, option]  # type: ignore[name-defined]
+        parameters.append(Parameter(each.name, Parameter.KEYWORD_ONLY, default=each.default, annotation=annotation))
+    run.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return run
+
+
+@with_export_options
 def export(
     source: Annotated[
         Path, typer.Argument(help="An output folder, one slide's folder in it, a GeoJSON file or a folder of them.")
@@ -51,13 +69,8 @@ def export(
         Path | None, typer.Option(metavar="TABLE", help="Skip these slides and sections, as saved from the report.")
     ] = None,
     um_per_px: Annotated[float | None, typer.Option(help="The pixel size in µm, for slides without results.")] = None,
-    patch_px: PatchPx = ExportSettings.patch_px,
-    patch_um_per_px: PatchUmPerPx = ExportSettings.patch_um_per_px,
-    patch_overlap_px: PatchOverlapPx = ExportSettings.patch_overlap_px,
-    patches_within: PatchesWithin = ExportSettings.patches_within,
-    min_tissue: MinTissue = ExportSettings.min_tissue,
-    mask_um_per_px: MaskUmPerPx = ExportSettings.mask_um_per_px,
-    section_um_per_px: SectionUmPerPx = ExportSettings.section_um_per_px,
+    *,
+    settings: ExportSettings,
 ) -> None:
     """Export saved results, or GeoJSON corrected in QuPath, for other tools. Nothing is segmented again."""
     from sectio.cli.display import ProgressDisplay, counted, failure_lines, print_lines
@@ -67,9 +80,6 @@ def export(
     from sectio.cohort.slide_job import RunSettings
     from sectio.exports.tables import Entry
 
-    settings = ExportSettings(
-        patch_px, patch_um_per_px, min_tissue, mask_um_per_px, section_um_per_px, patch_overlap_px, patches_within
-    )
     recipe = RunSettings(
         fallback_um_per_px=um_per_px, exports=dict.fromkeys(parse_formats(",".join(formats)), settings)
     )

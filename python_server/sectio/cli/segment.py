@@ -10,16 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sectio.cli.export import (
-    TIMEOUT_MINUTES,
-    MaskUmPerPx,
-    MinTissue,
-    PatchesWithin,
-    PatchOverlapPx,
-    PatchPx,
-    PatchUmPerPx,
-    SectionUmPerPx,
-)
+from sectio.cli.export import TIMEOUT_MINUTES, with_export_options
 from sectio.errors import SectioError
 from sectio.exports import FORMAT_NAMES, ExportSettings, parse_formats
 from sectio.options import Options
@@ -35,6 +26,7 @@ def _option(text: str, panel: str | None = None, *names: str, metavar: str | Non
     return typer.Option(*names, help=text, rich_help_panel=panel, metavar=metavar)
 
 
+@with_export_options
 def segment(
     inputs: Annotated[list[str], typer.Argument(help="Slides, URLs, folders, or lists (.csv, .txt).")],
     out: Annotated[Path, _option("The folder for the results.", None, "--out", "-o")],
@@ -43,6 +35,7 @@ def segment(
         float | None, _option("The pixel size in µm. With several slides, only for those without a plausible one.")
     ] = None,
     keep_pen: Annotated[bool, _option("Leave tissue under pen in the outlines.", None, "--keep-pen")] = False,
+    blur: Annotated[bool, _option("Mark what is out of focus, as scoring and patches do.", None, "--blur")] = False,
     min_section_mm2: Annotated[float, _option("Drop smaller sections.")] = Options.min_section_mm2,
     sections: Annotated[
         str,
@@ -65,20 +58,15 @@ def segment(
     export: Annotated[
         list[str] | None, _option(f"Also write any of: {', '.join(FORMAT_NAMES)}.", _EXPORTS, metavar="FORMAT,...")
     ] = None,
-    patch_px: PatchPx = ExportSettings.patch_px,
-    patch_um_per_px: PatchUmPerPx = ExportSettings.patch_um_per_px,
-    patch_overlap_px: PatchOverlapPx = ExportSettings.patch_overlap_px,
-    patches_within: PatchesWithin = ExportSettings.patches_within,
-    min_tissue: MinTissue = ExportSettings.min_tissue,
-    mask_um_per_px: MaskUmPerPx = ExportSettings.mask_um_per_px,
-    section_um_per_px: SectionUmPerPx = ExportSettings.section_um_per_px,
     jobs: Annotated[int | None, _option("The most slides at once. Cores and memory limit it too.", _MANY)] = None,
     timeout: Annotated[
         float, _option("Give up on a slide that makes no progress for this long.", _MANY, metavar="MINUTES")
     ] = TIMEOUT_MINUTES,
     scheduler: Annotated[str | None, _option("Run on a Dask cluster.", _MANY, metavar="ADDRESS")] = None,
+    *,
+    settings: ExportSettings,
 ) -> None:
-    """Outline the tissue, pen and cross-sections on slides. A second run skips what is done."""
+    """Outline the tissue, its sections, pen and artefacts on slides. A second run skips what is done."""
     from sectio.cohort.slide_job import LocalSegmenter, RemoteSegmenter, RunSettings
 
     if tumor is not None and tumor.strip().lower() != "colorectal":
@@ -90,11 +78,8 @@ def segment(
     tumor_model = tumor_model if tumor is None or tumor_model else "colorectal"
     if tta and tumor_model is None:
         raise SectioError("--tta applies to tumor scoring only. Add --tumor colorectal.")
-    settings = ExportSettings(
-        patch_px, patch_um_per_px, min_tissue, mask_um_per_px, section_um_per_px, patch_overlap_px, patches_within
-    )
     recipe = RunSettings(
-        options=Options(model, tumor_model, device, keep_pen, min_section_mm2, tta, sections.strip().lower()),
+        options=Options(model, tumor_model, device, keep_pen, min_section_mm2, tta, sections.strip().lower(), blur),
         fallback_um_per_px=um_per_px,
         exports=dict.fromkeys(parse_formats(",".join(export or ())), settings),
         segmenter=RemoteSegmenter(server) if server else LocalSegmenter(),

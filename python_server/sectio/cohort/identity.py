@@ -11,8 +11,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from sectio.cohort.inputs import READING_THREADS, SHARED_EXPORT_FOLDERS, SlideInput, name_parts, resolved, unlimited
+from sectio.cohort.inputs import READING_THREADS, SlideInput, name_parts, resolved, unlimited
 from sectio.errors import SectioError, SlideError
+from sectio.exports import PATCH_FORMATS
 from sectio.exports.job import flat_names
 from sectio.exports.publishing import LEDGER, STATE
 from sectio.result.record import RECORD, Record, Source, read_record
@@ -146,7 +147,7 @@ def name_apart(slides: Sequence[SlideInput], taken: Collection[str]) -> list[Sli
 def free_folders(slides: Sequence[SlideInput], out: Path, taken: Iterable[str]) -> list[str]:
     """A folder for each slide that is no other slide's, and none of the user's."""
     parents = {str(parent) for slide in slides for parent in PurePosixPath(slide.name).parents}
-    used, folders = {_folded(name) for name in (*taken, *parents, *SHARED_EXPORT_FOLDERS)}, []
+    used, folders = {_folded(name) for name in (*taken, *parents, *PATCH_FORMATS)}, []
     for slide in slides:
         folders.append(next(name for name in _candidates(slide) if _folded(name) not in used and _is_free(out / name)))
         used.add(_folded(folders[-1]))

@@ -12,12 +12,12 @@ from urllib.parse import unquote
 
 from sectio.cohort.lists import Listed, Say, read_list
 from sectio.errors import SectioError
+from sectio.exports import PATCH_FORMATS
 from sectio.exports.publishing import STATE, Ledger, locate
 from sectio.result.record import BARE_SLIDE, OUTLINE_FILES, RECORD
 from sectio.slides.formats import READ_SUFFIXES, filesystem_of, is_url, redact, slide_files, walk_slides
 from sectio.slides.slide import PLAUSIBLE_RANGE, is_plausible
 
-SHARED_EXPORT_FOLDERS = ("trident", "clam")
 READING_THREADS = 8
 _LIST_SUFFIXES = (".csv", ".tsv", ".txt")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
@@ -195,7 +195,7 @@ def _scans(slide: SlideInput) -> list[SlideInput]:
 
 def _is_output(path: Path, written: Callable[[Path], set[Path]]) -> bool:
     return any(
-        path in written(folder) or (folder.name in SHARED_EXPORT_FOLDERS and _is_folder(folder.parent / STATE))
+        path in written(folder) or (folder.name in PATCH_FORMATS and _is_folder(folder.parent / STATE))
         for folder in path.parents
     )
 

@@ -12,7 +12,7 @@ from sectio.cohort.resume import remove_exports
 from sectio.cohort.run import Watcher, work
 from sectio.cohort.slide_job import Job, RunSettings
 from sectio.errors import SectioError
-from sectio.exports.patch_lists import publish_slide_list
+from sectio.exports.patch_files import publish_slide_list
 from sectio.exports.publishing import STATE, claim
 from sectio.exports.tables import Entry, cell_text
 from sectio.result.geojson import ANNOTATIONS

@@ -13,7 +13,7 @@ from sectio.cohort.inputs import SlideInput, name_parts
 from sectio.cohort.lists import Say
 from sectio.cohort.slide_job import BY_USER, Job, Setup, code_sha256, describe_source
 from sectio.errors import SectioError
-from sectio.exports import ExportSettings
+from sectio.exports import PATCH_FORMATS, ExportSettings
 from sectio.exports.publishing import Draft, Ledger, Part, check_replaceable, locate
 from sectio.exports.saved import add_record
 from sectio.options import Options
@@ -165,14 +165,19 @@ def what_is_left(job: Job, record: Record | None, check: Callable[[Options], Set
                 check(options)
             except SectioError as error:
                 raise SectioError(f"It must be scored again, so name a model with --tumor-model. {error}") from None
-    return replace(job, recipe=replace(job.recipe, options=options, exports=_exports_left(job, say)))
+    exports = _exports_left(job, say)
+    for_patches = any(name in PATCH_FORMATS and not settings.keep_blur for name, settings in exports.items())
+    options = replace(options, blur=options.blur or for_patches or bool(record and record.options.blur))
+    return replace(job, recipe=replace(job.recipe, options=options, exports=exports))
 
 
 def _same_choices(job: Job, record: Record, setup: Setup) -> bool:
-    """A model counts by its content, not by its path. The device does not count, nor scores that are not asked for."""
+    """A model counts by its content, not by its path. Neither the device counts, nor what is not asked for."""
     asked = job.recipe.options
     made = replace(record.options, model=asked.model, tumor_model=asked.tumor_model, device=asked.device)
     made = made if asked.tumor_model else replace(made, tta=asked.tta)
+    if made.blur or record.options.tumor_model:
+        made = replace(made, blur=asked.blur)
     used, origin = {record.frame.um_per_px_x, record.frame.um_per_px_y}, record.slide.pixel_size_from
     given = job.slide.um_per_px
     if given is None and origin == "fallback":

@@ -129,7 +129,7 @@ def work(jobs: Sequence[Job], asked: Collection[str], pool: Pool, most_jobs: int
                 entry = replace(entry, record=outcome.record)
             # An export of the outlines that were replaced would contradict the new ones.
             remove_exports(job.out, job.folder, {} if job.annotations else dict.fromkeys(outcome.failed_exports, ""))
-            for notice in outcome.notices:
+            for notice in dict.fromkeys(outcome.notices):
                 watcher.say(f"{entry.name}: {notice}")
             for name, cause in outcome.failed_exports.items():
                 if name in asked:
@@ -207,7 +207,7 @@ class _Summary:
                 (root / STATE / f"{name}.json").write_text(json.dumps({"format_version": 1, name: state}))
         draft.publish()
         if (self._out / "clam").is_dir():
-            from sectio.exports.patch_lists import publish_slide_list
+            from sectio.exports.patch_files import publish_slide_list
 
             publish_slide_list(self._out)
 

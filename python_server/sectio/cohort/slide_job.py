@@ -4,25 +4,27 @@ import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from shapely import MultiPolygon
 
 import sectio
 from sectio.cohort.identity import fingerprint
 from sectio.cohort.inputs import SlideInput, with_size
 from sectio.cohort.worker import DiskFullError, Supervisor, UnexpectedError, explain
 from sectio.errors import ModelError, ResourceError, SectioError
-from sectio.exports import ExportSettings
-from sectio.exports.job import add_exports
+from sectio.exports import PATCH_FORMATS, ExportSettings
+from sectio.exports.job import ExportJob, write_export
 from sectio.exports.outlines import Outlines
-from sectio.exports.publishing import Draft, Part
+from sectio.exports.publishing import Draft
 from sectio.exports.saved import add_result
 from sectio.geometry.frames import Frame
 from sectio.options import Options
 from sectio.progress import Progress
 from sectio.result import ModelIdentity, Result, Task
-from sectio.result.geojson import ANNOTATIONS
+from sectio.result.classes import BLUR
 from sectio.result.record import Record, Source, load_result, sha256_of
 from sectio.slides.slide import Slide
 
@@ -31,7 +33,7 @@ if TYPE_CHECKING:
 
 BY_USER = "corrected"
 """Ends the stamp of an export that follows the user's own GeoJSON or choice of sections."""
-_COMPUTING = ("pipeline.py", "geometry", "models", "result", "slides", "tissue", "tumor")
+_COMPUTING = ("pipeline.py", "arrangement", "geometry", "models", "result", "slides", "tissue", "tumor")
 _BYTES_PER_SLIDE, _BYTES_PER_MM2 = 300_000_000, 400_000
 
 
@@ -146,7 +148,7 @@ class Job:
     def stamp(self, name: str, annotations_sha256: str) -> str:
         """All that the export of this format depends on."""
         outlines = BY_USER if self.is_users or self.left_out else annotations_sha256[:16]
-        return f"{self.recipe.exports[name].stamp(self.flat_name)} {outlines}"
+        return f"{self.flat_name} {self.recipe.exports[name]!r} {outlines}"
 
 
 @dataclass
@@ -186,16 +188,14 @@ def run_job(job: Job, supervisor: Supervisor) -> Outcome:
             outlines, sha256 = Outlines.of(result), outcome.record.annotations_sha256
         else:
             sha256 = sha256_of(job.annotations)
-            if (
-                saved
-                and job.annotations.name == ANNOTATIONS
-                and not job.is_users
-                and sha256 == saved.annotations_sha256
-            ):
+            if saved and not job.is_users and sha256 == saved.annotations_sha256:
                 outlines = Outlines.of(load_result(job.annotations.parent))
             else:
                 keep_pen = saved is not None and saved.options.keep_pen
                 outlines, outcome.notices = Outlines.read(job.annotations, slide.frame, keep_pen)
+                if saved and BLUR in saved.mark_areas_mm2:
+                    # If it is gone, the user deleted it, so it is not looked for again.
+                    outlines = replace(outlines, marks={BLUR: MultiPolygon(), **outlines.marks})
         _export(job, slide, outlines.without(job.left_out), sha256, outcome, progress)
     return outcome
 
@@ -207,11 +207,13 @@ def describe_source(slide: SlideInput, pixel_size_from: str) -> Source:
 def _export(
     job: Job, slide: "FileSlide", outlines: Outlines, sha256: str, outcome: Outcome, progress: Progress
 ) -> None:
+    for_patches, say = cache(partial(outlines.for_patches, slide, progress=progress)), outcome.notices.append
     for name, settings in job.recipe.exports.items():
         draft = Draft(job.out, job.folder)
         try:
-            add_exports(draft, slide, outlines, job.flat_name, [name], settings, progress)
-            draft.parts[name] = Part(settings=job.stamp(name, sha256), files=draft.parts[name].files)
+            chosen = for_patches(settings.keep_blur) if name in PATCH_FORMATS else outlines
+            with draft.part(name, job.stamp(name, sha256)) as root:
+                write_export(name, ExportJob(slide, chosen, root, job.folder, job.flat_name, settings, progress, say))
             outcome.drafts.append(draft)
         except Exception as error:
             if isinstance(failure := explain(error), DiskFullError | UnexpectedError):

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from sectio.errors import SectioError
 
-FORMAT_NAMES = ("mask", "trident", "clam", "asap", "sections")
+PATCH_FORMATS = ("trident", "clam", "webdataset")
+"""They keep all slides' files in one folder of their name."""
+FORMAT_NAMES = ("mask", *PATCH_FORMATS, "asap", "sections", "stacks")
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,10 @@ class ExportSettings:
     """How many of their pixels neighbouring patches share."""
     patches_within: str | None = None
     """A class, such as Tumor, that must cover `min_tissue` of each patch."""
+    best_only: bool = False
+    """Whether to leave out all but the best cut of each piece."""
+    keep_blur: bool = False
+    """Whether tissue that is out of focus gives patches too."""
 
     def __post_init__(self) -> None:
         if not 16 <= self.patch_px <= 65536 or self.patch_px % 1:
@@ -37,10 +43,6 @@ class ExportSettings:
             scale = getattr(self, name)
             if scale is not None and not (math.isfinite(scale) and scale > 0):
                 raise SectioError(f"--{name.replace('_', '-')} must be above 0, not {scale:g}.")
-
-    def stamp(self, flat_name: str) -> str:
-        """All that an export depends on, besides the outlines."""
-        return f"{flat_name} {self!r}"
 
 
 def parse_formats(text: str) -> tuple[str, ...]:

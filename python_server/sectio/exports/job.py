@@ -1,16 +1,15 @@
-"""The one loop that writes a slide's exports, and what it gives each format."""
+"""What a format's writer is given, and the one call that runs any of them."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from sectio.exports import ExportSettings
 from sectio.exports.outlines import Outlines
-from sectio.exports.publishing import Draft
-from sectio.progress import Progress, ignore_progress
+from sectio.progress import Progress
 
 if TYPE_CHECKING:
     from sectio.slides.files import FileSlide
@@ -26,8 +25,9 @@ class ExportJob:
     """The slide's own folder, as a path from `root`."""
     flat_name: str
     """The slide's name in folders that all slides share."""
-    settings: ExportSettings = field(default_factory=ExportSettings)
-    progress: Progress = ignore_progress
+    settings: ExportSettings
+    progress: Progress
+    say: Callable[[str], None]
 
     def new_file(self, *parts: str) -> Path:
         """A path under `root`, whose folder exists."""
@@ -36,36 +36,21 @@ class ExportJob:
         return path
 
 
-def add_exports(
-    draft: Draft,
-    slide: "FileSlide",
-    outlines: Outlines,
-    flat_name: str,
-    formats: Iterable[str],
-    settings: ExportSettings,
-    progress: Progress = ignore_progress,
-) -> None:
-    """Each format becomes a part of the draft, and so replaces its own earlier files."""
-    for name in formats:
-        progress(f"Exporting {name}", 0.0)
-        with draft.part(name, settings.stamp(flat_name)) as root:
-            _writer(name)(ExportJob(slide, outlines, root, draft.folder, flat_name, settings, progress))
-
-
-def _writer(name: str) -> Callable[[ExportJob], None]:
+def write_export(name: str, job: ExportJob) -> None:
     # Their libraries are slow to import, and most runs export nothing.
-    from sectio.exports.asap import write_asap
-    from sectio.exports.mask import write_masks
-    from sectio.exports.patch_lists import write_clam, write_trident
-    from sectio.exports.sections import write_sections
+    from sectio.exports import asap, mask, patch_files, sections
 
-    return {
-        "mask": write_masks,
-        "trident": write_trident,
-        "clam": write_clam,
-        "asap": write_asap,
-        "sections": write_sections,
-    }[name]
+    writers = {
+        "mask": mask.write_masks,
+        "trident": patch_files.write_trident,
+        "clam": patch_files.write_clam,
+        "webdataset": patch_files.write_shards,
+        "asap": asap.write_asap,
+        "sections": sections.write_sections,
+        "stacks": sections.write_stacks,
+    }
+    job.progress(f"Exporting {name}", 0.0)
+    writers[name](replace(job, outlines=job.outlines.best_cuts()) if job.settings.best_only else job)
 
 
 def flat_names(names: Iterable[str]) -> dict[str, str]:

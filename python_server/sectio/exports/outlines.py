@@ -1,10 +1,12 @@
 """The geometry that exports are made of, whether it was just segmented or corrected by the user."""
 
+import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import shapely
 from shapely import MultiPolygon
@@ -12,13 +14,24 @@ from shapely import MultiPolygon
 from sectio.errors import SectioError
 from sectio.geometry.frames import Frame
 from sectio.geometry.polygons import clean, reading_order, unite
-from sectio.result import Result
-from sectio.result.classes import IGNORE, PEN, TISSUE
+from sectio.progress import Progress, ignore_progress
+from sectio.result import Affine, Result
+from sectio.result.classes import BLUR, IGNORE, PEN, TISSUE
 from sectio.result.geojson import KIND_KEY, GeoObject, read_objects
 from sectio.result.table import COLORS, MARKS, SECTION_KEY, is_mark
+from sectio.slides.slide import Slide
 
 _KNOWN_CLASSES = {name.rstrip("*").casefold(): name for name in COLORS}
 _MAX_NUMBER = 60_000
+
+
+class Cut(NamedTuple):
+    """Which section a section is, as `Section` has it."""
+
+    piece: int
+    best: bool = True
+    to_best: Affine | None = None
+    core: str | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +45,14 @@ class Outlines:
     """A class that was looked for and not found is empty."""
     keep_pen: bool = False
     """Whether the user chose to keep tissue under pen in its section."""
+    cuts: Mapping[int, Cut] = field(default_factory=dict)
+    """By section. One that is missing, or has piece 0, becomes a piece of its own."""
+
+    def __post_init__(self) -> None:
+        cuts = {number: self.cuts.get(number, Cut(0)) for number in self.sections}
+        unused = itertools.count(max((cut.piece for cut in self.cuts.values()), default=0) + 1)
+        cuts |= {number: cut._replace(piece=next(unused)) for number, cut in cuts.items() if not cut.piece}
+        object.__setattr__(self, "cuts", cuts)
 
     @classmethod
     def of(cls, result: Result) -> "Outlines":
@@ -39,7 +60,8 @@ class Outlines:
         classes = {
             name: result.geometry(name) for name in result.classes if name != TISSUE and name not in result.marks
         }
-        return cls(sections, result.marks, classes, result.options.keep_pen)
+        cuts = {each.number: Cut(each.piece, each.best, each.to_best, each.core) for each in result.sections}
+        return cls(sections, result.marks, classes, result.options.keep_pen, cuts)
 
     @classmethod
     def read(cls, path: Path, frame: Frame, keep_pen: bool = False) -> tuple["Outlines", list[str]]:
@@ -60,7 +82,9 @@ class Outlines:
 
         drawn = {name: unite(found.geometry for found in members) for name, members in by_class.items()}
         marks = {name: clean(outline & whole) for name, outline in drawn.items() if is_mark(name)}
-        sections = _separate(_numbered(tissue), whole - marks[PEN] if PEN in marks and not keep_pen else whole)
+        numbered = _numbered(tissue)
+        sections = _separate(numbered, whole - marks[PEN] if PEN in marks and not keep_pen else whole)
+        cuts = {number: Cut(*map(found.facts.__getitem__, Cut._fields)) for number, found in numbered.items()}
         inside = unite(sections.values())
         classes = {name: clean(outline & inside) for name, outline in drawn.items() if name not in marks}
         for name in classes:
@@ -69,7 +93,7 @@ class Outlines:
                     outside
                 )
         notices = [f"{what}: {count}." for what, count in left_out.items()]
-        return cls(sections, marks, classes, keep_pen), notices + [f"{path} holds no section."] * (not sections)
+        return cls(sections, marks, classes, keep_pen, cuts), notices + [f"{path} holds no section."] * (not sections)
 
     @property
     def pen(self) -> MultiPolygon:
@@ -79,6 +103,30 @@ class Outlines:
         """Each section less all marks."""
         marked = unite(self.marks.values())
         return {number: clean(outline - marked) for number, outline in self.sections.items()}
+
+    def pieces(self) -> dict[int, list[int]]:
+        """The sections of each piece."""
+        pieces = defaultdict(list)
+        for number, cut in self.cuts.items():
+            pieces[cut.piece].append(number)
+        return dict(pieces)
+
+    def best_cuts(self) -> "Outlines":
+        """Where the user has removed a piece's best cut, the one with the most usable tissue stands in."""
+        kept, usable = {number for number, cut in self.cuts.items() if cut.best}, self.usable()
+        orphans = [numbers for numbers in self.pieces().values() if kept.isdisjoint(numbers)]
+        kept |= {max(numbers, key=lambda number: usable[number].area) for numbers in orphans}
+        return self.without(self.sections.keys() - kept)
+
+    def for_patches(self, slide: Slide, keep_blur: bool, progress: Progress = ignore_progress) -> "Outlines":
+        """With `Blur*`, which is found now unless it was looked for before, or else with none."""
+        marks = {name: mark for name, mark in self.marks.items() if not (keep_blur and name == BLUR)}
+        if self.sections and not keep_blur and BLUR not in marks:
+            from sectio.tumor.blur import find_blur
+
+            blur = find_blur(slide, list(self.sections.values()), unite(marks.values()), progress)
+            marks |= {} if blur is None else {BLUR: blur}
+        return replace(self, marks=marks)
 
     def without(self, numbers: Collection[int]) -> "Outlines":
         """With these sections marked to be ignored. The others keep their numbers."""
@@ -122,18 +170,18 @@ def _sort(objects: list[GeoObject], path: Path) -> tuple[dict[str, list[GeoObjec
     return by_class, left_out
 
 
-def _numbered(tissue: list[GeoObject]) -> dict[int, MultiPolygon]:
+def _numbered(tissue: list[GeoObject]) -> dict[int, GeoObject]:
     """Sections keep their number. New ones, and the smaller pieces of one that was split, follow in reading order."""
-    numbered: dict[int, MultiPolygon] = {}
+    numbered: dict[int, GeoObject] = {}
     new = []
     for found in sorted(tissue, key=lambda found: -found.geometry.area):
         number = _stated_number(found)
         if number is None or number in numbered:
-            new.append(found.geometry)
+            new.append(found)
         else:
-            numbered[number] = found.geometry
-    first = max(numbered, default=0) + 1
-    return numbered | {number: new[index] for number, index in enumerate(reading_order(new), first)}
+            numbered[number] = found
+    order = reading_order([found.geometry for found in new])
+    return numbered | {number: new[index] for number, index in enumerate(order, max(numbered, default=0) + 1)}
 
 
 def _stated_number(found: GeoObject) -> int | None:
@@ -145,9 +193,10 @@ def _stated_number(found: GeoObject) -> int | None:
     return None
 
 
-def _separate(sections: dict[int, MultiPolygon], allowed: shapely.Geometry) -> dict[int, MultiPolygon]:
+def _separate(sections: dict[int, GeoObject], allowed: shapely.Geometry) -> dict[int, MultiPolygon]:
     placed: dict[int, MultiPolygon] = {}
-    for number, outline in sorted(sections.items(), key=lambda item: item[1].area):
+    for number in sorted(sections, key=lambda number: sections[number].geometry.area):
+        outline = sections[number].geometry
         smaller = unite(other for other in placed.values() if other.intersects(outline))
         placed[number] = clean(outline.intersection(allowed).difference(smaller))
     return {number: placed[number] for number in sorted(placed) if not placed[number].is_empty}

@@ -1,9 +1,11 @@
-"""The grid of patches that the `trident` and `clam` exports list, and that `sectio.Patches` reads."""
+"""The grid of patches that the exports list and `sectio.Patches` reads."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import cv2
 import numpy as np
 import shapely
 from numpy.typing import NDArray
@@ -11,10 +13,11 @@ from shapely import MultiPolygon
 
 from sectio.errors import SectioError
 from sectio.exports import ExportSettings
-from sectio.exports.outlines import Outlines
-from sectio.geometry.frames import Frame
+from sectio.exports.outlines import Cut, Outlines
+from sectio.geometry.frames import RGB, Frame, Region
 from sectio.result import find_class
 from sectio.result.classes import TISSUE
+from sectio.slides.slide import Slide
 
 MAX_GRID_CELLS = 20_000_000
 _UM_PER_PX_AT_1X = 10.0
@@ -29,10 +32,31 @@ class PatchList:
     sections: NDArray[np.int32]
     fractions: dict[str, NDArray[np.float32]]
     """How much of each patch `Tissue` and every tissue class covers."""
+    cuts: Mapping[int, Cut]
+    size_px: int
     side_px: int
     """At level 0."""
     slide_magnification: float
     patch_magnification: float
+
+    def read(self, slide: Slide, indices: Sequence[int]) -> Iterator[RGB]:
+        """The pixels as they were scanned, which is what TRIDENT and CLAM read at the same corners."""
+        size = self.size_px, self.size_px
+        for pixels in slide.read(self._region(index, slide.frame) for index in indices):
+            # A patch is square in the slide's pixels, even if those are not.
+            yield pixels if pixels.shape[:2] == size else np.asarray(cv2.resize(pixels, size))
+
+    def facts(self, index: int) -> dict[str, Any]:
+        """They hold no None, which a DataLoader could not collate."""
+        (x, y), section = self.corners[index].tolist(), int(self.sections[index])
+        cut, fractions = self.cuts[section], {name: float(shares[index]) for name, shares in self.fractions.items()}
+        return {"x": x, "y": y, "section": section, "piece": cut.piece, "core": cut.core or "", "fractions": fractions}
+
+    def _region(self, index: int, frame: Frame) -> Region:
+        (x, y), side, across, down = self.corners[index], self.side_px, frame.um_per_px_x, frame.um_per_px_y
+        um_per_px = side * math.sqrt(across * down) / self.size_px
+        left, top, width, height = (round(um / um_per_px) for um in (x * across, y * down, side * across, side * down))
+        return Region(left, top, width, height, um_per_px)
 
 
 def find_patches(outlines: Outlines, frame: Frame, settings: ExportSettings) -> PatchList:
@@ -68,6 +92,8 @@ def find_patches(outlines: Outlines, frame: Frame, settings: ExportSettings) -> 
         np.column_stack([columns, rows])[kept].astype(np.int64) * step,
         owner[rows, columns][kept],
         {name: share[kept] for name, share in shares.items()},
+        outlines.cuts,
+        int(settings.patch_px),
         side,
         slide_magnification,
         patch_magnification,

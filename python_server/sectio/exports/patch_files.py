@@ -1,8 +1,9 @@
-"""Patch coordinates in HDF5: a job folder in which TRIDENT finds its work already done, and CLAM's folder."""
+"""Patches for other tools: a job folder in which TRIDENT finds its work done, CLAM's folder, and WebDataset shards."""
 
 import csv
 import io
 import json
+import tarfile
 from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 
@@ -10,6 +11,7 @@ import cv2
 import h5py
 import numpy as np
 import shapely
+import simplejpeg
 from PIL import Image
 from shapely import MultiPolygon
 
@@ -18,16 +20,27 @@ from sectio.exports.outlines import uncropped
 from sectio.exports.patches import PatchList, find_patches
 from sectio.exports.publishing import STATE, Draft, Ledger
 from sectio.geometry.frames import Region
-from sectio.result.classes import TISSUE
+from sectio.result.classes import BLUR, TISSUE
 from sectio.result.table import color_of
 from sectio.slides.slide import read_whole
 
 SLIDE_LIST = "clam/slides.csv"
 _PICTURE_PX = 1000
+_SHARD_PATCHES = 2000
+
+
+def _patches(job: ExportJob) -> PatchList:
+    patches = find_patches(job.outlines, job.slide.frame, job.settings)
+    blur = job.outlines.marks.get(BLUR)
+    if job.outlines.sections and blur is None and not job.settings.keep_blur:
+        job.say("It is too coarse to judge the focus of its patches.")
+    if job.outlines.sections and not len(patches.corners):
+        job.say("It gives no patch." + " Some tissue is out of focus, which --keep-blur would keep." * bool(blur))
+    return patches
 
 
 def write_trident(job: ExportJob) -> None:
-    patches = find_patches(job.outlines, job.slide.frame, job.settings)
+    patches = _patches(job)
     width, height = job.slide.uncropped_size
     folder = f"{patches.patch_magnification:g}x_{job.settings.patch_px}px_{job.settings.patch_overlap_px}px_overlap"
     _save(
@@ -81,7 +94,7 @@ def _write_picture(job: ExportJob, sections: dict[int, MultiPolygon]) -> None:
 
 
 def write_clam(job: ExportJob) -> None:
-    patches = find_patches(job.outlines, job.slide.frame, job.settings)
+    patches = _patches(job)
     _save(
         job,
         patches,
@@ -97,6 +110,24 @@ def write_clam(job: ExportJob) -> None:
             "slide_id": _slide_id(job),
         },
     )
+
+
+def write_shards(job: ExportJob) -> None:
+    patches, frame = _patches(job), job.slide.frame
+    count = len(patches.corners)
+    for shard, first in enumerate(range(0, count, _SHARD_PATCHES)):
+        indices = range(first, min(first + _SHARD_PATCHES, count))
+        with tarfile.open(job.new_file("webdataset", f"{job.flat_name}-{shard:06}.tar"), "w") as archive:
+            for index, pixels in zip(indices, patches.read(job.slide, indices), strict=True):
+                job.progress("Exporting webdataset", index / count)
+                facts = {"slide": job.flat_name, **patches.facts(index)}
+                facts |= {"x": facts["x"] + frame.origin_x, "y": facts["y"] + frame.origin_y}
+                files = {"jpg": simplejpeg.encode_jpeg(pixels, 95), "json": json.dumps(facts).encode()}
+                for suffix, content in files.items():
+                    # A sample's key ends at the first dot after the last slash, and slides' names have dots.
+                    member = tarfile.TarInfo(f"{job.flat_name}/{facts['x']}_{facts['y']}.{suffix}")
+                    member.size = len(content)
+                    archive.addfile(member, io.BytesIO(content))
 
 
 def publish_slide_list(out: Path, only: Collection[str] | None = None) -> None:
