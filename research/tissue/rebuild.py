@@ -1,7 +1,7 @@
-"""The bundled tissue model's recipe: from random weights, and then again with overviews that it labelled itself."""
+"""The bundled tissue model's recipe: a round on labelled overviews, and another with those that it labelled itself."""
 
-import os
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,97 +9,179 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor
+from torch.nn import functional
+from torch.utils.data import DataLoader, IterableDataset, default_collate, get_worker_info
 
 from research.muon import Muon
+from research.tissue import generators
 from sectio.models.card import ModelCard
 from sectio.models.devices import mixed_precision
+from sectio.models.loading import build_network
 from sectio.models.tissue_network import ARCHITECTURE, LOGIT_STEPS, TissueNetwork
 from sectio.models.unet import darkness
-from sectio.progress import Progress, ignore_progress
+from sectio.progress import Progress
 from sectio.result import ModelIdentity
-from sectio.result.classes import PEN, TISSUE
+from sectio.result.classes import BUBBLE, FOLD, PEN, TISSUE
+from sectio.tissue.glass import brightened
 from sectio.tissue.model import TissueModel, tidy_mark, tidy_tissue
-from sectio.training.loop import Batch, History, Schedule, fit, warm_cosine
-from sectio.training.losses import masks_loss, sections_loss
-from sectio.training.tissue.overviews import LAST_SECTION, PEN_LABEL, UNSURE_LABEL, Overview
-from sectio.training.tissue.sampler import Batches, BatchShape
+from sectio.training.labels import counted
+from sectio.training.loop import Batch, Schedule, fit, warm_cosine
+from sectio.training.tissue.composition import Layout
+from sectio.training.tissue.objective import masks_loss, sections_loss, targets
+from sectio.training.tissue.overviews import LAST_SECTION, PEN_LABEL, UM_PER_PX, UNSURE_LABEL, Overview
+from sectio.training.tissue.rehearsal import sharpened
+from sectio.training.tissue.sampler import TO_GLASS, TO_TISSUE, CoarseSlides, Sampler, close_up
+from sectio.training.tissue.scene import FOLDED, Scene, log_uniform, random_pose
 from sectio.training.tissue.scoring import at_scale
 
 BLANK_CARD = ModelCard(
     name="tissue",
     task="tissue",
     architecture=ARCHITECTURE,
-    um_per_px=8,
-    classes=(TISSUE, PEN),
+    um_per_px=UM_PER_PX,
+    classes=(TISSUE, PEN, FOLD, BUBBLE),
     thresholds={"tissue": 0.45, "pen": 0.3},
 )
-GPU_BATCH = BatchShape(close_ups=16, close_up_side=512, slides=((24, 256), (14, 384)))
-CPU_BATCH = BatchShape(close_ups=8, close_up_side=320, slides=((4, 256), (4, 256), (4, 256), (2, 384)))
-MINUTES = 115
+MINUTES = 110
 """What the bundled weights got, on one CPU core."""
-RATE = 3e-3
+CROP_PX, NEW_CROPS, REPEATED_CROPS = 320, 6, 2
+"""The hardest crops of each batch come back once, turned."""
+REPEAT_DELAY = 40
+SLIDES = ((4, 256), (4, 256), (4, 256), (2, 384))
+"""Choices of how many whole slides a batch holds, and their side."""
+CORES_SHARE, REAL_FOLDS_SHARE = 0.06, 0.05
+RATE = 2e-3
 FREEZE_STATISTICS_AT = 0.8
 """From this fraction of a round on, normalization works as in inference."""
-FIRST_ROUND = 0.35
+FIRST_ROUND = 0.22
 """The share of the time that passes before the unlabelled overviews are labelled."""
+RARE_LOGIT = -5
 SURE_LOGIT = 1.0
 SAME_SECTION_GAP_UM = 500
 WEIGHT = 0.2
 
 
-def train(
-    network: TissueNetwork,
-    overviews: Sequence[Overview],
-    minutes: float,
-    device: torch.device,
-    checkpoint: Path,
-    progress: Progress = ignore_progress,
-) -> History:
-    """One round on labelled overviews, in place."""
-    on_gpu = device.type == "cuda"
-    batches = Batches(overviews, BLANK_CARD.um_per_px, GPU_BATCH if on_gpu else CPU_BATCH)
+class CloseUps(Sampler):
+    """Adds cores, the few real folds, and all that can pass for pen or for tissue."""
+
+    changes = (
+        (0.07, generators.counterstain),
+        (0.05, generators.deposit_pigment),
+        (0.05, generators.add_blood_or_bone),
+        *TO_TISSUE,
+        (0.05, generators.blot),
+        (0.03, generators.print_fiducials),
+        (0.07, generators.dirty_glass),
+        *TO_GLASS,
+    )
+
+    def __init__(self, overviews: Sequence[Overview]) -> None:
+        super().__init__(overviews, UM_PER_PX, composed=0.12, layout=Layout(most_sections=4, least_visible=0.2))
+        self.folds = [
+            (specimen, centre)
+            for specimen in self.specimens
+            for centre in cv2.connectedComponentsWithStats(specimen.marks & FOLDED)[3][1:]
+        ]
+
+    def _scene(self, side: int, rng: Generator) -> Scene:
+        if rng.random() < CORES_SHARE:
+            scene = Scene.blank(side, side, self.um_per_px)
+            generators.lay_cores(self.specimens[rng.choice(len(self.odds), p=self.odds)], scene, rng)
+            return scene
+        if self.folds and rng.random() < REAL_FOLDS_SHARE:
+            specimen, centre = self.folds[rng.integers(len(self.folds))]
+            zoom = specimen.um_per_px / self.um_per_px * log_uniform(rng, 0.7, 1.8)
+            centre = centre + rng.uniform(-0.3, 0.3, 2) * side / zoom
+            return specimen.draw(random_pose(rng, zoom), centre, (side, side), self.um_per_px)
+        return super()._scene(side, rng)
+
+
+class Batches(IterableDataset[Batch]):
+    def __init__(self, overviews: Sequence[Overview], with_sections: bool) -> None:
+        self.seed = 0
+        self.close_ups = CloseUps(overviews)
+        self.slides = CoarseSlides(overviews, UM_PER_PX) if with_sections else None
+
+    def __iter__(self) -> Iterator[Batch]:
+        worker = get_worker_info()
+        rng = np.random.default_rng([self.seed, len(self.close_ups.specimens), worker.id if worker else 0])
+        while True:
+            drawn = (self.close_ups.draw(CROP_PX, rng) for _ in range(NEW_CROPS))
+            crops = [close_up(sharpened(image, rng) if rng.random() < 0.4 else image, scene) for image, scene in drawn]
+            count, side = SLIDES[rng.integers(len(SLIDES))]
+            yield default_collate(crops) | (self.slides.batch(count, side, rng) if self.slides else {})
+
+    def stream(self, seed: int, device: torch.device) -> Iterator[Batch]:
+        self.seed = seed
+        # On a CPU the network fills the cores itself.
+        workers = torch.get_num_threads() if device.type == "cuda" else 0
+        if workers:
+            cv2.setNumThreads(0)  # OpenCV's threads do not survive a fork.
+        for batch in DataLoader(self, batch_size=None, num_workers=workers):
+            yield {name: tensor.to(device) for name, tensor in batch.items()}
+
+
+def _train(
+    network: TissueNetwork, batches: Batches, minutes: float, device: torch.device, checkpoint: Path, progress: Progress
+) -> list[float]:
+    """One round, in place. Returns each step's loss."""
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    hardest: deque[Batch] = deque()
 
     def advance(stage: str, fraction: float) -> None:
-        if network.training != (fraction < FREEZE_STATISTICS_AT):
-            network.train(not network.training)
+        network.train(fraction < FREEZE_STATISTICS_AT)
         progress(stage, fraction)
 
     def loss_of(batch: Batch) -> Tensor:
+        crops = {name: batch[name] for name in ("image", "tissue", "marks")}
+        if len(hardest) > REPEAT_DELAY:
+            crops = {name: torch.cat([crops[name], again]) for name, again in hardest.popleft().items()}
+        truth, known = targets(crops, BLANK_CARD.classes)
         with mixed_precision(device):
-            logits = network.masks(darkness(batch["image"])).float().contiguous()
-            return masks_loss(logits, batch) + sections_loss(network, batch)
+            logits = network.masks(darkness(crops["image"])).float().contiguous()
+            loss = masks_loss(logits, truth, known, BLANK_CARD.classes)
+            loss = loss + sections_loss(network, batch) if batches.slides else loss
+        errors = functional.binary_cross_entropy_with_logits(logits.detach(), truth, known.float(), reduction="none")
+        worst = errors[:NEW_CROPS].sum(dim=(1, 2, 3)).topk(REPEATED_CROPS).indices
+        hardest.append({name: tensor[worst].rot90(1, (1, 2)) for name, tensor in crops.items()})
+        return loss
 
-    optimizer = partial(Muon, weight_decay=0.05)
-    schedule = Schedule(optimizer, warm_cosine(RATE), minutes=minutes, max_gradient_norm=20)
-    workers = min(16, (os.cpu_count() or 1) - 1) if on_gpu else 0
-    with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-        return fit(
-            network, partial(batches.stream, device=device, workers=workers), loss_of, schedule, checkpoint, advance
-        )
+    schedule = Schedule(partial(Muon, weight_decay=0.05), warm_cosine(RATE), minutes=minutes, max_gradient_norm=20)
+    return fit(network, partial(batches.stream, device=device), loss_of, schedule, checkpoint, advance).losses
 
 
-def train_from_scratch(
+def rebuild(
     labelled: Sequence[Overview],
     unlabelled: Sequence[Overview],
+    start: TissueNetwork | None,
     minutes: float,
     device: torch.device,
     checkpoints: Path,
-    progress: Progress = ignore_progress,
-) -> TissueNetwork:
-    """The bundled model's recipe: one round on `labelled`, and a second with what that makes of `unlabelled`."""
-    network = TissueNetwork()
-    first = minutes * FIRST_ROUND
-    train(network, labelled, first, device, checkpoints / "first-round.pt", progress)
+    progress: Progress,
+) -> tuple[TissueNetwork, list[float]]:
+    """The network and each step's loss. From a `start`, only the masks are trained."""
+    network = build_network(BLANK_CARD)
+    if start is not None:
+        _take_over(start, network)
+    first, with_sections = minutes * FIRST_ROUND, start is None
+    losses = _train(network, Batches(labelled, with_sections), first, device, checkpoints / "first-round.pt", progress)
     model = TissueModel(network, BLANK_CARD, ModelIdentity("tissue", "unsaved", ""), device)
-    self_labelled = []
-    for index, overview in enumerate(unlabelled):
-        progress("Labelling", index / len(unlabelled))
-        self_labelled.append(self_label(overview, model))
-    second = minutes - first
-    train(network, [*labelled, *self_labelled], second, device, checkpoints / "second-round.pt", progress)
-    return network
+    self_labelled = [self_label(overview, model) for overview in counted(unlabelled, "Labelling", progress)]
+    batches = Batches([*labelled, *self_labelled], with_sections)
+    return network, losses + _train(
+        network, batches, minutes - first, device, checkpoints / "second-round.pt", progress
+    )
+
+
+def _take_over(start: TissueNetwork, network: TissueNetwork) -> None:
+    """The classes that `start` lacks begin as absent everywhere."""
+    weights = start.state_dict()
+    for name, absent in (("masks.head.weight", 0), ("masks.head.bias", RARE_LOGIT)):
+        more = network.state_dict()[name][len(weights[name]) :]
+        weights[name] = torch.cat([weights[name], torch.full_like(more, absent)])
+    network.load_state_dict(weights)
 
 
 def self_label(overview: Overview, model: TissueModel) -> Overview:
@@ -109,7 +191,7 @@ def self_label(overview: Overview, model: TissueModel) -> Overview:
     """
     tissue, pen = (
         (cv2.resize(logits, overview.labels.shape[::-1], interpolation=cv2.INTER_AREA) - 128.0) / LOGIT_STEPS
-        for logits in model.logits(at_scale(overview, model.um_per_px))
+        for logits in model.logits(brightened(at_scale(overview, model.um_per_px)))[:2]
     )
     is_tissue = tidy_tissue(tissue > 0, overview.um_per_px)
     gap = np.ones((round(SAME_SECTION_GAP_UM / overview.um_per_px),) * 2, np.uint8)

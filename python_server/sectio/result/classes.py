@@ -3,6 +3,8 @@
 TISSUE = "Tissue"
 """The class of a section's outline."""
 PEN = "Pen*"
+FOLD = "Fold*"
+BUBBLE = "Bubble*"
 BLUR = "Blur*"
 IGNORE = "Ignore*"
 

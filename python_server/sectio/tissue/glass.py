@@ -70,6 +70,11 @@ def brightening(overview: RGB) -> Table | None:
     return _table(np.full(3, GLASS_LEVEL / lightest)) if BLACK <= lightest < DIM_GLASS else None
 
 
+def brightened(overview: RGB) -> RGB:
+    table = brightening(overview)
+    return overview if table is None else np.asarray(cv2.LUT(overview, table))
+
+
 def white_balance(overview: RGB) -> Table:
     """Makes the glass a standard grey, so that a tint is not taken for pale tissue. Without glass, it does nothing."""
     pixels, flat = _samples(overview)

@@ -10,11 +10,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sectio.models.tissue_network import TissueNetwork
-from sectio.models.unet import MASK_STRIDE, darkness
-from sectio.training.loop import Batch
-from sectio.training.tissue.scene import INKED, PEN_UNKNOWN, TISSUE_UNKNOWN
-
 CROSS_ENTROPY_WEIGHT = 10
 TINY = 1e-20
 TEMPERATURE = 2.0
@@ -40,31 +35,6 @@ def distance_loss(errors: Tensor, weights: Tensor, penalty: Callable[[Tensor], T
         both_inside = torch.minimum(weights.narrow(axis, 0, length), weights.narrow(axis, 1, length))
         loss = loss + (penalty(errors.diff(dim=axis)) * both_inside).sum()
     return loss / weights.sum().clamp(min=1e-6)
-
-
-def _huber(errors: Tensor) -> Tensor:
-    return functional.smooth_l1_loss(errors, torch.zeros_like(errors), reduction="none", beta=0.1)
-
-
-def _pooled(mask: Tensor) -> Tensor:
-    return functional.avg_pool2d(mask.float(), MASK_STRIDE)
-
-
-def masks_loss(logits: Tensor, batch: Batch) -> Tensor:
-    """Of tissue and pen together, at the logits' resolution."""
-    marks = batch["marks"]
-    loss = mask_loss(logits[:, 0], _pooled(batch["tissue"]), _pooled(marks & TISSUE_UNKNOWN == 0) == 1)
-    return loss + mask_loss(logits[:, 1], _pooled(marks & INKED > 0), _pooled(marks & PEN_UNKNOWN == 0) == 1)
-
-
-def sections_loss(network: TissueNetwork, batch: Batch) -> Tensor:
-    distances, seams = network.centroids(darkness(batch["coarse_image"]), batch["coarse_tissue"][:, None] / 255)
-    # Errors count relative to the section's size, and beyond a tenth of it only linearly. Plain squares would let
-    # one resection drown out every biopsy, and would put a doubtful fragment's vote halfway between two sections.
-    size = batch["areas"].sqrt()[:, None] + 4
-    errors = (distances - batch["distances"]) / (size / 2)
-    loss = 2 * distance_loss(errors, batch["in_section"][:, None] / size, _huber)
-    return loss + 1.5 * mask_loss(seams[:, 0], batch["seams"], batch["near_tissue"])
 
 
 def set_cross_entropy(logits: Tensor, fit: Tensor) -> Tensor:

@@ -6,11 +6,11 @@ from numpy.random import Generator
 
 from sectio.geometry.frames import RGB
 from sectio.models.tissue_network import GLASS_LEVEL
-from sectio.training.tissue.scene import PEN_UNKNOWN, Array, Scene, blur, log_uniform, smooth_noise
+from sectio.training.tissue.scene import BUBBLE_UNKNOWN, PEN_UNKNOWN, Array, Scene, blur, log_uniform, smooth_noise
 
 
 def soil(scene: Scene, rng: Generator) -> None:
-    chances = {_bubbles: 0.12, _coverslip_edge: 0.15, _shadow: 0.16, _dust: 0.35, _print: 0.03, _uneven_light: 0.3}
+    chances = {_air_pockets: 0.06, _coverslip_edge: 0.15, _shadow: 0.16, _dust: 0.35, _print: 0.03, _uneven_light: 0.3}
     for add, chance in chances.items():
         if rng.random() < chance:
             add(scene, rng)
@@ -26,19 +26,18 @@ def _grey(rng: Generator, density: float) -> Array:
     return density * rng.uniform(0.8, 1.2, 3)
 
 
-def _bubbles(scene: Scene, rng: Generator) -> None:
+def _air_pockets(scene: Scene, rng: Generator) -> None:
+    """With rims that can be too faint to call them bubbles."""
     rims, insides = np.zeros((2, *scene.shape), np.float32)
     for _ in range(rng.integers(1, 5)):
         radius = scene.px(log_uniform(rng, 80, 4000))
-        ellipse = (
-            tuple(rng.uniform(0, scene.shape[::-1])),
-            (2 * radius, radius * rng.uniform(1.3, 2)),
-            rng.uniform(0, 180),
-        )
+        axes = 2 * radius, radius * rng.uniform(1.3, 2)
+        ellipse = tuple(rng.uniform(0, scene.shape[::-1])), axes, rng.uniform(0, 180)
         cv2.ellipse(insides, ellipse, 1, -1)
         cv2.ellipse(rims, ellipse, 1, max(1, round(scene.px(log_uniform(rng, 10, 80)))))
     amount = blur(rims * log_uniform(rng, 0.15, 2) + insides * rng.uniform(-0.02, 0.12), rng.uniform(0.5, 2))
     scene.absorb(amount, _grey(rng, 1))
+    scene.marks[insides + rims > 0] |= BUBBLE_UNKNOWN
 
 
 def _beyond_a_line(scene: Scene, rng: Generator) -> Array:

@@ -1,4 +1,4 @@
-"""Fine-tunes a tissue model on a few corrected slides: first tissue and pen, then sections if they are still wrong.
+"""Fine-tunes a tissue model on a few corrected slides: first tissue and marks, then sections if they are still wrong.
 
 Changed weights would move every borderline answer, such as pale fat. So the original network stays as it is, and a
 copy learns the corrections and a gate: open on what was wrong, and shut on everything else.
@@ -22,17 +22,16 @@ from sectio.models.loading import find_weights, load_network
 from sectio.models.tissue_network import ARCHITECTURE, TissueNetwork
 from sectio.models.unet import MASK_STRIDE, CorrectedMasks, MaskNetwork, darkness
 from sectio.progress import Progress
-from sectio.result.classes import PEN, TISSUE
 from sectio.tissue.model import TissueModel
 from sectio.training.config import TrainingConfig
 from sectio.training.labels import counted
 from sectio.training.loop import Batch, History, Schedule, fit, relative_adam, warm_cosine
-from sectio.training.losses import masks_loss, sections_loss
 from sectio.training.tissue.composition import Layout
-from sectio.training.tissue.overviews import PEN_LABEL, UM_PER_PX, UNSURE_LABEL, Overview
+from sectio.training.tissue.objective import masks_loss, sections_loss, targets
+from sectio.training.tissue.overviews import ARTEFACT_LABELS, PEN_LABEL, UM_PER_PX, UNSURE_LABEL, Overview
 from sectio.training.tissue.rehearsal import Rehearsal, generated_overviews, sharpened
-from sectio.training.tissue.sampler import Batches, BatchShape, Sampler
-from sectio.training.tissue.scene import INKED, PEN_UNKNOWN, TISSUE_UNKNOWN, Array
+from sectio.training.tissue.sampler import CoarseSlides, Sampler, close_up
+from sectio.training.tissue.scene import Array
 from sectio.training.tissue.scoring import predict, score_slide
 from sectio.training.tissue.stains import draw_pen, vary_stain_strength
 
@@ -45,15 +44,14 @@ LEAST_WRONG_SHARE = 0.02
 OUTLINE_CELLS = 3
 """So near an outline, a difference is the hand that drew it, and no reason to open the gate."""
 SECTIONS = Schedule(relative_adam, warm_cosine(0.003), accumulate=2, max_gradient_norm=5)
-SHAPE = BatchShape(close_ups=1, close_up_side=32, slides=((2, 256), (1, 384)))
+SLIDES = ((2, 256), (1, 384))
+"""Choices of how many slides a batch holds, and their side."""
 
 
 def starting_point(config: TrainingConfig) -> ModelFolder:
     start = find_weights(config.start, "tissue")
     if not (isinstance(start, ModelFolder) and start.card.architecture == ARCHITECTURE):
         raise ModelError(f"'{start.card.name}' has the paper's network, which Sectio does not fine-tune.")
-    if start.card.classes[:2] != (TISSUE, PEN):
-        raise ModelError(f"Fine-tuning needs a model whose first two classes are {TISSUE} and {PEN}.")
     return start
 
 
@@ -65,7 +63,7 @@ def tune(
     checkpoints: Path,
     progress: Progress,
 ) -> tuple[TissueNetwork, list[float]]:
-    """The new network, and each step's loss on tissue and pen.
+    """The new network, and each step's loss on tissue and marks.
 
     It has one correction, which replaces any that `start` has, so a model gets no slower with each round.
     """
@@ -107,10 +105,14 @@ class _Corrections(Sampler):
 
     def __init__(self, overviews: Sequence[Overview], model: TissueModel, progress: Progress) -> None:
         super().__init__(overviews, UM_PER_PX, composed=0, layout=Layout())
+        self.classes = model.card.classes
         rng = np.random.default_rng(0)
         for index, overview in enumerate(counted(overviews, "Finding the mistakes", progress)):
             found, pen = predict(model, overview), overview.labels == PEN_LABEL
             wrong = (found.pen != pen) | (((found.sections > 0) != overview.tissue) & ~pen)
+            for name, mark in found.artefacts.items():
+                if overview.artefacts is not None:
+                    wrong |= (mark != (overview.artefacts == ARTEFACT_LABELS[name])) & overview.tissue
             mistakes = np.argwhere((wrong & (overview.labels != UNSURE_LABEL))[::4, ::4])[:, ::-1] * 4.0
             if len(mistakes):
                 edges = self.landmarks[index]
@@ -122,7 +124,7 @@ class _Corrections(Sampler):
         vary_stain_strength(scene, rng, 0.15)
         if rng.random() < 0.1:
             draw_pen(scene, rng)
-        return {"image": sharpened(scene.render(), rng), "tissue": scene.sections > 0, "marks": scene.marks}
+        return close_up(sharpened(scene.render(), rng), scene)
 
 
 def _tune_masks(
@@ -156,9 +158,16 @@ def _tune_masks(
             new, old = (each(images).float().contiguous().chunk(2) for each in (correction, earlier))
         rehearsed = _rehearsal_losses(new[1], old[1], _cells(batch["rehearsed_tissue"]))
         rehearsal.note(rehearsed.tolist())
-        # Marks other than pen are not taught, so behind an open gate they must stay as they were.
-        others = functional.smooth_l1_loss(new[0][:, 2:-1], old[0][:, 2:], reduction="none").sum(dim=1).mean()
-        return masks_loss(new[0], batch) + _gate_loss(new[0][:, -1], old[0][:, :2], batch) + rehearsed.mean() + others
+        truth, known = targets(batch, corrections.classes)
+        # Behind an open gate, what the labels leave unknown must stay as it was.
+        drift = functional.smooth_l1_loss(new[0][:, :-1], old[0], reduction="none") * ~known
+        gate = _gate_loss(new[0][:, -1], old[0], truth > 0.5, known)
+        return (
+            masks_loss(new[0], truth, known, corrections.classes)
+            + DRIFT_WEIGHT * drift.mean()
+            + gate
+            + rehearsed.mean()
+        )
 
     return fit(correction, batches, loss_of, schedule, checkpoint, progress)
 
@@ -176,16 +185,12 @@ def _first_correction(network: TissueNetwork) -> dict[str, Tensor]:
     return weights
 
 
-def _gate_loss(gate: Tensor, earlier: Tensor, batch: Batch) -> Tensor:
-    marks = _cells(batch["marks"])
-    truth = torch.stack([_cells(batch["tissue"]), marks & INKED > 0], dim=1)
-    known = torch.stack([marks & TISSUE_UNKNOWN == 0, marks & PEN_UNKNOWN == 0], dim=1)
-    wrong = (known & (truth != (earlier > 0))).any(dim=1)
-    on_outline = (_grown(truth) & _grown(~truth)).any(dim=1)
-    opened = wrong & ~on_outline
+def _gate_loss(gate: Tensor, earlier: Tensor, truth: Tensor, known: Tensor) -> Tensor:
+    wrong = known & (truth != (earlier > 0))
+    opened = (wrong & ~(_grown(truth) & _grown(~truth))).any(dim=1)
     # Small mistakes count as much as large ones, down to a point.
     opening = functional.softplus(-gate) * opened / (opened.float().mean() + LEAST_WRONG_SHARE)
-    shutting = functional.softplus(gate) * (known[:, 1] & ~_grown(wrong))
+    shutting = functional.softplus(gate) * (known.any(dim=1) & ~_grown(wrong.any(dim=1)))
     return OPEN_WEIGHT * opening.mean() + SHUT_WEIGHT * shutting.mean()
 
 
@@ -217,13 +222,15 @@ def _tune_sections(
 ) -> History:
     """In place. On generated slides it is held to its earlier answers, and its normalization stays as it is."""
     earlier = copy.deepcopy(network.eval()).fold().centroids.requires_grad_(False)
+    slides = [CoarseSlides(each, UM_PER_PX) for each in (overviews, generated_overviews())]
 
     def batches(first: int) -> Iterator[Batch]:
-        own, generated = (
-            Batches(each, UM_PER_PX, SHAPE).stream(first, device, workers=0)
-            for each in (overviews, generated_overviews())
-        )
-        for corrected, rehearsed in zip(own, generated, strict=True):
+        rng = np.random.default_rng(first)
+        while True:
+            count, side = SLIDES[rng.integers(len(SLIDES))]
+            corrected, rehearsed = (
+                {name: tensor.to(device) for name, tensor in each.batch(count, side, rng).items()} for each in slides
+            )
             distances, seams = earlier(darkness(rehearsed["coarse_image"]), rehearsed["coarse_tissue"][:, None] / 255)
             yield corrected
             yield rehearsed | {"distances": distances, "seams": seams[:, 0].sigmoid()}

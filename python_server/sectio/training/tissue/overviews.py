@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage
 from shapely import MultiPolygon
 
@@ -12,16 +11,33 @@ from sectio.geometry.frames import RGB, Mask, Region
 from sectio.geometry.polygons import unite
 from sectio.geometry.raster import nearest_label, rasterize
 from sectio.progress import Progress, ignore_progress
-from sectio.result.classes import IGNORE, PEN, TISSUE
+from sectio.result.classes import BUBBLE, FOLD, IGNORE, PEN, TISSUE
 from sectio.slides.slide import read_whole
-from sectio.tissue.glass import white_balance
+from sectio.tissue.glass import brightened, white_balance
 from sectio.training.labels import REGION, LabelledSlide
-from sectio.training.tissue.scene import INKED, PEN_UNKNOWN, TISSUE_UNKNOWN, Array, Bytes, Scene, to_density
+from sectio.training.tissue.scene import (
+    BUBBLE_UNKNOWN,
+    BUBBLED,
+    FOLD_UNKNOWN,
+    FOLDED,
+    INKED,
+    PEN_UNKNOWN,
+    TISSUE_UNKNOWN,
+    Array,
+    Bytes,
+    Scene,
+    to_density,
+)
 
 LAST_SECTION = 200
 PEN_LABEL = 253
 UNSURE_LABEL = 255
+ARTEFACT_LABELS = {FOLD: 1, BUBBLE: 2}
 UM_PER_PX = 8
+SURELY_GLASS_UM = 600
+"""Under real pen this far from all tissue, there is none."""
+MOST_CUT_OUTS = 10
+"""The cores of an array together count as this many sections."""
 SMALLEST_CUT_OUT_MM2 = 0.15
 
 
@@ -31,17 +47,19 @@ class Overview:
     case: str
     image: RGB
     um_per_px: float
-    labels: NDArray[np.uint8]
-    """0 is glass, 1 to LAST_SECTION a section; or PEN_LABEL or UNSURE_LABEL."""
+    labels: Array
+    """0 is glass; PEN_LABEL and UNSURE_LABEL aside, each other number is a section."""
     sections_certain: bool = True
     fat: Mask | None = None
     stain: str = ""
     weight: float = 1.0
     """How often training draws it, relative to others of its size."""
+    artefacts: Bytes | None = None
+    """0 for none, a value of ARTEFACT_LABELS, or UNSURE_LABEL. None where nobody looked for them."""
 
     @property
     def tissue(self) -> Mask:
-        return (self.labels > 0) & (self.labels <= LAST_SECTION)
+        return (self.labels > 0) & (self.labels != PEN_LABEL) & (self.labels != UNSURE_LABEL)
 
 
 def overview_of(slide: LabelledSlide, progress: Progress = ignore_progress) -> Overview:
@@ -65,7 +83,11 @@ def overview_of(slide: LabelledSlide, progress: Progress = ignore_progress) -> O
     if outlines(REGION):
         labels[~mask(REGION)] = UNSURE_LABEL
     certain = len(sections) <= LAST_SECTION and not outlines(REGION)
-    return Overview(slide.name, slide.case, image, UM_PER_PX, labels, certain)
+    artefacts = np.zeros_like(labels)
+    for name, label in ARTEFACT_LABELS.items():
+        artefacts[mask(name)] = label
+    artefacts[labels == UNSURE_LABEL] = UNSURE_LABEL
+    return Overview(slide.name, slide.case, image, UM_PER_PX, labels, certain, artefacts=artefacts)
 
 
 @dataclass(frozen=True)
@@ -80,18 +102,21 @@ class Specimen:
 
     @classmethod
     def of(cls, overview: Overview, finest_um_per_px: float) -> "Specimen":
-        """White-balanced as in inference, and shrunk to `finest_um_per_px` if it is finer."""
-        image, labels = cv2.LUT(overview.image, white_balance(overview.image)), overview.labels
+        """Brightened and white-balanced as in inference, and shrunk to `finest_um_per_px` if it is finer."""
+        image = brightened(overview.image)
+        image, marks = cv2.LUT(image, white_balance(image)), _marks(overview)
+        labels = np.where(overview.tissue, (overview.labels - 1) % LAST_SECTION + 1, overview.labels).astype(np.uint8)
         zoom = min(1, overview.um_per_px / finest_um_per_px)
         if zoom < 1:
             size = [max(1, round(side * zoom)) for side in labels.shape[::-1]]
             image = np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
-            labels = np.asarray(cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT))
-        marks = np.zeros(256, np.uint8)
-        marks[[PEN_LABEL, UNSURE_LABEL]] = INKED | TISSUE_UNKNOWN, PEN_UNKNOWN | TISSUE_UNKNOWN
+            labels, marks = (cv2.resize(each, size, interpolation=cv2.INTER_NEAREST_EXACT) for each in (labels, marks))
         glass = _glass_colour(image[::4, ::4], labels[::4, ::4])
-        um_per_px = overview.um_per_px / zoom
-        return cls(image, _fill(labels), marks[labels], um_per_px, glass, overview.sections_certain, overview.weight)
+        um_per_px, sections = (
+            overview.um_per_px / zoom,
+            _fill(labels) * ((marks & TISSUE_UNKNOWN > 0) | (labels < PEN_LABEL)),
+        )
+        return cls(image, sections, marks, um_per_px, glass, overview.sections_certain, overview.weight)
 
     @property
     def extent_um(self) -> float:
@@ -133,7 +158,22 @@ class Specimen:
             with_rim = cv2.dilate(inside, np.ones((3, 3), np.uint8)) > 0
             image = np.where(with_rim[..., None], self.image[box], np.array(self.glass, np.uint8))
             cut_outs.append(replace(self, image=image, sections=inside, marks=self.marks[box] * with_rim))
-        return cut_outs
+        return [replace(each, weight=self.weight * min(1, MOST_CUT_OUTS / len(cut_outs))) for each in cut_outs]
+
+
+def _marks(overview: Overview) -> Bytes:
+    """The bits of Scene.marks."""
+    pen, unsure = overview.labels == PEN_LABEL, overview.labels == UNSURE_LABEL
+    bits = np.full(256, FOLD_UNKNOWN | BUBBLE_UNKNOWN, np.uint8)
+    bits[[0, *ARTEFACT_LABELS.values()]] = 0, FOLDED, BUBBLED
+    marks = bits[np.full(pen.shape, UNSURE_LABEL, np.uint8) if overview.artefacts is None else overview.artefacts]
+    marks[(marks == BUBBLED) & ~overview.tissue] = BUBBLE_UNKNOWN
+    marks[unsure] |= PEN_UNKNOWN | TISSUE_UNKNOWN
+    if pen.any():
+        gaps = cv2.distanceTransform((pen | (overview.labels == 0)).view(np.uint8), cv2.DIST_L2, 3)
+        marks[pen] |= INKED
+        marks[pen & (gaps < SURELY_GLASS_UM / overview.um_per_px)] |= TISSUE_UNKNOWN
+    return marks
 
 
 def _glass_colour(image: Array, labels: Bytes) -> tuple[float, float, float]:

@@ -15,6 +15,7 @@ from numpy.random import Generator
 from sectio.geometry.frames import RGB, Mask
 from sectio.training.tissue.artefacts import scan
 from sectio.training.tissue.composition import Layout
+from sectio.training.tissue.mounting import fold, trap_air
 from sectio.training.tissue.overviews import UM_PER_PX, Overview, Specimen
 from sectio.training.tissue.sampler import Sampler
 from sectio.training.tissue.scene import Array, Scene, blur, log_uniform, random_pose, smooth_noise
@@ -55,8 +56,9 @@ class Rehearsal:
         if self._own and rng.random() < OWN_SHARE:
             scene = self._patchwork(rng)
             _redye(scene, rng)
-            if rng.random() < 0.2:
-                draw_pen(scene, rng)
+            for chance, change in ((0.1, fold), (0.05, trap_air), (0.2, draw_pen)):
+                if rng.random() < chance:
+                    change(scene, rng)
             image = scan(scene, rng, blur_chance=0.65)
         else:
             image, scene = self._generated.draw(self._side, rng)

@@ -1,14 +1,12 @@
-"""Draws batches of augmented images: close-ups that teach tissue and pen, and whole slides that teach sections."""
+"""Draws batches of augmented images: close-ups that teach tissue and marks, and whole slides that teach sections."""
 
-from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
-import torch
 from numpy.random import Generator
-from torch.utils.data import IterableDataset, default_collate, get_worker_info
+from torch.utils.data import default_collate
 
 from sectio.geometry.frames import RGB
 from sectio.models.tissue_network import coarsening
@@ -16,6 +14,7 @@ from sectio.models.unet import CELL, COARSE_STRIDE
 from sectio.training.loop import Batch
 from sectio.training.tissue.artefacts import scan, soil
 from sectio.training.tissue.composition import Layout, compose
+from sectio.training.tissue.mounting import fold, trap_air
 from sectio.training.tissue.overviews import Overview, Specimen
 from sectio.training.tissue.scene import (
     INKED,
@@ -28,14 +27,18 @@ from sectio.training.tissue.scene import (
     random_pose,
     seams,
 )
-from sectio.training.tissue.stains import draw_pen, fold, ink_margins, restain, wash_out
+from sectio.training.tissue.stains import draw_pen, ink_margins, restain, wash_out
 
-_CHANGES = ((0.08, wash_out), (0.1, ink_margins), (0.08, fold), (0.35, draw_pen), (0.08, draw_pen), (1, soil))
-ECHO_DELAY = 30
+Changes = Sequence[tuple[float, Callable[[Scene, Generator], None]]]
+"""Each with its chance."""
+TO_TISSUE: Changes = ((0.08, wash_out), (0.3, fold), (0.1, ink_margins), (0.14, trap_air))
+TO_GLASS: Changes = ((0.3, draw_pen), (0.06, draw_pen), (1, soil))
 
 
 class Sampler:
     """Makes square images: a `composed` share of them from cut-outs, and the rest from whole overviews."""
+
+    changes: Changes = (*TO_TISSUE, *TO_GLASS)
 
     def __init__(self, overviews: Sequence[Overview], um_per_px: float, composed: float, layout: Layout) -> None:
         self.um_per_px = um_per_px
@@ -49,19 +52,22 @@ class Sampler:
 
     def draw(self, side: int, rng: Generator) -> tuple[RGB, Scene]:
         """An image, and the scene that holds its labels."""
-        if self.cut_outs and rng.random() < self.composed:
-            scene = Scene.blank(side, side, self.um_per_px)
-            compose(self.cut_outs, scene, self.layout, rng)
-        else:
-            scene = self._crop(side, rng)
+        scene = self._scene(side, rng)
         # Some images stay as the scanner made them, since real slides mostly do.
         if rng.random() < 0.15:
             return scene.render(), scene
         restain(scene, rng)
-        for chance, change in _CHANGES:
+        for chance, change in self.changes:
             if rng.random() < chance:
                 change(scene, rng)
         return scan(scene, rng), scene
+
+    def _scene(self, side: int, rng: Generator) -> Scene:
+        if not self.cut_outs or rng.random() >= self.composed:
+            return self._crop(side, rng)
+        scene = Scene.blank(side, side, self.um_per_px)
+        compose(self.cut_outs, scene, self.layout, rng)
+        return scene
 
     def _crop(self, side: int, rng: Generator) -> Scene:
         index = rng.choice(len(self.specimens), p=self.odds)
@@ -89,35 +95,21 @@ def _landmarks(specimen: Specimen) -> Array:
     return np.argwhere(cv2.morphologyEx(kinds, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))[:, ::-1] * 4.0
 
 
-@dataclass(frozen=True)
-class BatchShape:
-    close_ups: int
-    close_up_side: int
-    slides: tuple[tuple[int, int], ...]
-    """Choices of how many coarse slides a batch holds, and their side."""
+def close_up(image: RGB, scene: Scene) -> dict[str, Array]:
+    return {"image": image, "tissue": scene.sections > 0, "marks": scene.marks}
 
 
-class Batches(IterableDataset[Batch]):
-    def __init__(self, overviews: Sequence[Overview], um_per_px: float, shape: BatchShape) -> None:
-        self.shape = shape
-        self.seed = 0
-        self.close_ups = Sampler(overviews, um_per_px, composed=0.15, layout=Layout(most_sections=4, least_visible=0.2))
-        self.slides = [_slide_sampler(overviews, um_per_px, large) for large in (False, True)]
+class CoarseSlides:
+    """Whole slides, at the scales at which the coarse network sees them."""
 
-    def __iter__(self) -> Iterator[Batch]:
-        worker = get_worker_info()
-        rng = np.random.default_rng([self.seed, worker.id if worker else 0])
-        while True:
-            count, side = self.shape.slides[rng.integers(len(self.shape.slides))]
-            close_ups = default_collate([self._close_up(rng) for _ in range(self.shape.close_ups)])
-            yield close_ups | default_collate([self._slide(side, rng) for _ in range(count)])
+    def __init__(self, overviews: Sequence[Overview], um_per_px: float) -> None:
+        self._samplers = [_slide_sampler(overviews, um_per_px, large) for large in (False, True)]
 
-    def _close_up(self, rng: Generator) -> dict[str, Array]:
-        image, scene = self.close_ups.draw(self.shape.close_up_side, rng)
-        return {"image": image, "tissue": scene.sections > 0, "marks": scene.marks}
+    def batch(self, count: int, side: int, rng: Generator) -> Batch:
+        return default_collate([self._slide(side, rng) for _ in range(count)])
 
     def _slide(self, side: int, rng: Generator) -> dict[str, Array]:
-        image, scene = self.slides[int(rng.random() < 0.45)].draw(side, rng)
+        image, scene = self._samplers[int(rng.random() < 0.45)].draw(side, rng)
         cells = np.s_[:: CELL // COARSE_STRIDE, :: CELL // COARSE_STRIDE]
         sections = np.ascontiguousarray(scene.sections[cells])
         distances, areas = distance_maps(sections)
@@ -132,21 +124,6 @@ class Batches(IterableDataset[Batch]):
             "in_section": (sections > 0) & ~scene.marked(TISSUE_UNKNOWN)[cells],
         }
 
-    def stream(self, seed: int, device: torch.device, workers: int) -> Iterator[Batch]:
-        self.seed = seed
-        if workers:
-            cv2.setNumThreads(0)  # OpenCV's threads do not survive a fork, and the workers fill the cores anyway.
-        loader = torch.utils.data.DataLoader(
-            self, batch_size=None, num_workers=workers, pin_memory=device.type == "cuda"
-        )
-        # Composing a batch takes longer than a GPU's step, so each comes back once, later and transposed.
-        earlier: deque[Batch] = deque()
-        for batch in loader:
-            earlier.append({name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()})
-            yield earlier[-1]
-            if len(earlier) > ECHO_DELAY:
-                yield transposed(earlier.popleft())
-
 
 def _slide_sampler(overviews: Sequence[Overview], um_per_px: float, large: bool) -> Sampler:
     """Mostly biopsies at the coarse part's own scale, or mostly `large` sections, shrunk as they are in inference."""
@@ -157,8 +134,3 @@ def _slide_sampler(overviews: Sequence[Overview], um_per_px: float, large: bool)
         weight = overview.weight * (1 if suits else 0.2) * (1 if overview.sections_certain else 0.6)
         weighted.append(replace(overview, weight=weight))
     return Sampler(weighted, um_per_px * COARSE_STRIDE * (2.3 if large else 1), composed=0.7, layout=Layout())
-
-
-def transposed(batch: Batch) -> Batch:
-    swapped = {name: tensor.transpose(1, 2).contiguous() for name, tensor in batch.items() if name != "distances"}
-    return swapped | {"distances": batch["distances"].transpose(2, 3).flip(1).contiguous()}

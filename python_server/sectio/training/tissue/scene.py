@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sectio.geometry.frames import RGB, Mask
 from sectio.geometry.raster import nearest_label
 from sectio.models.unet import SEAM_REACH_CELLS
+from sectio.result.classes import BUBBLE, FOLD, PEN
 
 Floats = NDArray[np.float32]
 Bytes = NDArray[np.uint8]
@@ -20,6 +21,11 @@ Array = NDArray[Any]
 INKED = 1
 TISSUE_UNKNOWN = 2
 PEN_UNKNOWN = 4
+FOLDED = 8
+FOLD_UNKNOWN = 16
+BUBBLED = 32
+BUBBLE_UNKNOWN = 64
+MARK_BITS = {PEN: (INKED, PEN_UNKNOWN), FOLD: (FOLDED, FOLD_UNKNOWN), BUBBLE: (BUBBLED, BUBBLE_UNKNOWN)}
 
 
 @dataclass
@@ -73,6 +79,12 @@ def smooth_noise(rng: Generator, shape: tuple[int, int], grain_px: float) -> Flo
 
 def blur(image: Array, sigma_px: float) -> Array:
     return cv2.GaussianBlur(image, (0, 0), max(sigma_px, 0.3))
+
+
+def filled(shape: tuple[int, int], outline: Array) -> Floats:
+    """How much of each pixel a polygon of points (x, y) covers."""
+    cover = cv2.fillPoly(np.zeros(shape, np.uint8), [(outline * 16).astype(np.int32)], 255, cv2.LINE_AA, shift=4)
+    return cover.astype(np.float32) / 255
 
 
 def random_pose(rng: Generator, zoom: float, stretch: float = 1.15) -> Array:

@@ -1,7 +1,7 @@
 """Scores a model's tissue, pen and sections against labelled overviews, and two thresholds beside it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -11,10 +11,11 @@ from sectio.options import Options
 from sectio.progress import Progress
 from sectio.result.classes import PEN, TISSUE
 from sectio.result.table import COLORS
+from sectio.tissue.glass import brightened
 from sectio.tissue.model import TissueModel
 from sectio.tissue.separation import Labels, separate
 from sectio.training.comparison import ERROR, MOST_PICTURES, Evaluation, Picture, paint
-from sectio.training.tissue.overviews import PEN_LABEL, UNSURE_LABEL, Overview
+from sectio.training.tissue.overviews import ARTEFACT_LABELS, PEN_LABEL, UNSURE_LABEL, Overview
 from sectio.training.tissue.scene import Array, blur
 
 FALSE_PEN_MM2 = 0.1
@@ -32,6 +33,7 @@ class Prediction:
     sections: Labels
     """Before pen is cut out."""
     pen: Mask
+    artefacts: Mapping[str, Mask] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -60,13 +62,14 @@ def drop_small(sections: Array, pen: Mask, um_per_px: float) -> Labels:
 
 
 def predict(model: TissueModel, overview: Overview) -> Prediction:
-    maps = model.predict(at_scale(overview, model.um_per_px))
-    marked = maps.marks.get(PEN, np.zeros_like(maps.tissue))
-    sections, pen = (
-        cv2.resize(layer, overview.labels.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        for layer in (separate(maps, model.um_per_px).labels, marked.view(np.uint8))
-    )
-    return Prediction(drop_small(sections, pen > 0, overview.um_per_px), pen > 0)
+    def resized(layer: Array) -> Array:
+        return cv2.resize(layer, overview.labels.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+
+    maps = model.predict(brightened(at_scale(overview, model.um_per_px)))
+    pen = resized(maps.pen.view(np.uint8)) > 0
+    artefacts = {name: resized(mark.view(np.uint8)) > 0 for name, mark in maps.marks.items() if name in ARTEFACT_LABELS}
+    sections = resized(separate(maps, model.um_per_px).labels)
+    return Prediction(drop_small(sections, pen, overview.um_per_px), pen, artefacts)
 
 
 def score_slide(overview: Overview, prediction: Prediction) -> SlideScore:
@@ -110,8 +113,8 @@ def summarize(scores: Sequence[SlideScore]) -> dict[str, float]:
         "Section F1": ("section_f1", np.mean),
     }
     summary = {}
-    for name, (field, combine) in figures.items():
-        if values := [value for score in scores if (value := getattr(score, field)) is not None]:
+    for name, (figure, combine) in figures.items():
+        if values := [value for score in scores if (value := getattr(score, figure)) is not None]:
             summary[name] = float(combine(np.array(values)))
     return summary
 
@@ -120,9 +123,14 @@ def dice(found: Mask, truth: Mask) -> float:
     return float(2 * np.count_nonzero(found & truth) / (np.count_nonzero(found) + np.count_nonzero(truth)))
 
 
+def overlaps(truth: Array, found: Array) -> Array:
+    """The pixels that each true label, by row, shares with each found one."""
+    rows, columns = int(truth.max()) + 1, int(found.max()) + 1
+    return np.bincount((truth.astype(np.int32) * columns + found).ravel(), minlength=rows * columns).reshape(rows, -1)
+
+
 def _matches(truth: Array, found: Array) -> int:
-    columns = int(found.max()) + 1
-    shared = np.bincount((truth.astype(np.int32) * columns + found).ravel(), minlength=256 * columns).reshape(256, -1)
+    shared = overlaps(truth, found)
     union = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
     return int((shared > MATCH_IOU * union)[1:, 1:].sum())
 

@@ -1,11 +1,23 @@
-"""Restains, fades and folds the tissue in a scene, and draws ink and marker strokes on it."""
+"""Restains and fades the tissue in a scene, and draws ink and marker strokes on it."""
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 from scipy.interpolate import CubicSpline
 
-from sectio.training.tissue.scene import INKED, PEN_UNKNOWN, Array, Scene, blur, log_uniform, smooth_noise
+from sectio.training.tissue.scene import (
+    BUBBLE_UNKNOWN,
+    BUBBLED,
+    FOLD_UNKNOWN,
+    FOLDED,
+    INKED,
+    PEN_UNKNOWN,
+    Array,
+    Scene,
+    blur,
+    log_uniform,
+    smooth_noise,
+)
 
 # Optical density in red, green and blue.
 HEMATOXYLIN = np.array([0.65, 0.70, 0.29])
@@ -23,6 +35,7 @@ INKS = {
     "teal": (1.0, 0.3, 0.35),
     "red": (0.1, 1.0, 0.85),
 }
+DENSEST_INK = 3.2
 
 
 def vary_stain_strength(scene: Scene, rng: Generator, spread: float) -> None:
@@ -80,18 +93,8 @@ def wash_out(scene: Scene, rng: Generator) -> None:
     scene.density *= 1 - fading[..., None] * np.float32(rng.uniform(0.7, 0.92))
 
 
-def fold(scene: Scene, rng: Generator) -> None:
-    """A dark crease where the section lies on itself."""
-    crease = np.zeros(scene.shape, np.uint8)
-    path = rng.uniform(0, scene.shape[::-1]) + np.cumsum(rng.normal(rng.normal(0, 1, 2), 0.3, (8, 2)), 0) * scene.px(
-        350
-    )
-    cv2.polylines(crease, [path.astype(np.int32)], False, 1, max(1, round(scene.px(rng.uniform(30, 200)))))
-    scene.density *= 1 + blur(crease * np.float32(rng.uniform(0.7, 2)), 1)[..., None] * (scene.sections > 0)[..., None]
-
-
 def draw_pen(scene: Scene, rng: Generator, sharp: bool = False) -> None:
-    """One pen's marks, on glass and tissue alike. Ink on the coverslip is usually a little out of focus."""
+    """One pen's marks, on glass and tissue alike."""
     width = scene.px(log_uniform(rng, 130, 1500))
     nib = np.zeros(scene.shape, np.uint8)
     for _ in range(rng.integers(1, 4)):
@@ -99,6 +102,13 @@ def draw_pen(scene: Scene, rng: Generator, sharp: bool = False) -> None:
     if rng.random() < 0.1:
         centre = rng.uniform(0, scene.shape[::-1]).astype(int).tolist()
         cv2.circle(nib, centre, round(scene.px(rng.uniform(500, 1200))), 255, -1)
+    apply_ink(scene, nib, width, rng, sharp)
+
+
+def apply_ink(
+    scene: Scene, nib: Array, width: float, rng: Generator, sharp: bool = False, densest: float = DENSEST_INK
+) -> None:
+    """Where `nib` is 255. Ink on the coverslip is usually a little out of focus."""
     coverage = nib.astype(np.float32) / 255
     if rng.random() < 0.6:
         ragged = smooth_noise(rng, scene.shape, width * rng.uniform(0.08, 0.5)) * rng.uniform(0.03, 0.15)
@@ -114,20 +124,25 @@ def draw_pen(scene: Scene, rng: Generator, sharp: bool = False) -> None:
         thickness += (1 - cv2.blur(coverage, (int(width / 4) * 2 + 1,) * 2)) * rng.uniform(-1, 2)
     focus = 0.5 if sharp or rng.random() < 0.4 else scene.px(rng.uniform(4, 35))
     amount = blur(coverage * np.maximum(thickness, 0.25), focus)
-    colour = _ink(rng)
+    colour = _ink(rng, densest)
     # Dense ink scatters some light, so it never gets quite black; paint markers hide what is under them.
     scene.density *= 1 - cv2.merge([np.minimum(amount, 1) * np.float32(rng.uniform(0, 1) ** 2)] * 3)
     scene.absorb(amount, colour)
     scene.marks[inked] = scene.marks[inked] & (255 ^ PEN_UNKNOWN) | INKED
+    scene.marks[inked & scene.marked(FOLDED | BUBBLED)] |= FOLD_UNKNOWN | BUBBLE_UNKNOWN
     # Blurred dark ink looks wider than its nib, so its fringe is left out of the loss.
     scene.marks[~inked & ~scene.marked(INKED) & (amount * colour.max() > 0.4)] |= PEN_UNKNOWN
 
 
-def _ink(rng: Generator) -> Array:
+def _ink(rng: Generator, densest: float) -> Array:
     known = np.array(list(INKS.values()))
-    hue = rng.choice(known) * rng.uniform(0.8, 1.2, 3) if rng.random() < 0.9 else rng.uniform(0.05, 1, 3)
+    hue = (
+        (known[0] if rng.random() < 0.1 else rng.choice(known)) * rng.uniform(0.8, 1.2, 3)
+        if rng.random() < 0.9
+        else rng.uniform(0.05, 1, 3)
+    )
     # Thin red or violet ink would be the colour of smooth tissue.
-    return hue / hue.max() * log_uniform(rng, 1.6 if hue[1] > 1.1 * hue[0] else 0.5, 3.2)
+    return hue / hue.max() * log_uniform(rng, 1.6 if hue[1] > 1.1 * hue[0] else 0.5, densest)
 
 
 def _path(scene: Scene, width: float, rng: Generator) -> Array:
@@ -146,7 +161,10 @@ def _path(scene: Scene, width: float, rng: Generator) -> Array:
         knots = origin + rng.normal(0, 2.5 * width, (rng.integers(3, 7), 2))
     else:
         stride = rng.normal(0, max(scene.shape) / 4, 2)
-        wobble = np.hypot(*stride) * log_uniform(rng, 0.01, 0.25) + 1
+        if rng.random() < 0.3:
+            # A long stroke along the slide's side, which must not pass for its rim.
+            stride = rng.permutation([max(scene.shape), rng.normal(0, 10)])
+        wobble = np.hypot(*stride) * log_uniform(rng, 0.005, 0.25) + 1
         knots = origin + np.outer(np.arange(-2, 3), stride) + rng.normal(0, wobble, (5, 2))
     if rng.random() < 0.25:
         return knots

@@ -1,0 +1,126 @@
+"""What a laboratory's day brings besides ordinary sections: cores, tissue that looks like ink, and dirty glass."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from sectio.training.tissue.overviews import Specimen
+from sectio.training.tissue.scene import INKED, Array, Scene, blur, filled, log_uniform, random_pose, smooth_noise
+from sectio.training.tissue.stains import apply_ink, vary_stain_strength
+
+# Optical density in red, green and blue.
+BLOOD = np.array([0.22, 1, 0.8])
+BONE = np.array([[0.2, 1, 0.45], [0.75, 1, 0.45]])
+"""Decalcified, and calcified."""
+PIGMENTS = np.array([[1, 1, 1], [0.55, 0.8, 1], [0.35, 0.7, 1], [1, 0.6, 0.15]])
+"""Carbon, melanin, hemosiderin and Prussian blue."""
+DYES = np.array([[1, 0.55, 0.15], [1, 0.35, 0.45], [1, 0.9, 0.35], [1, 0.45, 0.3], [0.5, 0.8, 1], [0.2, 1, 0.7]])
+"""Aniline blue, light green, Giemsa, Alcian blue, silver and fuchsin."""
+
+
+def lay_cores(specimen: Specimen, scene: Scene, rng: Generator) -> None:
+    """Part of a microarray, or a row of needle cores, cut from `specimen`. Some are pale, torn or missing."""
+    places = np.argwhere((specimen.sections[::8, ::8] > 0) & (specimen.marks[::8, ::8] & INKED == 0))[:, ::-1] * 8
+    is_array = rng.random() < 0.75
+    width = scene.px(log_uniform(rng, 400, 2000 if is_array else 1200))
+    pitch = width + scene.px(log_uniform(rng, 40, 700))
+    half = np.array([width / 2, width / 2 if is_array else max(scene.shape)])
+    steps = np.arange(-(count := int(max(scene.shape) / pitch) + 1), count + 1) + rng.random()
+    grid = np.array([(x, y) for x in steps for y in (steps if is_array else [0])]) * pitch
+    turn, paleness = random_pose(rng, 1, 1), log_uniform(rng, 0.25, 1)
+    angles = np.linspace(0, 2 * np.pi, 80)
+    for number, centre in enumerate(grid @ turn.T + np.array(scene.shape[::-1]) / 2):
+        outline = half * np.column_stack([np.cos(angles), np.sin(angles)]) + rng.normal(0, width / 90, (80, 2))
+        outline = outline @ turn.T + centre + rng.normal(0, (pitch - width) / 6, 2)
+        cover = filled(scene.shape, outline) * (scene.sections == 0)
+        x, y, columns, rows = cv2.boundingRect((cover > 0).view(np.uint8))
+        if min(columns, rows) < 2 or not len(places) or rng.random() < 0.12:
+            continue
+        box, zoom = np.s_[y : y + rows, x : x + columns], min(specimen.um_per_px / scene.um_per_px, 2)
+        core = specimen.draw(random_pose(rng, zoom), rng.choice(places), (rows, columns), scene.um_per_px)
+        core.density *= np.float32(paleness ** rng.uniform(0, 1))
+        vary_stain_strength(core, rng, 0.15)
+        cover[box] *= ~core.marked(INKED)
+        if rng.random() < 0.2:
+            cover[box] *= smooth_noise(rng, core.shape, width / 2) < rng.uniform(0.3, 1.2)
+        scene.density[box] += core.density * cover[box][..., None]
+        inside = cover[box] > 0.5
+        scene.sections[box][inside & (core.sections > 0)] = number % 200 + 1
+        scene.marks[box][inside] = core.marks[inside]
+
+
+def _bare_tissue(scene: Scene) -> Array:
+    return ((scene.sections > 0) & ~scene.marked(INKED)).astype(np.float32)
+
+
+def _patches(scene: Scene, rng: Generator, least_um: float, most_um: float) -> Array:
+    """Roughly unit normal values, whose contours are ragged and follow the tissue's own pattern."""
+    grain, pattern = scene.px(log_uniform(rng, least_um, most_um)), blur(scene.density[..., 1], 2)
+    ragged = smooth_noise(rng, scene.shape, grain) + smooth_noise(rng, scene.shape, grain / 5) * rng.uniform(0.1, 0.35)
+    return ragged + (pattern - pattern.mean()) / (pattern.std() + 0.05) * np.float32(rng.normal(0, 0.4))
+
+
+def counterstain(scene: Scene, rng: Generator) -> None:
+    """Part or all of the tissue in a dye of a pen's colour. It can be nearly as even as ink."""
+    tissue = _bare_tissue(scene)
+    part = blur(tissue * np.clip(_patches(scene, rng, 200, 3000) * 4 + rng.uniform(-2, 14), 0, 1), 0.5)
+    amount = scene.density.mean(axis=2) / (cv2.mean(scene.density, tissue.astype(np.uint8))[1] + 0.05)
+    amount = np.clip(amount, 0, 2) ** np.float32(rng.uniform(0.45, 1.2))
+    scene.density *= 1 - part[..., None] * np.float32(rng.uniform(0.7, 1))
+    scene.absorb(amount * part, rng.choice(DYES) * rng.uniform(0.85, 1.15, 3) * log_uniform(rng, 0.6, 3))
+
+
+def deposit_pigment(scene: Scene, rng: Generator) -> None:
+    """Grains, from scattered to almost confluent."""
+    part = np.clip((_patches(scene, rng, 150, 2000) - rng.uniform(0, 1)) * log_uniform(rng, 1, 12), 0, 1)
+    grains = smooth_noise(rng, scene.shape, log_uniform(rng, 1, 5)) + part * rng.uniform(1, 3.2) - 2
+    amount = np.clip(grains * rng.uniform(0.7, 3), 0, 1) * np.minimum(part * 5, 1) * _bare_tissue(scene)
+    scene.absorb(blur(amount, rng.uniform(0.3, 0.8)), rng.choice(PIGMENTS) * rng.uniform(1, 3.2))
+
+
+def add_blood_or_bone(scene: Scene, rng: Generator) -> None:
+    """Even, dense masses that replace the tissue: clots and full vessels, or trabeculae."""
+    is_blood = rng.random() < 0.6
+    field = _patches(scene, rng, 300, 2000)
+    depth = field - rng.uniform(0.4, 1.3) if is_blood else rng.uniform(0.12, 0.45) - abs(field)
+    mass = blur(np.clip(depth * 30, 0, 1) * _bare_tissue(scene), 0.6)
+    grain = smooth_noise(rng, scene.shape, rng.uniform(1, 3)) * rng.uniform(0.04, 0.15)
+    cracks = np.clip(abs(smooth_noise(rng, scene.shape, rng.uniform(15, 60))) * 25 + rng.uniform(0.1, 1), 0, 1)
+    scene.density *= 1 - mass[..., None] * np.float32(rng.uniform(0.6, 1))
+    colour = (BLOOD if is_blood else rng.choice(BONE)) * rng.uniform(0.8, 1.2, 3)
+    scene.absorb(mass * (1 + grain) * cracks, colour * log_uniform(rng, 0.7, 2.4))
+
+
+def blot(scene: Scene, rng: Generator) -> None:
+    """A broad dab of thin ink over tissue or at its edge, through which the tissue still shows."""
+    if len(places := np.argwhere(scene.sections[::4, ::4])[:, ::-1] * 4):
+        radius = scene.px(log_uniform(rng, 350, 1100))
+        start, end = (rng.choice(places) + rng.normal(0, radius / 2, (2, 2))).astype(int)
+        nib = cv2.line(np.zeros(scene.shape, np.uint8), start, end, 255, round(2 * radius))
+        apply_ink(scene, nib, radius, rng, densest=1.8)
+
+
+def print_fiducials(scene: Scene, rng: Generator) -> None:
+    """Rows of dots or rings that frame the tissue on slides for spatial assays. They are neither tissue nor pen."""
+    radius, dots = scene.px(log_uniform(rng, 35, 90)), np.zeros(scene.shape, np.uint8)
+    pitch, turn = radius * rng.uniform(2.6, 5), random_pose(rng, 1, 1)
+    origin, rings, stagger = rng.uniform(0, scene.shape[::-1]), rng.random(), rng.choice([0, 0.5])
+    for row in range(rng.integers(1, 5)):
+        for column in range(-(count := int(max(scene.shape) / pitch)), count):
+            centre = origin + turn @ [column + stagger * row, row * 0.9] * pitch
+            thickness = max(1, round(radius / 3)) if rng.random() < rings else -1
+            cv2.circle(dots, centre.astype(int).tolist(), round(radius), 255, thickness, cv2.LINE_AA)
+    scene.absorb(blur(dots / np.float32(255), 0.8), rng.uniform(0.75, 1.2, 3) * log_uniform(rng, 0.15, 2))
+
+
+def dirty_glass(scene: Scene, rng: Generator) -> None:
+    """Grey specks all over, or a haze of stain with no edge and no texture."""
+    patches = smooth_noise(rng, scene.shape, scene.px(log_uniform(rng, 800, 4000)))
+    if rng.random() < 0.35:
+        haze = np.maximum(patches - rng.uniform(0, 1), 0) * (1 - blur(_bare_tissue(scene), 3))
+        scene.absorb(haze, rng.uniform(0.2, 1, 3) * log_uniform(rng, 0.03, 0.2))
+        return
+    specks = rng.random(scene.shape, np.float32) < log_uniform(rng, 0.0005, 0.03) * np.exp(patches * rng.uniform(0, 1))
+    sigma = log_uniform(rng, 0.5, 2)
+    amount = blur(specks * rng.random(scene.shape, np.float32), sigma) * np.float32(6 * sigma**2)
+    scene.absorb(amount, rng.uniform(0.9, 1.1, 3) * log_uniform(rng, 0.1, 1.2))
