@@ -12,6 +12,7 @@ TUMOR = (
     "tumor_area_mm2,mucosa_area_mm2"
 )
 FACTS = "name,piece,best,core,corrected,reviewed"
+MODELS = "tissue (aaaaaaaa); colorectal (bbbbbbbb)"
 SCORES = "0.7500,0.6670,0.6000,1.9200,0.5000,,1.9232,0.9600"
 
 
@@ -39,9 +40,10 @@ def test_the_tables_with_tumor_scores(record):
             'b.svs,failed,"Cut ""short"", twice"' + "," * 21,
         ],
         "sections.csv": [
-            f"slide,section,area_mm2,fragments,pen_area_mm2,usable_area_mm2,blur_area_mm2,{FACTS},{TUMOR}",
-            f"é/a.svs,1,7.8404,2,0.0000,7.8404,0.0000,,1,yes,,no,no,{SCORES}",
-            "é/a.svs,2,4.8000,1,0.5000,0.8000,4.0000,,2,yes,,no,no,,,,,0.5000,It is mostly out of focus.,0.0000,0.0000",
+            f"slide,section,area_mm2,fragments,pen_area_mm2,usable_area_mm2,blur_area_mm2,{FACTS},models,{TUMOR}",
+            f"é/a.svs,1,7.8404,2,0.0000,7.8404,0.0000,,1,yes,,no,no,{MODELS},{SCORES}",
+            f"é/a.svs,2,4.8000,1,0.5000,0.8000,4.0000,,2,yes,,no,no,{MODELS},,,,,0.5000,"
+            "It is mostly out of focus.,0.0000,0.0000",
         ],
         "foci.csv": [
             "slide,section,focus,tumor_score,area_mm2,x,y,verdict",
@@ -58,7 +60,7 @@ def test_a_blank_slide_without_tumor_scores(tmp_path):
             "best_usable_area_mm2,pieces,um_per_px,models,flags",
             "a.svs,no tissue,,0,0.0000,0.0000,0.0000,0.0000,0.0000,0,2.8284,tissue (aaaaaaaa),no_tissue",
         ],
-        "sections.csv": [f"slide,section,area_mm2,fragments,pen_area_mm2,usable_area_mm2,{FACTS}"],
+        "sections.csv": [f"slide,section,area_mm2,fragments,pen_area_mm2,usable_area_mm2,{FACTS},models"],
     }
 
 

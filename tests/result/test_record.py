@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import shapely
 from shapely import MultiPolygon
@@ -28,7 +29,11 @@ def normalized(thing):
     if isinstance(thing, tuple):
         return tuple(map(normalized, thing))
     if isinstance(thing, dict):
-        return {key: normalized(value) for key, value in thing.items() if key not in ("source", "thumbnail")}
+        return {
+            key: normalized(value)
+            for key, value in thing.items()
+            if key not in ("source", "thumbnail", "probabilities")
+        }
     if isinstance(thing, shapely.Geometry):
         return thing.normalize()
     if isinstance(thing, float):
@@ -108,9 +113,36 @@ def test_a_field_and_a_line_in_the_table_take_a_measurement_to_every_file(tmp_pa
     assert b'"girth_mm":"Girth mm"' in report(entries) and b'"girth_mm":12.25' in report(entries)
 
 
+def with_probabilities():
+    tumor = np.zeros((125, 250), np.uint8)
+    tumor[25:50, 100:150] = 204
+    return replace(scored(), probabilities={"Tumor": tumor, "Pen*": 255 - tumor})
+
+
+@pytest.mark.parametrize("um_per_px", [8, 32, 100])
+def test_a_saved_probability_lies_on_the_grid_of_the_masks(tmp_path, um_per_px):
+    with_probabilities().save(tmp_path)
+    result = load_result(tmp_path)
+    tumor = result.probability("tumor", um_per_px)
+    assert tumor.shape == result.mask("Tumor", um_per_px).shape and tumor.max() == pytest.approx(0.8)
+    rows, columns = np.nonzero(tumor > 0.4)
+    assert [*(np.mean([columns, rows], axis=1) + 0.5) * um_per_px] == pytest.approx([4000, 1200], abs=1)
+    assert result.probability("Pen", um_per_px) == pytest.approx(1 - tumor, abs=1e-5)
+
+
+def test_probabilities_that_are_damaged_or_out_of_date_are_never_given(tmp_path):
+    with_probabilities().save(tmp_path)
+    (tmp_path / "probabilities.npz").write_bytes((tmp_path / "probabilities.npz").read_bytes()[:200])
+    with pytest.raises(SectioError, match="npz is damaged"):
+        load_result(tmp_path)
+    scored().save(tmp_path)
+    with pytest.raises(SectioError, match="no probabilities"):
+        load_result(tmp_path).probability()
+
+
 def test_the_same_result_gives_the_same_bytes(tmp_path):
-    saved(scored(), tmp_path / "a")
-    saved(scored(), tmp_path / "b")
+    saved(with_probabilities(), tmp_path / "a")
+    saved(with_probabilities(), tmp_path / "b")
     assert all(path.read_bytes() == (tmp_path / "b" / path.name).read_bytes() for path in (tmp_path / "a").iterdir())
 
 

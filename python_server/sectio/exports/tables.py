@@ -54,12 +54,16 @@ def tables(entries: Sequence[Entry]) -> dict[str, bytes]:
 
     of_best = [_of_best_cuts(each) for each in areas if each.tumor]
     slides = [(entry, _slide_row(entry)) for entry in entries]
-    parts = [(entry, section) for entry in entries if entry.record for section in entry.record.sections]
-    sections = [(entry, _section_row(section)) for entry, section in parts]
+    sections = [
+        (entry, _section_row(section) | {"models": row["models"]})
+        for entry, row in slides
+        if entry.record
+        for section in entry.record.sections
+    ]
     slide_headings = headings("slide", "pieces", "um_per_px", "models", "flags")
     content = {
         "slides.csv": _by_slide(["status", "reason", "sections", *slide_headings, *of_best], slides, entries),
-        "sections.csv": _by_slide(["section", *headings("section", *SECTION_FACTS)], sections, entries),
+        "sections.csv": _by_slide(["section", *headings("section", *SECTION_FACTS, "models")], sections, entries),
     }
     if with_tumor:
         numbers = sorted(measurements_of("focus"), key=lambda each: not each.tumor)

@@ -2,12 +2,16 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+import cv2
+import numpy as np
+import shapely
+from numpy.typing import NDArray
 from shapely import MultiPolygon
 
 from sectio.errors import SectioError
@@ -16,6 +20,7 @@ from sectio.geometry.polygons import clean, unite
 from sectio.geometry.raster import rasterize
 from sectio.options import Options
 from sectio.result.classes import ADENOMA, BLUR, EPITHELIUM, PEN, TISSUE, TUMOR
+from sectio.result.probabilities import CELL_UM, Probabilities, probability_grid
 from sectio.result.scores import ClassRegion, Focus, TumorScores
 from sectio.result.table import FLAGS
 from sectio.version import __version__
@@ -126,13 +131,12 @@ class Result:
     """The slide's file, where the result knows it."""
     microarray: Microarray | None = None
     """None unless the slide is a tissue microarray, which has no serial cuts and no tumor score of its own."""
+    probabilities: Probabilities = field(default_factory=dict, repr=False, compare=False)
+    """What the networks gave for each class, before any threshold or rule. `probability` reads it."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "marks", {PEN: MultiPolygon(), **self.marks})
-        marked = unite(self.marks.values())
-        unused = itertools.count(max((section.piece for section in self.sections), default=0) + 1)
-        sections = (self._measured(each, marked, each.piece or next(unused)) for each in self.sections)
-        object.__setattr__(self, "sections", tuple(sections))
+        object.__setattr__(self, "sections", tuple(self._measured()))
         if self.microarray and self.tumor and not self.tumor.not_scored:
             unpooled = TumorScores(self.tumor.class_areas_mm2, not_scored=MANY_PATIENTS, cut_off=self.tumor.cut_off)
             object.__setattr__(self, "tumor", unpooled)
@@ -202,15 +206,19 @@ class Result:
 
     def mask(self, class_name: str = TISSUE, um_per_px: float = 8.0) -> Mask:
         """One class as a boolean array that covers the frame, as in `result.mask("Tumor", um_per_px=4)`."""
-        if not 0 < um_per_px < math.inf:
-            raise SectioError(f"um_per_px must be above 0, not {um_per_px}.")
-        region = Region.covering(self.frame, um_per_px)
-        if region.width * region.height > MAX_MASK_PIXELS:
-            raise SectioError(
-                f"A mask would have {region.width} x {region.height} pixels, and the limit is "
-                f"{MAX_MASK_PIXELS // 10**6} megapixels. Choose a greater um_per_px."
-            )
-        return rasterize(self.geometry(class_name), region, self.frame)
+        return rasterize(self.geometry(class_name), self._grid(um_per_px), self.frame)
+
+    def probability(self, class_name: str = TUMOR, um_per_px: float = CELL_UM) -> NDArray[np.float32]:
+        """A network's probability of one class, 0 to 1, on the grid of `mask`. It holds no detail under 32 µm."""
+        if not self.probabilities:
+            raise SectioError("This result holds no probabilities. Segment the slide again.")
+        kept = self.probabilities[find_class(class_name, list(self.probabilities))] / np.float32(255)
+        region, cell_um = self._grid(um_per_px), probability_grid(self.frame).um_per_px
+        zoom = um_per_px / cell_um
+        kept = cv2.blur(kept, (min(int(zoom), max(kept.shape)) | 1,) * 2)
+        to_kept = np.array([[zoom, 0, zoom / 2 - 0.5], [0, zoom, zoom / 2 - 0.5]])
+        size, flags = (region.width, region.height), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return np.asarray(cv2.warpAffine(kept, to_kept, size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the files that the command line writes for a slide. `sectio.load` reads them back."""
@@ -229,13 +237,35 @@ class Result:
 
         return notebook_html(self)
 
-    def _measured(self, section: Section, marked: MultiPolygon, piece: int) -> Section:
-        def under(mark: MultiPolygon) -> float:
-            return self.frame.area_mm2(section.geometry & mark)
+    def _grid(self, um_per_px: float) -> Region:
+        if not 0 < um_per_px < math.inf:
+            raise SectioError(f"um_per_px must be above 0, not {um_per_px}.")
+        region = Region.covering(self.frame, um_per_px)
+        if region.width * region.height > MAX_MASK_PIXELS:
+            raise SectioError(
+                f"The array would have {region.width} x {region.height} pixels, and the limit is "
+                f"{MAX_MASK_PIXELS // 10**6} megapixels. Choose a greater um_per_px."
+            )
+        return region
 
-        areas = {name: under(mark) for name, mark in self.marks.items() if name != PEN}
-        usable = max(section.area_mm2 - under(marked), 0.0)
-        return replace(section, usable_area_mm2=usable, mark_areas_mm2=areas, piece=piece)
+    def _measured(self) -> Iterator[Section]:
+        def under(mark: MultiPolygon) -> list[float]:
+            """Each section meets only the parts near it: an array has thousands of both."""
+            parts, areas = shapely.STRtree(mark.geoms), [0.0] * len(self.sections)
+            for index, part in parts.query(np.array([each.geometry for each in self.sections], object)).T:
+                areas[index] += self.frame.area_mm2(self.sections[index].geometry & parts.geometries[part])
+            return areas
+
+        marked = under(unite(self.marks.values()))
+        by_mark = {name: under(mark) for name, mark in self.marks.items() if name != PEN}
+        unused = itertools.count(max((section.piece for section in self.sections), default=0) + 1)
+        for index, section in enumerate(self.sections):
+            yield replace(
+                section,
+                usable_area_mm2=max(section.area_mm2 - marked[index], 0.0),
+                mark_areas_mm2={name: areas[index] for name, areas in by_mark.items()},
+                piece=section.piece or next(unused),
+            )
 
 
 def flags_of(slide: "Result | Record") -> tuple[str, ...]:

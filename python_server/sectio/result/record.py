@@ -3,6 +3,8 @@
 import hashlib
 import json
 import tempfile
+import zipfile
+import zlib
 from collections import defaultdict
 from os import PathLike
 from pathlib import Path
@@ -20,6 +22,7 @@ from sectio.options import Options
 from sectio.result import Affine, Microarray, ModelIdentity, Result, Section, flags_of
 from sectio.result.classes import TUMOR
 from sectio.result.geojson import ANNOTATIONS, FOCUS_KEY, KIND_KEY, GeoObject, read_objects, write_geojson
+from sectio.result.probabilities import Probabilities
 from sectio.result.scores import ClassRegion, Focus, TumorScores
 from sectio.result.table import MEASUREMENTS, SECTION_KEY, Level, build, values
 
@@ -29,6 +32,7 @@ LEDGER = ".sectio.json"
 OVERVIEW = "overview.png"
 THUMBNAIL = "thumbnail.jpg"
 BARE_SLIDE = "slide.jpg"
+PROBABILITIES = "probabilities.npz"
 OUTLINE_FILES = (ANNOTATIONS, OVERVIEW, THUMBNAIL)
 """What every result has beside its record."""
 FORMAT_VERSION = 3
@@ -109,7 +113,7 @@ class Record(_Numbers, frozen=True):
 
 
 def write_outlines(result: Result, folder: Path) -> None:
-    """The annotations, and the pictures of the slide with and without them."""
+    """The annotations, the pictures of the slide with and without them, and the probabilities."""
     from sectio.result.pictures import draw_overview, draw_thumbnail
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -119,6 +123,9 @@ def write_outlines(result: Result, folder: Path) -> None:
     draw_thumbnail(result).save(folder / THUMBNAIL, quality=85, subsampling=0)
     if result.thumbnail is not None:
         Image.fromarray(result.thumbnail).save(folder / BARE_SLIDE, quality=85)
+    if result.probabilities:
+        classes, maps = zip(*result.probabilities.items(), strict=True)
+        np.savez_compressed(folder / PROBABILITIES, classes=classes, maps=maps)
 
 
 def describe(result: Result, source: Source, folder: Path) -> Record:
@@ -193,7 +200,7 @@ def annotations_edited(folder: Path, record: Record) -> bool:
 def save_result(result: Result, folder: Path) -> None:
     """Replaces nothing but an earlier save of the same slide, and leaves that whole if the disk fills."""
     source = result.source or Source(name="slide", path="", size_bytes=0, modified_ns=0)
-    names = (*OUTLINE_FILES, BARE_SLIDE, RECORD)
+    names = (*OUTLINE_FILES, BARE_SLIDE, PROBABILITIES, RECORD)
     try:
         if (folder / LEDGER).exists():
             raise SectioError(f"{folder} belongs to a run of `sectio segment`. Choose another folder.")
@@ -210,8 +217,11 @@ def save_result(result: Result, folder: Path) -> None:
             draft = Path(scratch)
             write_outlines(result, draft)
             write_record(describe(result, source, draft), draft)
-            for name in filter(lambda name: (draft / name).exists(), names):
-                (draft / name).replace(folder / name)
+            for name in names:
+                if (draft / name).exists():
+                    (draft / name).replace(folder / name)
+                elif name == PROBABILITIES:
+                    (folder / name).unlink(missing_ok=True)
     except OSError as error:
         raise SectioError(f"The result cannot be saved in {folder}: {error.strerror}.") from error
 
@@ -233,7 +243,18 @@ def load_result(folder: str | PathLike[str]) -> Result:
     if (folder / BARE_SLIDE).is_file():
         with Image.open(folder / BARE_SLIDE) as picture:
             thumbnail = np.array(picture.convert("RGB"))
-    return build(Result, dict(record), sections=sections, marks=marks, thumbnail=thumbnail, source=record.slide)
+    beside = {"thumbnail": thumbnail, "probabilities": _read_probabilities(folder / PROBABILITIES)}
+    return build(Result, dict(record), sections=sections, marks=marks, source=record.slide, **beside)
+
+
+def _read_probabilities(path: Path) -> Probabilities:
+    if not path.exists():
+        return {}
+    try:
+        with path.open("rb") as file, np.load(file) as stored:
+            return dict(zip(stored["classes"].tolist(), stored["maps"], strict=True))
+    except (OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise SectioError(f"{path} is damaged. Without that file, the rest of the result opens.") from error
 
 
 def _section(entry: SectionRecord, objects: list[GeoObject]) -> Section:
