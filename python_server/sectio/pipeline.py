@@ -1,4 +1,4 @@
-"""The job: from a slide's pixels to sections, marks and tumor scores."""
+"""The job: from a slide's pixels to sections, marks, tumor scores, and which section is which."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ import cv2
 import torch
 from shapely import MultiPolygon, Point
 
+from sectio.arrangement import arrange
 from sectio.errors import ResourceError
 from sectio.geometry.frames import RGB, Region
 from sectio.geometry.polygons import clean, unite
@@ -20,7 +21,8 @@ from sectio.tissue.glass import BrightenedSlide, brightening, glass_is_covered
 from sectio.tissue.model import load_tissue_model
 from sectio.tissue.sections import find_sections
 from sectio.tumor.analysis import analyse
-from sectio.tumor.model import load_tumor_model
+from sectio.tumor.blur import TOO_COARSE, find_blur
+from sectio.tumor.model import TumorModel, load_tumor_model
 
 THUMBNAIL_PX = 2000
 
@@ -79,21 +81,36 @@ def _segment(slide: Slide, options: Options, scope: Scope, device: torch.device,
     )
     del maps
     progress("Outlining sections", 1)
-    if tumor_model is None:
-        return result
 
-    outlines = [section.geometry for section in found.sections]
-    analysis = analyse(slide, outlines, unite(found.marks.values()), tumor_model, options.tta, progress)
-    parts = zip(found.sections, analysis.sections, analysis.regions, analysis.foci, strict=True)
+    if tumor_model:
+        result = _with_tumor(result, slide, tumor_model, progress)
+    elif options.blur:
+        outlines = [section.geometry for section in result.sections]
+        result = _with_blur(result, find_blur(slide, outlines, unite(result.marks.values()), progress))
+    # Last, since the best cut is the one that has the most tissue left.
+    return arrange(result, scope)
+
+
+def _with_tumor(result: Result, slide: Slide, model: TumorModel, progress: Progress) -> Result:
+    outlines = [section.geometry for section in result.sections]
+    analysis = analyse(slide, outlines, unite(result.marks.values()), model, result.options.tta, progress)
+    parts = zip(result.sections, analysis.sections, analysis.regions, analysis.foci, strict=True)
     return replace(
-        result,
-        models=(*result.models, tumor_model.identity),
+        _with_blur(result, analysis.blur),
+        models=(*result.models, model.identity),
         sections=tuple(
             replace(each, tumor=scores, regions=regions, foci=foci) for each, scores, regions, foci in parts
         ),
-        marks={**result.marks, BLUR: unite([result.marks.get(BLUR, MultiPolygon()), analysis.blur])},
         tumor=analysis.slide,
+        probabilities={**result.probabilities, **analysis.probabilities},
     )
+
+
+def _with_blur(result: Result, blur: MultiPolygon | None) -> Result:
+    """An image too coarse to judge gets no mark at all, as an empty one would say that it is sharp."""
+    if blur is None:
+        return replace(result, notices=(*result.notices, TOO_COARSE))
+    return replace(result, marks={**result.marks, BLUR: unite([result.marks.get(BLUR, MultiPolygon()), blur])})
 
 
 def _confined(mark: MultiPolygon, scope: Scope) -> MultiPolygon:

@@ -1,1 +1,54 @@
 """Which section is which: the cuts through one piece, and the cores of a tissue microarray."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from shapely import MultiPolygon, STRtree
+
+from sectio.arrangement.cuts import MOST_SECTIONS, group_cuts
+from sectio.arrangement.grid import name_cores
+from sectio.options import Scope
+from sectio.result import Microarray, Result, Section
+
+TOO_MANY = f"Serial cuts were looked for among the {MOST_SECTIONS} largest sections only."
+
+
+def arrange(result: Result, scope: Scope, outside: Sequence[MultiPolygon] = ()) -> Result:
+    """Names the cores of an array, or else groups the serial cuts. What the user said of a section stands.
+
+    `outside` is the slide's tissue beyond the scope. A core has the same name whatever part of the array was chosen.
+    """
+    fixed = {each.id: each for each in scope.fixed}
+    sections = [
+        replace(each, name=word.name, core=word.core, corrected=word.corrected, reviewed=word.reviewed)
+        if each.fixed_id is not None and (word := fixed[each.fixed_id])
+        else each
+        for each in result.sections
+    ]
+    microarray, flags = None, result.flags
+    if scope.cores:
+        microarray, sections = Microarray(), _in_cores(sections, scope.cores)
+    elif grid := name_cores([*(each.geometry for each in sections), *outside], result.frame):
+        microarray = Microarray(grid.rows, grid.columns, grid.diameter_um, grid.centres)
+        taken = {each.core for each in sections}
+        names = [None if name in taken else name for name in grid.names]
+        sections = [replace(each, core=each.core or name) for each, name in zip(sections, names, strict=False)]
+        flags += ("unclear_grid",) * grid.doubtful
+    elif any(each.core for each in sections):
+        microarray = Microarray()
+
+    assert result.thumbnail is not None
+    cuts = group_cuts(sections, result.thumbnail, result.frame, scope.fixed, search=not microarray)
+    notices = result.notices + (TOO_MANY,) * (not microarray and len(sections) > MOST_SECTIONS)
+    return replace(result, sections=cuts, microarray=microarray, flags=flags, notices=notices)
+
+
+def _in_cores(sections: Sequence[Section], cores: Mapping[str, MultiPolygon]) -> list[Section]:
+    """A section that has no core yet gets the user's core that holds most of it."""
+    names, tree = list(cores), STRtree(list(cores.values()))
+
+    def holder(outline: MultiPolygon) -> str | None:
+        near = (names[index] for index in tree.query(outline))
+        return next((name for name in near if (cores[name] & outline).area > outline.area / 2), None)
+
+    return [replace(each, core=each.core or holder(each.geometry)) for each in sections]
