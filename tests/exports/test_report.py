@@ -6,14 +6,16 @@ from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from shapely import box
 
 from sectio.exports.publishing import Draft, claim
 from sectio.exports.report import report
 from sectio.exports.saved import add_result
 from sectio.exports.tables import Entry
+from sectio.geometry.polygons import clean
 from sectio.result.record import Source
 from sectio.slides.pyramid import ArraySlide
-from support.export_scene import scored, unscored
+from support.export_scene import arrayed, saved, scored, serial, unscored
 from support.slide_files import stained
 
 TAG = "<img src=x onerror=\"document.title='run'\"><!--<script>#50%?.svs"
@@ -33,16 +35,16 @@ def browser():
 def cohort(tmp_path_factory):
     out = tmp_path_factory.mktemp("report")
     slide = ArraySlide(stained(400, 200), 20)
-    suspicious, clean = (replace(each, thumbnail=stained(400, 200)) for each in (scored(), unscored()))
+    suspicious, plain = (replace(each, thumbnail=stained(400, 200)) for each in (scored(), unscored()))
     weak = replace(suspicious.tumor, tumor_score=0.2, class_areas_mm2={"Tumor": 0.0, "Adenoma": 2.0})
     results = {
-        "Müller 10.svs": clean,
-        "Müller 9.svs": clean,
-        TAG: clean,
+        "Müller 10.svs": plain,
+        "Müller 9.svs": plain,
+        TAG: plain,
         "tumor.svs": suspicious,
-        "polyp.svs": replace(clean, tumor=weak, sections=(replace(clean.sections[0], tumor=weak),)),
-        "unsure.svs": replace(clean, uncertain_fraction=0.11, uncertain_spot=(1000, 500)),
-        "blank.svs": replace(clean, sections=()),
+        "polyp.svs": replace(plain, tumor=weak, sections=(replace(plain.sections[0], tumor=weak),)),
+        "unsure.svs": replace(plain, uncertain_fraction=0.11, uncertain_spot=(1000, 500)),
+        "blank.svs": replace(plain, sections=()),
     }
     entries = []
     with claim(out):
@@ -148,10 +150,11 @@ def test_a_slide_shows_its_foci_and_why_a_section_is_not_scored(show):
 def test_a_narrow_window_has_the_picture_above_the_numbers(show):
     page = show()
     page.set_viewport_size({"width": 683, "height": 768})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 683
     open_slide(page, "tumor.svs")
     sheet = page.locator("#sheet").bounding_box()
     assert sheet["width"] > 640 and sheet["y"] + sheet["height"] < page.locator("#viewer-facts").bounding_box()["y"]
-    assert page.evaluate("document.documentElement.scrollWidth") <= 683
+    assert page.locator("#viewer-body").evaluate("(body) => body.scrollWidth <= body.clientWidth")
 
 
 def test_sorting_and_a_search_of_names_alone_whatever_their_accents(show):
@@ -203,9 +206,41 @@ def test_5000_slides_come_a_page_at_a_time_and_stepping_keeps_the_place(show, co
 def test_a_case_comes_where_its_most_urgent_slide_would(show, cohort):
     cases = {"Müller 9.svs": "B", "tumor.svs": "B", "polyp.svs": "A"}
     page = show([replace(entry, case=cases[entry.name]) for entry in cohort[1] if entry.name in cases])
-    expect(page.locator("main h3, main h2")).to_have_text(
-        ["Case B", "tumor.svs", "Müller 9.svs", "Case A", "polyp.svs"]
-    )
+    headings = page.locator("main h3, main h2")
+    expect(headings).to_have_text(["Case B", "tumor.svs", "Müller 9.svs", "Case A", "polyp.svs"])
+    page.get_by_role("searchbox").fill("muller")
+    expect(page.locator("main .note")).to_have_text(["2 slides, highest score 0.750"])
+    page.get_by_role("button", name="Group by case").click()
+    page.reload()
+    expect(headings).to_have_text(["Müller 9.svs"])
+
+
+def test_pieces_cores_and_artefacts_are_shown_and_an_array_has_no_pooled_score(show, cohort):
+    marks = {"Fold*": clean(box(200, 100, 1800, 700)), "Bubble*": clean(box(200, 700, 450, 900))}
+    results = {"serial": serial(), "array": arrayed(), "folded": replace(unscored(), marks=marks)}
+    page = show([Entry(name, name, saved(result, cohort[0] / name)) for name, result in results.items()])
+    assert names(page) == ["array", "serial", "folded"]
+    array = page.locator("article").first
+    expect(array).to_contain_text("Suspicious: the score in core A-2 reaches the cut-off of 0.5")
+    expect(array).to_contain_text("Tissue microarray of 1 x 2: only its cores have scores")
+    expect(array.locator("dl")).not_to_contain_text("score")
+    expect(page.locator("article").last).to_contain_text("Little usable tissue: 2.16 mm² is free of Fold, Bubble")
+
+    def columns():
+        rows = [row.locator("td, th").all_text_contents() for row in page.locator("table").last.locator("tr").all()]
+        return {heading: cells for heading, *cells in zip(*(row for row in rows if len(row) > 1), strict=True)}
+
+    open_slide(page, "array")
+    assert (columns()["Core"], columns()["Tumor score"]) == (["A-2"], ["0.750"]) and "Piece" not in columns()
+    page.keyboard.press("ArrowRight")
+    assert (columns()["Piece"], columns()["Name"]) == (["1", "★ 1"], ["=Antrum é", ""])
+    expect(page.locator("#viewer-facts dl")).to_contain_text("Tissue area of best cuts mm²4.80")
+    page.keyboard.press("ArrowRight")
+    assert (columns()["Fold mm²"], columns()["Bubble mm²"]) == (["5.28"], ["0.40"])
+    page.keyboard.press("Escape")
+    expect(page.locator("article:focus h2")).to_have_text("folded")
+    page.get_by_label("Sort by").select_option(label="Fold mm²")
+    assert names(page)[0] == "folded"
 
 
 def test_marks_outlast_a_reload_and_are_saved_as_a_list(show):

@@ -12,7 +12,7 @@ from rich.console import Console
 from sectio.cohort.inputs import plain
 from sectio.cohort.run import REPORT, Run
 from sectio.cohort.slide_job import code_sha256
-from sectio.exports.report import concerns
+from sectio.exports.report import concerns, describe_array
 from sectio.exports.tables import Entry
 from sectio.result.geojson import ANNOTATIONS
 from sectio.result.record import OVERVIEW, Record
@@ -157,9 +157,8 @@ def _cohort(run: Run) -> list[str]:
     if highest := sorted(scores, key=lambda name: -scores[name])[:_HIGHEST_SHOWN]:
         listed = ", ".join(f"{name} {scores[name]:.2f}" for name in highest)
         lines.append(f"Highest tumor scores, for research and not diagnosis: {listed}")
-    reasons = Counter(
-        each.tumor.not_scored for _, each in done if each.sections and each.tumor and each.tumor.not_scored
-    )
+    pooled = [each.tumor for _, each in done if each.tumor and each.sections and not each.microarray]
+    reasons = Counter(each.not_scored for each in pooled if each.not_scored)
     lines += [f"Tumor not scored on {counted(count, 'slide')}: {reason}" for reason, count in reasons.most_common(3)]
     lines += sorted({notice for _, record in done for notice in record.notices})[:5]
     if kinds := Counter(kind for entry, _ in done for kind in dict.fromkeys(each.kind for each in concerns(entry))):
@@ -172,11 +171,16 @@ def _describe(entry: Entry) -> str:
     record = entry.record
     if entry.failure or record is None:
         return f"{entry.name}: {'failed: ' + entry.failure if entry.failure else 'done'}"
-    tissue = f"{counted(len(record.sections), 'section')}, {record.tissue_area_mm2:.2f} mm² of tissue"
+    pieces = sum(section.best for section in record.sections)
+    tissue = counted(len(record.sections), "section")
+    tissue += f" through {counted(pieces, 'piece')}" * (pieces < len(record.sections))
+    tissue += f", {record.tissue_area_mm2:.2f} mm² of tissue"
     facts = [f"{tissue if record.sections else 'no tissue'} at {record.frame.um_per_px_x:.4g} µm/px"]
     if record.pen_area_mm2 >= 0.005:
         facts.append(f"{record.pen_area_mm2:.2f} mm² of pen")
-    if record.tumor and record.sections:
+    if record.microarray:
+        facts.append(describe_array(record).lower() + ", scored by core" * bool(record.tumor))
+    elif record.tumor and record.sections:
         score = record.tumor.tumor_score
         facts.append("no tumor score" if score is None else f"tumor score {score:.2f}")
     return f"{entry.name}: {', '.join(facts)}"

@@ -10,13 +10,22 @@ const FILTERS = new Map([
   ...kinds.map((kind) => [kind[0].toUpperCase() + kind.slice(1), (slide) => slide.concerns.some(([k]) => k === kind)]),
 ]);
 const hasCases = slides.some((slide) => slide.case);
+const isGrouped = () => hasCases && !view.ungrouped;
+const cases = byCase(slides);
 let view = DEFAULTS;
 let shown = [];
 
 const fold = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
 const gravity = (slide) => (slide.concerns.length ? kinds.indexOf(slide.concerns[0][0]) : kinds.length);
 const indexOf = (id) => shown.findIndex((slide) => slide.id === id);
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const pageOf = (index) => Math.floor(index / PAGE) + 1;
+
+function byCase(some) {
+  const groups = new Map(some.map((slide) => [slide.case, []]));
+  for (const slide of some) groups.get(slide.case).push(slide);
+  return groups;
+}
 
 function go(changes, how = "pushState", state = null) {
   const chosen = Object.entries({ ...view, ...changes }).filter(([key, value]) => String(value) !== DEFAULTS[key]);
@@ -27,18 +36,15 @@ function go(changes, how = "pushState", state = null) {
 function arrange() {
   const words = fold(view.search).split(/\s+/);
   const sign = view.reversed ? -1 : 1;
-  const look = (slide) => gravity(slide) - (slide.concerns[0]?.[0] === "suspicious" ? slide.tumor_score / 2 : 0);
+  const look = (slide) => gravity(slide) - (slide.concerns[0]?.[0] === "suspicious" ? slide.highest / 2 : 0);
   const rank = { look, name: (slide) => slide.place }[view.sort] ?? ((slide) => -slide[view.sort]);
   // A slide without the number comes last in either direction.
   const place = (slide) => (Number.isNaN(rank(slide)) ? Number.MAX_VALUE : sign * rank(slide));
   const sorted = slides
     .filter((slide) => FILTERS.get(view.show)(slide) && words.every((word) => slide.folded.includes(word)))
     .sort((a, b) => place(a) - place(b));
-  if (!hasCases || view.ungrouped) return sorted;
   // A case comes where its first slide would.
-  const cases = new Map(sorted.map((slide) => [slide.case, []]));
-  for (const slide of sorted) cases.get(slide.case).push(slide);
-  return [...cases.values()].flat();
+  return isGrouped() ? [...byCase(sorted).values()].flat() : sorted;
 }
 
 function card(slide) {
@@ -53,19 +59,23 @@ function card(slide) {
     picture = element("img", { className: "picture", loading: "lazy", alt: `Outlines on ${slide.name}` });
     Object.assign(picture, { onerror: () => picture.replaceWith(absent(MISSING)), src: url(slide, files.thumbnail) });
   }
-  const keys = ["count", "tissue_area_mm2", "usable_area_mm2", "tumor_score", "largest_focus_mm2"];
+  const keys = ["count", "pieces", "tissue_area_mm2", "usable_area_mm2", "tumor_score", "largest_focus_mm2"];
   const content = [picture, element("h2", {}, slide.name), ...facts(slide, keys), ...(slide.size ? [leftOut.box(slide)] : [])];
   return element("article", { tabIndex: 0, onclick: open, onkeydown: open }, ...content);
+}
+
+// The heading speaks of the whole case, whatever the filter or the page hides.
+function caseBox([name, members]) {
+  const scores = cases.get(name).filter((slide) => "tumor_score" in slide).map((slide) => slide.tumor_score);
+  const highest = name && scores.length ? `, highest score ${digits(Math.max(...scores), "tumor_score")}` : "";
+  const summary = element("p", { className: "note" }, counted(cases.get(name).length, "slide") + highest);
+  return element("section", {}, element("h3", {}, name ? `Case ${name}` : "No case"), summary, ...members.map(card));
 }
 
 function showCards() {
   const first = (view.page - 1) * PAGE;
   const onPage = shown.slice(first, first + PAGE);
-  const cards = onPage.flatMap((slide, index) => {
-    const startsCase = hasCases && !view.ungrouped && slide.case !== onPage[index - 1]?.case;
-    return [...(startsCase ? [element("h3", {}, slide.case ? `Case ${slide.case}` : "No case")] : []), card(slide)];
-  });
-  byId("cards").replaceChildren(...cards);
+  byId("cards").replaceChildren(...(isGrouped() ? [...byCase(onPage)].map(caseBox) : onPage.map(card)));
   const position = `${first + 1} to ${first + onPage.length} of ${shown.length}`;
   byId("position").textContent = onPage.length ? position : "No slide matches";
   byId("earlier").disabled = first === 0;
@@ -116,7 +126,6 @@ function start() {
   slides.sort((a, b) => names.compare(a.name, b.name));
   slides.forEach((slide, place) => Object.assign(slide, { place, folded: fold(`${slide.name} ${slide.case}`) }));
   const total = (key) => slides.reduce((sum, slide) => sum + (slide[key] ?? 0), 0);
-  const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
   const tissue = `${total("tissue_area_mm2").toFixed(1)} mm² of tissue`;
   byId("totals").textContent = `${counted(slides.length, "slide")}, ${counted(total("count"), "section")}, ${tissue}`;
 
@@ -125,7 +134,7 @@ function start() {
     const button = element("button", { value: show, onclick: () => go({ show, page: 1 }) }, `${show} (${count})`);
     if (count || show === "All" || show === "Need a look") byId("filters").append(button);
   }
-  const sortable = Object.entries(SLIDE_MEASURES).filter(([key]) => key !== "cut_off" && slides.some((slide) => key in slide));
+  const sortable = Object.entries(SLIDE_MEASURES).filter(([key]) => key !== "cut_off" && slides.some((slide) => slide[key] || (key === "tumor_score" && key in slide)));
   const orders = [["look", "Need a look"], ["name", "Name"], ...sortable];
   byId("sort").append(...orders.map(([key, name]) => new Option(name, key)));
 

@@ -2,8 +2,8 @@
 
 const byId = (id) => document.getElementById(id);
 const { kinds, measures, colors, files, closeUps, slides } = JSON.parse(byId("data").textContent);
-const SLIDE_MEASURES = { count: "Sections", ...measures.slide, dropped: "Small sections dropped" };
-const COUNTS = new Set(["count", "dropped", "fragments"]);
+const SLIDE_MEASURES = { count: "Sections", pieces: "Pieces", ...measures.slide, dropped: "Small sections dropped" };
+const COUNTS = new Set(["count", "pieces", "dropped", "fragments"]);
 const MOST_ZOOM = 16;
 
 // Names and reasons only ever become text nodes.
@@ -20,6 +20,7 @@ function digits(value, key) {
   return value < 0.1 ? value.toPrecision(2) : value.toFixed(key === "tumor_score" ? 3 : 2);
 }
 
+const isSerial = (slide) => slide.pieces < slide.count;
 const url = (slide, file) => `./${slide.id}/${file}`;
 const absent = (text) => element("div", { className: "picture" }, text);
 const MISSING = "Keep this page beside the slides' folders";
@@ -31,7 +32,10 @@ function facts(slide, keys) {
     return note;
   });
   const pair = (key) => [element("dt", {}, SLIDE_MEASURES[key]), element("dd", {}, digits(slide[key], key))];
-  return [...notes, element("dl", {}, ...keys.filter((key) => key in slide).flatMap(pair))];
+  const says = (key) => key in slide && (isSerial(slide) || !/^(pieces|best_)/.test(key));
+  const unpooled = "cut_off" in slide ? ": only its cores have scores" : "";
+  const array = slide.microarray ? [element("p", {}, slide.microarray + unpooled)] : [];
+  return [...notes, ...array, element("dl", {}, ...keys.filter(says).flatMap(pair))];
 }
 
 // The browser keeps the marks. A section's mark holds only for the outlines on which it was made.
@@ -138,14 +142,17 @@ const stage = {
   },
 };
 
-function table(names, things, first, [lastHeading, last]) {
-  const keys = Object.keys(names).filter((key) => key !== "cut_off" && things.some((thing) => key in thing));
-  const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
+// `leading` gives the first columns' cells, by heading. A column that would say nothing is left out.
+function table(names, things, leading) {
+  const keys = Object.keys(names).filter((key) => things.some((thing) => (key === "tumor_score" ? key in thing : key !== "cut_off" && thing[key])));
+  const columns = Object.entries(leading).filter(([, cell]) => things.some(cell));
+  columns.push(...keys.map((key) => [names[key], (thing) => digits(thing[key], key)]));
+  const row = (tag, cells, properties = {}) => element("tr", {}, ...cells.map((cell) => element(tag, properties, cell ?? "")));
   const rows = things.flatMap((thing) => [
-    row("td", [first[1](thing), ...keys.map((key) => digits(thing[key], key)), last(thing)]),
-    ...(thing.notScored ? [element("tr", {}, element("td", { colSpan: keys.length + 2 }, `Section ${thing.number} is not scored: ${thing.notScored}`))] : []),
+    row("td", columns.map(([, cell]) => cell(thing))),
+    ...(thing.notScored ? [row("td", [`Section ${thing.number} is not scored: ${thing.notScored}`], { colSpan: columns.length })] : []),
   ]);
-  return element("table", {}, row("th", [first[0], ...keys.map((key) => names[key]), lastHeading]), ...rows);
+  return element("div", { className: "table" }, element("table", {}, row("th", columns.map(([heading]) => heading)), ...rows));
 }
 
 function focusFacts(slide) {
@@ -166,7 +173,7 @@ function focusFacts(slide) {
   return [
     element("div", { className: "close-ups" }, ...figures),
     element("h3", {}, `Foci${more}`),
-    table(measures.focus, slide.foci, ["Focus", button], ["Section", (focus) => focus.section]),
+    table(measures.focus, slide.foci, { Focus: button, [slide.microarray ? "Core" : "Section"]: (focus) => focus.section }),
   ];
 }
 
@@ -178,13 +185,18 @@ function showSlide(slide) {
     return element("li", {}, swatch, `${name.replace(/\*$/, "")} ${digits(area)} mm²`);
   });
   byId("legend").replaceChildren(...entries);
-  const leave = ["Leave out", (section) => leftOut.box(slide, section)];
-  const sections = table(measures.section, slide.sections, ["No.", (section) => section.number], leave);
+  const sections = table(measures.section, isSerial(slide) ? slide.sections.toSorted((a, b) => a.piece - b.piece) : slide.sections, {
+    "Leave out": (section) => leftOut.box(slide, section),
+    "No.": (section) => section.number,
+    Name: (section) => section.name,
+    Core: (section) => section.core,
+    Piece: (section) => isSerial(slide) && `${section.best ? "★ " : ""}${section.piece}`,
+  });
   byId("viewer-facts").replaceChildren(
     ...facts(slide, Object.keys(SLIDE_MEASURES)),
     ...(slide.size ? [leftOut.box(slide)] : []),
     ...focusFacts(slide),
-    ...(slide.count ? [element("h3", {}, "Sections"), sections] : []),
+    ...(slide.count ? [element("h3", {}, isSerial(slide) ? "Sections, with ★ for each piece's best cut" : "Sections"), sections] : []),
     ...(slide.notices ?? []).map((notice) => element("p", { className: "note" }, notice)),
   );
   if (!byId("viewer").open) byId("viewer").showModal();
