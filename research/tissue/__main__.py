@@ -81,7 +81,9 @@ def evaluate(data: Data, model: str = "tissue", device: str = "auto") -> None:
     loaded = load_tissue_model(model, choose_device(device))
     with ProgressDisplay() as display:
         display.planned(1, 0)
-        tables = scorecard(loaded, read_overviews(data, "val"), display.progress)
+        tables = scorecard(
+            loaded, read_overviews(data, "val"), read_overviews(data, "val", "unusual"), display.progress
+        )
     paragraphs = (format_table(table.title, table.columns) for table in tables)
     print(f"Model: {loaded.identity.name}", *paragraphs, MODEL_LABELLED, sep="\n\n")
 

@@ -5,15 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import mean
 
+import cv2
 import numpy as np
 
 from sectio.geometry.frames import RGB
 from sectio.progress import Progress, ignore_progress
+from sectio.result.classes import BUBBLE, FOLD
 from sectio.tissue.model import TissueModel
 from sectio.training.labels import counted
 from sectio.training.tissue.composition import Layout, compose
-from sectio.training.tissue.overviews import PEN_LABEL, UNSURE_LABEL, Overview, Specimen
-from sectio.training.tissue.scene import INKED, TISSUE_UNKNOWN, Array, Scene, blur
+from sectio.training.tissue.mounting import trap_air
+from sectio.training.tissue.overviews import ARTEFACT_LABELS, PEN_LABEL, UNSURE_LABEL, Overview, Specimen
+from sectio.training.tissue.scene import BUBBLE_UNKNOWN, BUBBLED, INKED, TISSUE_UNKNOWN, Array, Scene, blur
 from sectio.training.tissue.scoring import (
     MODEL,
     PIECES,
@@ -33,6 +36,9 @@ UM_PER_PX = 8
 SLIDES_OF_A_KIND = 30
 CROWDED = Layout(most_sections=5, touching=0.6, torn=0.4, zoom=1, stretch=1, least_visible=1)
 MARGIN_UM = 2000
+SHIFT_PX, JPEG_QUALITY = 3, 80
+FOUND_SHARE = 1 / 3
+"""A fold is found if this much of it is."""
 Change = Callable[[Array, int, Array], Array]
 """Takes an image, a margin in pixels, and what to fill it with."""
 
@@ -44,19 +50,25 @@ class Table:
     """For each method, its figures by name."""
 
 
-def scorecard(model: TissueModel, overviews: Sequence[Overview], progress: Progress = ignore_progress) -> list[Table]:
-    """The held-out overviews beside two thresholds, and the hard set that is composed from them."""
+def scorecard(
+    model: TissueModel, overviews: Sequence[Overview], unusual: Sequence[Overview], progress: Progress = ignore_progress
+) -> list[Table]:
+    """The held-out overviews beside two thresholds, the unusual ones, and the hard set that is composed for it."""
+    artefacts = []
     scores: dict[str, list[SlideScore]] = defaultdict(list)
     changes: dict[str, list[tuple[float, bool]]] = defaultdict(list)
     for overview in counted(overviews, "Evaluating", progress):
         prediction = predict(model, overview)
         for method, score in score_with_baselines(overview, prediction).items():
             scores[method].append(score)
+        if overview.artefacts is not None and FOLD in prediction.artefacts:
+            artefacts.append(score_artefacts(overview, prediction))
         for name, change in CHANGES.items():
             changes[name].append(compare_changed(model, overview, prediction, change))
     other_stains = {overview.name for overview in overviews if overview.stain not in ("H&E", "")}
     not_he = {method: [score for score in each if score.name in other_stains] for method, each in scores.items()}
     tables = [_table("Held-out slides", scores), _table("Stains other than H&E", not_he, "Tissue Dice")]
+    tables += [_artefacts_table(artefacts), _unusual_table(model, unusual, progress)]
     tables += [*_hard_tables(model, HardSet(overviews), progress), _stability_table(changes, len(overviews))]
     return [table for table in tables if table.columns]
 
@@ -75,6 +87,44 @@ def _hard_tables(model: TissueModel, hard: "HardSet", progress: Progress) -> Ite
             if figure == SECTION_F1:
                 scores[PIECES].append(score_slide(overview, pieces_of(prediction, overview)))
         yield _table(title, scores, figure)
+    if BUBBLE in model.card.classes:
+        dices = [
+            dice(predict(model, each).artefacts[BUBBLE] & (each.artefacts != UNSURE_LABEL), truth)
+            for each in hard.bubbles()
+            if (truth := each.artefacts == ARTEFACT_LABELS[BUBBLE]).any()
+        ]
+        yield Table(f"Generated bubbles ({len(dices)})", {MODEL: {"Bubble Dice": mean(dices)}} if dices else {})
+
+
+def score_artefacts(overview: Overview, prediction: Prediction) -> tuple[list[bool], float, float]:
+    """Whether each real fold was found, and the shares of the tissue that are false folds and false bubbles."""
+    folds, bubbles = prediction.artefacts[FOLD], prediction.artefacts[BUBBLE]
+    count, real = cv2.connectedComponents(np.equal(overview.artefacts, ARTEFACT_LABELS[FOLD]).view(np.uint8))
+    found = [bool(folds[real == number].mean() >= FOUND_SHARE) for number in range(1, count)]
+    clean, area = overview.tissue & (overview.artefacts == 0), max(np.count_nonzero(overview.tissue), 1)
+    return found, np.count_nonzero(folds & clean) / area, np.count_nonzero(bubbles & clean) / area
+
+
+def _artefacts_table(slides: Sequence[tuple[list[bool], float, float]]) -> Table:
+    if not slides:
+        return Table("", {})
+    found, false_folds, false_bubbles = zip(*slides, strict=True)
+    figures = {
+        "Real folds": sum(map(len, found)),
+        "Of those, found": sum(map(sum, found)),
+        "Most false fold on a slide, % of its tissue": 100 * max(false_folds),
+        "Most false bubble on a slide, % of its tissue": 100 * max(false_bubbles),
+    }
+    return Table(f"Real folds and their look-alikes ({len(slides)})", {MODEL: figures})
+
+
+def _unusual_table(model: TissueModel, overviews: Sequence[Overview], progress: Progress) -> Table:
+    """`research.arrangement` counts the arrays' cores."""
+    scores: dict[str, list[SlideScore]] = defaultdict(list)
+    for overview in counted(overviews, "Evaluating unusual slides", progress):
+        kind = "Microarrays" if overview.name.startswith("tma") else "Others"
+        scores[kind].append(score_slide(overview, predict(model, overview)))
+    return Table(f"Unusual slides ({len(overviews)})", {kind: summarize(slides) for kind, slides in scores.items()})
 
 
 def _stability_table(changes: dict[str, list[tuple[float, bool]]], count: int) -> Table:
@@ -122,6 +172,15 @@ class HardSet:
             draw_pen(scene, rng, sharp=True)
             yield _overview(f"pen-{index}", scene.render(), scene)
 
+    def bubbles(self) -> Iterator[Overview]:
+        for index, rng in enumerate(self._generators()):
+            scene = Scene.blank(800, 800, UM_PER_PX)
+            compose(self.cut_outs, scene, replace(CROWDED, most_sections=2), rng)
+            scene.marks &= TISSUE_UNKNOWN
+            trap_air(scene, rng)
+            labels = scene.marked(BUBBLED) * ARTEFACT_LABELS[BUBBLE] + scene.marked(BUBBLE_UNKNOWN) * UNSURE_LABEL
+            yield replace(_overview(f"bubbles-{index}", scene.render(), scene), artefacts=labels.astype(np.uint8))
+
     def blurred(self) -> Iterator[Overview]:
         rng = np.random.default_rng(self.seed)
         for overview in self.pen_free:
@@ -144,7 +203,16 @@ def _add_glass(image: Array, margin: int, fill: Array) -> Array:
     return larger
 
 
+def _as_jpeg(image: Array, margin: int, fill: Array) -> Array:
+    if image.ndim == 2:
+        return image
+    encoded = cv2.imencode(".jpg", image[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1]
+    return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB))
+
+
 CHANGES: dict[str, Change] = {
+    "Shift": lambda image, margin, fill: np.ascontiguousarray(image[SHIFT_PX:, SHIFT_PX:]),
+    "JPEG": _as_jpeg,
     "Added glass": _add_glass,
     "Flip": lambda image, margin, fill: np.ascontiguousarray(image[:, ::-1]),
     "Quarter turn": lambda image, margin, fill: np.ascontiguousarray(np.rot90(image)),

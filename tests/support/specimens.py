@@ -49,14 +49,14 @@ def array_of_cores(count, diameter_mm, pitch_mm):
 
 @torch.no_grad()
 def save_model_with_new_mark(path):
-    """The bundled model with a third class, which takes over all that was pen."""
+    """The bundled model with one more class, which takes over all that was pen."""
     bundled = find_model("tissue", "tissue")
     thresholds = bundled.card.thresholds | {"crush": bundled.card.thresholds["pen"]}
     card = bundled.card.model_copy(update={"classes": (*bundled.card.classes, NEW_MARK), "thresholds": thresholds})
     weights = load_network(bundled).state_dict()
     for name, never in (("masks.head.weight", 0), ("masks.head.bias", -9)):
-        tissue, pen = weights[name].chunk(2)
-        weights[name] = torch.cat([tissue, torch.full_like(pen, never), pen])
+        tissue, pen, *others = weights[name].chunk(len(bundled.card.classes))
+        weights[name] = torch.cat([tissue, torch.full_like(pen, never), *others, pen])
     network = build_network(card)
     network.load_state_dict(weights)
     return save_model(path, card, network).path

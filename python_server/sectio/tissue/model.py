@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import call
 from typing import Any
 
@@ -16,10 +16,10 @@ from sectio.geometry.raster import tidy
 from sectio.models.card import ModelCard, threshold_name
 from sectio.models.devices import in_parallel
 from sectio.models.loading import load_model
-from sectio.models.tissue_network import LOGIT_STEPS, Cells, Inference, Logits, OverviewNetwork, level
+from sectio.models.tissue_network import LOGIT_STEPS, PROBABILITY, Cells, Inference, Logits, OverviewNetwork, level
 from sectio.progress import Progress, ignore_progress
 from sectio.result import ModelIdentity
-from sectio.result.classes import PEN, TISSUE
+from sectio.result.classes import BUBBLE, FOLD, PEN, TISSUE
 from sectio.tissue.glass import white_balance
 from sectio.tissue.microarray import GRID_UM, core_radius
 from sectio.tissue.votes import Peaks
@@ -27,6 +27,10 @@ from sectio.tissue.votes import Peaks
 SMALLEST_HOLE_MM2 = 0.05
 SMALLEST_FRAGMENT_MM2 = 0.005
 SMALLEST_MARK_MM2 = 0.03
+"""Unless the card gives another, as `fold_mm2`."""
+ON_TISSUE = (FOLD, BUBBLE)
+"""Marks that count only where they spoil tissue. A bubble on bare glass is glass."""
+PROBABILITY_STRIDE = 4
 SURE_PROBABILITY = 0.92
 UNCERTAIN_SPOT_UM = 1000
 THRESHOLDS = {
@@ -53,6 +57,8 @@ class TissueMaps:
     uncertain_fraction: float = 0.0
     uncertain_spot: tuple[float, float] | None = None
     """In the overview's pixels."""
+    probabilities: Mapping[str, Logits] = field(default_factory=dict)
+    """By class, in 255ths and before any rule. Each value stands for PROBABILITY_STRIDE pixels on a side."""
 
     @property
     def pen(self) -> Mask:
@@ -74,6 +80,7 @@ class TissueModel:
         inference, thresholds = self._infer(overview, progress), self._thresholds
         logits = dict(zip(self.card.classes, inference.logits, strict=True))
         least = {name: thresholds[threshold_name(name)] for name in logits}
+        probabilities = {name: _probabilities(each, inference.stride) for name, each in logits.items()}
         tissue = logits.pop(TISSUE)
         pen = logits[PEN] if PEN in logits else np.zeros_like(tissue)
         # Doubts are counted before they are erased, so that a slide with little else gets a second look.
@@ -85,17 +92,20 @@ class TissueModel:
         core_area = _core_area(tissue, least[TISSUE], self.um_per_px * inference.stride)
         erase_doubts(tissue, least[TISSUE], thresholds["sure_share"], under_pen, core_area)
 
-        def mask(name: str, logits: Logits) -> Mask:
-            found = _mask(logits, least[name], inference.stride, (overview.shape[0], overview.shape[1]))
-            return (tidy_tissue if name == TISSUE else tidy_mark)(found, self.um_per_px)
+        def masks() -> tuple[Mask, dict[str, Mask]]:
+            size = overview.shape[0], overview.shape[1]
+            found = tidy_tissue(_mask(tissue, least[TISSUE], inference.stride, size), self.um_per_px)
+            marks = {name: _mask(mark, least[name], inference.stride, size) for name, mark in logits.items()}
+            for name, mark in marks.items():
+                if name in ON_TISSUE:
+                    mark &= found
+                tidy_mark(mark, self.um_per_px, thresholds.get(f"{threshold_name(name)}_mm2", SMALLEST_MARK_MM2))
+            return found, marks
 
-        jobs: tuple[Callable[[], Any], ...] = (
-            lambda: inference.cells(tissue),
-            lambda: (mask(TISSUE, tissue), {name: mask(name, mark) for name, mark in logits.items()}),
-        )
+        jobs: tuple[Callable[[], Any], ...] = (lambda: inference.cells(tissue), masks)
         cells, (found, marks) = (in_parallel if self._device.type == "cpu" else map)(call, jobs)
         peaks = Peaks(*(thresholds[name] for name in Peaks._fields))
-        return TissueMaps(found, marks, cells, peaks, uncertain, spot)
+        return TissueMaps(found, marks, cells, peaks, uncertain, spot, probabilities)
 
     def logits(self, overview: RGB) -> Logits:
         """Of each class, before any rule, as bytes. See LOGIT_STEPS."""
@@ -113,8 +123,8 @@ def tidy_tissue(tissue: Mask, um_per_px: float) -> Mask:
     return tidy(tissue, SMALLEST_FRAGMENT_MM2 * 1e6 / um_per_px**2, SMALLEST_HOLE_MM2 * 1e6 / um_per_px**2)
 
 
-def tidy_mark(mark: Mask, um_per_px: float) -> Mask:
-    return tidy(mark, SMALLEST_MARK_MM2 * 1e6 / um_per_px**2, SMALLEST_MARK_MM2 * 1e6 / um_per_px**2)
+def tidy_mark(mark: Mask, um_per_px: float, smallest_mm2: float = SMALLEST_MARK_MM2) -> Mask:
+    return tidy(mark, smallest_mm2 * 1e6 / um_per_px**2, SMALLEST_MARK_MM2 * 1e6 / um_per_px**2)
 
 
 def erase_doubts(
@@ -167,8 +177,18 @@ def follow_black_ink(pen: Logits, tissue: Logits, overview: RGB, threshold: floa
 
 
 def _mask(logits: Logits, threshold: float, stride: int, size: tuple[int, int]) -> Mask:
+    if logits.max() < level(threshold):
+        return np.zeros(size, bool)
     enlarged = cv2.resize(logits, None, fx=stride, fy=stride, interpolation=cv2.INTER_LINEAR)
     return enlarged[: size[0], : size[1]] >= level(threshold)
+
+
+def _probabilities(logits: Logits, stride: int) -> Logits:
+    step = PROBABILITY_STRIDE // stride
+    padded = cv2.copyMakeBorder(logits, 0, -len(logits) % step, 0, -logits.shape[1] % step, cv2.BORDER_REPLICATE)
+    return np.asarray(
+        cv2.resize(cv2.LUT(padded, PROBABILITY), None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+    )
 
 
 def uncertainty(tissue: Logits, pen: Logits, window_px: float, stride: int) -> tuple[float, tuple[float, float] | None]:
