@@ -55,7 +55,7 @@ class Grouping:
         self._centres = np.array([each.centre for each in sketches])
         self._areas, self._radii = np.array([(each.area, each.radius) for each in sketches]).T
         self._size_gaps = abs(np.log(self._areas[:, None] / self._areas))
-        self._placed: set[tuple[int, int]] = set()
+        self._tried: set[tuple[int, int]] = set()
 
         links = []
         for first, second in self._candidates(-self._votes()):
@@ -109,9 +109,9 @@ class Grouping:
         """Joins what lies in the same place around two cuts, though it be too small or too plain to tell alone."""
         for link in links:
             for first, second, layout in self._places(link):
-                if self.piece[first] == self.piece[second] or (first, second) in self._placed:
+                if self.piece[first] == self.piece[second] or (first, second) in self._tried:
                     continue
-                self._placed |= {(first, second), (second, first)}
+                self._tried |= {(first, second), (second, first)}
                 fit = settle(self._sketches[first], self._sketches[second], layout)
                 # Where one piece keeps its texture from cut to cut, the others in the block keep some of theirs.
                 kept = link.fit.texture < SURE_TEXTURE or fit.texture >= min(link.fit.texture / 4, 4)
@@ -129,9 +129,14 @@ class Grouping:
         leeway = 0.4 * np.sqrt(self._areas[around[0]]) + 0.1 * np.hypot(*ours.T)
         misses = cdist(ours, theirs) / leeway[:, None]
         costs = np.maximum(misses, self._size_gaps[np.ix_(*around)] / -np.log(LEAST_AREA_SHARE)).clip(max=1)
-        for row, column in zip(*linear_sum_assignment(costs), strict=True):
+        placed: set[int] = set()
+        for row, column in sorted(zip(*linear_sum_assignment(costs), strict=True), key=costs.__getitem__):
             first, second = int(around[0][row]), int(around[1][column])
-            if costs[row, column] < 1 and self.piece[first] != self.piece[second]:
+            # A section lies on one level only. A mirror would also lead from the second level back to the first.
+            if costs[row, column] == 1 or placed & {first, second}:
+                continue
+            placed |= {first, second}
+            if self.piece[first] != self.piece[second]:
                 move = centres[second] - turn @ centres[first]
                 yield first, second, np.vstack([np.column_stack([turn, move]), (0, 0, 1)])
 
