@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import cv2
 import numpy as np
@@ -27,6 +27,7 @@ from sectio.version import __version__
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
+    from wsidata import WSIData
 
     from sectio.result.record import Record, Source
 
@@ -231,6 +232,18 @@ class Result:
         from sectio.result.views import geodataframe
 
         return geodataframe(self)
+
+    def to_wsidata(
+        self, slide: str | PathLike[str] | None = None, best_only: bool = False, **options: Any
+    ) -> "WSIData":
+        """The slide opened for LazySlide, with the usable tissue as its `tissues`. `options` go to `open_wsi`.
+
+        wsi = result.to_wsidata(best_only=True)
+        lazyslide.pp.tile_tissues(wsi, 256, mpp=0.5)
+        """
+        from sectio.result.views import wsidata_of
+
+        return wsidata_of(self, slide, best_only, options)
 
     def _repr_html_(self) -> str:
         from sectio.result.views import notebook_html

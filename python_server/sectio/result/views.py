@@ -1,9 +1,14 @@
-"""A result as researchers look at it: in a notebook, and as a GeoDataFrame."""
+"""A result as researchers look at it: in a notebook, as a GeoDataFrame, and in LazySlide."""
 
 import base64
 import io
+import math
 from html import escape
-from typing import TYPE_CHECKING
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from shapely.affinity import translate
 
 from sectio.errors import SectioError
 from sectio.result import Result
@@ -13,6 +18,7 @@ from sectio.result.table import FLAGS, NOT_SCORED_KEY, SECTION_KEY, measurements
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
+    from wsidata import WSIData
 
 _MOST_ROWS = 30
 
@@ -62,3 +68,42 @@ def geodataframe(result: Result) -> "GeoDataFrame":
         columns.setdefault(each.column, [numbers.get(each) for _, numbers in annotations])
     table = GeoDataFrame(columns, geometry=[found.geometry for found in objects])
     return table.astype({"section": "Int64", "focus": "Int64"})
+
+
+def wsidata_of(
+    result: Result, slide: str | PathLike[str] | None, best_only: bool, options: dict[str, Any]
+) -> "WSIData":
+    """LazySlide wants one polygon to a row, in the file's uncropped level 0."""
+    try:
+        from geopandas import GeoDataFrame
+        from wsidata import open_wsi
+        from wsidata.io import add_shapes
+    except ImportError:
+        raise SectioError("to_wsidata needs wsidata. Install it with: pip install lazyslide") from None
+
+    frame, path = result.frame, Path(slide or (result.source.path if result.source else ""))
+    if not path.is_file():
+        raise SectioError("LazySlide needs the slide as a local file. Give its path, as in to_wsidata('slide.svs').")
+    rows = [
+        (
+            section.number,
+            section.piece,
+            section.best,
+            section.core or "",
+            translate(part, frame.origin_x, frame.origin_y),
+        )
+        for section in result.sections
+        if section.best or not best_only
+        for part in result.usable(section).geoms
+    ]
+    if not rows:
+        # Given no tissues, LazySlide would tile the glass.
+        raise SectioError(f"{path.name} has no usable tissue to hand to LazySlide.")
+    wsi = open_wsi(path, **options)
+    if (frame.width, frame.height) not in (tuple(wsi.properties.bounds[2:]), tuple(wsi.properties.shape[::-1])):
+        wsi.close()
+        raise SectioError(f"As wsidata opens it, {path.name} differs in size from the slide that was segmented.")
+    wsi.set_mpp(math.sqrt(frame.um_per_px_x * frame.um_per_px_y))
+    tissues = GeoDataFrame(rows, columns=["section", "piece", "best", "core", "geometry"])
+    add_shapes(wsi, "tissues", tissues.assign(tissue_id=range(len(rows))))
+    return wsi
