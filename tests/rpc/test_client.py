@@ -12,7 +12,7 @@ from sectio.errors import ModelError, SectioError, SlideError
 from sectio.models.folder import BUNDLED
 from sectio.options import FixedSection, Options, Scope
 from sectio.pipeline import segment_slide
-from sectio.result import ModelIdentity, Result, Section
+from sectio.result import Microarray, ModelIdentity, Result, Section
 from sectio.result.scores import ClassRegion, Focus, TumorScores
 from sectio.rpc.client import describe_server, segment_remote
 from sectio.slides.pyramid import ArraySlide
@@ -53,13 +53,21 @@ def test_every_field_and_geometry_beyond_one_message_cross_both_ways(serve, pipe
     )
     models = (ModelIdentity("tissue", "a", "1"), ModelIdentity("tumor", "b", "2"))
     marks = {"Pen*": square, "Hair*": MultiPolygon([box(170, 170, 180, 180)]), "Blur*": MultiPolygon()}
-    options = Options(tta=True, sections="pieces")
+    options = Options(tta=True, sections="pieces", blur=True)
+    placed = {"name": "Déjà", "piece": 2, "best": False, "core": "A-2", "corrected": True, "reviewed": True}
+    sections = replace(sections[0], **placed, to_best=(0, 1, 1, 0, 2.5, -3)), replace(sections[1], piece=2)
     result = Result(slide.frame, options, models, sections, marks, 3, 0.125, scores, ("a notice",), flags=("dim",))
-    scope = Scope(square, (FixedSection("id", huge),), marks["Hair*"])
+    noise = np.random.default_rng(0).integers(0, 256, (2048, 2048), np.uint8)
+    grid = Microarray(1, 2, 600.0, ((1.5, 2.0), (3.0, 4.0)))
+    result = replace(result, microarray=grid, probabilities={"Tumor": noise, "Fat": noise[:3, :5]})
+    fixed = FixedSection("id", huge, **placed | {"best": True}), FixedSection("plain", square)
+    scope = Scope(square, fixed, marks["Hair*"], {"A-1": square}, {"Fold*": MultiPolygon(), "Pen*": square})
     received = []
     pipeline(lambda slide, options, scope, progress: received.extend([options, scope]) or result)
 
-    assert segment_remote(slide, options, serve(), TOKEN, scope=scope) == result
+    remote = segment_remote(slide, options, serve(), TOKEN, scope=scope)
+    assert remote == result
+    np.testing.assert_equal(remote.probabilities, result.probabilities)
     assert received == [options, scope]
 
 

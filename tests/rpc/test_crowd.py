@@ -60,12 +60,12 @@ def test_a_client_in_mid_slide_is_unharmed_by_others_and_none_can_answer_for_it(
     def result(call, source):
         return [each for each in call.finish(source.answer) if not each.HasField("progress")]
 
-    alone = result(Call(address).start(own.image, want_thumbnail=True), own)
-    call = Call(address).start(own.image, want_thumbnail=True)
+    alone = result(Call(address).start(own.image, want_pictures=True), own)
+    call = Call(address).start(own.image, want_pictures=True)
     request = call.until("pixel_request")
 
     # The same size, so the same requests under the same ids, but other pixels.
-    assert result(Call(address).start(other.image, want_thumbnail=True), other) != alone
+    assert result(Call(address).start(other.image, want_pictures=True), other) != alone
     assert Call(address).send(pixels=other.answer(request)).failure()[0] == StatusCode.INVALID_ARGUMENT
     assert Call(address).start(other.image).failure(lambda asked: {"id": asked.id})[0] == StatusCode.INVALID_ARGUMENT
     holding_a_turn(address)[0].close()

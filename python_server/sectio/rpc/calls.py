@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any, cast, get_args
 
@@ -20,8 +20,9 @@ from sectio.models.loading import Weights, named_models
 from sectio.options import FixedSection, Options, Scope
 from sectio.pipeline import segment_slide
 from sectio.result import Task
+from sectio.result.table import is_mark
 from sectio.rpc.link import Link
-from sectio.rpc.messages import CallError, parse_geometry, result_messages
+from sectio.rpc.messages import CallError, parse_geometry, read_facts, result_messages
 from sectio.rpc.streamed import BlockCache, StreamedSlide
 from sectio.rpc.turns import Turns
 from sectio.rpc.wire import sectio_pb2 as wire
@@ -75,7 +76,7 @@ async def segment_call(link: Link, turns: Turns, models: Path | None) -> None:
 
     def job() -> list[wire.SegmentResponse]:
         result = segment_slide(slide, options, _scope(shapes, slide.frame), link.progress)
-        return list(result_messages(result, start.want_thumbnail))
+        return list(result_messages(result, start.want_pictures))
 
     for response in await link.run(job, turns):
         await link.send(response)
@@ -109,6 +110,7 @@ def _options(chosen: wire.Options, models: Path | None) -> Options:
         min_section_mm2=chosen.min_section_mm2 if chosen.HasField("min_section_mm2") else Options.min_section_mm2,
         tta=chosen.tta,
         sections=chosen.sections or Options.sections,
+        blur=chosen.blur,
     )
 
 
@@ -116,21 +118,35 @@ def _scope(shapes: Sequence[tuple[wire.Shape, bytes]], frame: Frame) -> Scope:
     within: list[MultiPolygon] = []
     excluded: list[MultiPolygon] = []
     fixed: dict[str, FixedSection] = {}
+    cores: dict[str, MultiPolygon] = {}
+    marks: dict[str, MultiPolygon] = {}
     for shape, wkb in shapes:
-        if shape.role == wire.Shape.ROLE_WITHIN:
-            within.append(_checked_outline(wkb, frame, "A region to segment"))
-        elif shape.role == wire.Shape.ROLE_EXCLUDED:
-            excluded.append(_checked_outline(wkb, frame, "An area to leave out"))
-        elif shape.role != wire.Shape.ROLE_FIXED_SECTION:
-            raise SectioError("A shape has no role that this server knows.")
-        elif not shape.id or shape.id in fixed:
-            raise SectioError("Each fixed section needs an id of its own.")
-        else:
-            geometry = _checked_outline(wkb, frame, "A fixed section")
-            if geometry.is_empty:
-                raise SectioError("A fixed section is empty.")
-            fixed[shape.id] = FixedSection(shape.id, geometry)
-    return Scope(_united(within), tuple(fixed.values()), _united(excluded))
+        match shape.role:
+            case wire.Shape.ROLE_WITHIN:
+                within.append(_checked_outline(wkb, frame, "A region to segment"))
+            case wire.Shape.ROLE_EXCLUDED:
+                excluded.append(_checked_outline(wkb, frame, "An area to leave out"))
+            case wire.Shape.ROLE_MARK:
+                if not is_mark(shape.id):
+                    raise SectioError("A mark's class ends in a star.")
+                marks[shape.id] = _checked_outline(wkb, frame, "A mark")
+            case wire.Shape.ROLE_CORE:
+                cores[shape.id] = _named_outline(shape.id, cores, wkb, frame, "core")
+            case wire.Shape.ROLE_FIXED_SECTION:
+                geometry = _named_outline(shape.id, fixed, wkb, frame, "fixed section")
+                fixed[shape.id] = FixedSection(shape.id, geometry, **read_facts(shape.facts))
+            case _:
+                raise SectioError("A shape has no role that this server knows.")
+    return Scope(_united(within), tuple(fixed.values()), _united(excluded), cores, marks)
+
+
+def _named_outline(name: str, taken: Container[str], wkb: bytes, frame: Frame, what: str) -> MultiPolygon:
+    if not name or name in taken:
+        raise SectioError(f"Each {what} needs an id of its own.")
+    geometry = _checked_outline(wkb, frame, f"A {what}")
+    if geometry.is_empty:
+        raise SectioError(f"A {what} is empty.")
+    return geometry
 
 
 def _united(outlines: Sequence[MultiPolygon]) -> MultiPolygon | None:

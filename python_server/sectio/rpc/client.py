@@ -17,7 +17,7 @@ from sectio.geometry.frames import Frame, Region
 from sectio.options import WHOLE_SLIDE, Options, Scope
 from sectio.progress import Progress, ignore_progress
 from sectio.result import Result
-from sectio.rpc.messages import read_result, split_geometry
+from sectio.rpc.messages import facts_message, read_result, split_geometry
 from sectio.rpc.transport import CA_FILE_VARIABLE, DEFAULT_PORT, KEEPALIVE, authorization, is_loopback, join_address
 from sectio.rpc.wire import sectio_pb2 as wire
 from sectio.rpc.wire.sectio_pb2_grpc import SectioStub
@@ -61,8 +61,7 @@ def segment_remote(
                 unreadable.append(error)
                 call.cancel()
 
-        objects: list[wire.SlideObject] = []
-        summary = None
+        received: list[wire.SegmentResponse] = []
         try:
             for response in call:
                 match response.WhichOneof("kind"):
@@ -70,10 +69,8 @@ def segment_remote(
                         readers.submit(answer, response.pixel_request)
                     case "progress":
                         _report(response.progress, progress)
-                    case "object":
-                        objects.append(response.object)
-                    case "summary":
-                        summary = response.summary
+                    case "object" | "probabilities" | "summary":
+                        received.append(response)
         except grpc.RpcError:
             if unreadable:
                 raise unreadable[0] from None
@@ -81,9 +78,9 @@ def segment_remote(
         finally:
             call.cancel()
             outbox.put(None)
-    if summary is None:
+    if not received or not received[-1].HasField("summary"):
         raise SectioError(f"The server at {address} ended the call before the result was whole.")
-    return read_result(objects, summary, slide.frame, options)
+    return read_result(received, slide.frame, options)
 
 
 def describe_server(address: str, token: str, ca_file: Path | None = None) -> wire.DescribeResponse:
@@ -113,11 +110,17 @@ def _stub(address: str, ca_file: Path | None) -> Iterator[SectioStub]:
 
 
 def _opening(frame: Frame, options: Options, scope: Scope) -> Iterator[wire.SegmentRequest]:
-    shapes = [(wire.Shape.ROLE_FIXED_SECTION, fixed.id, fixed.geometry) for fixed in scope.fixed]
-    if scope.within is not None:
-        shapes.append((wire.Shape.ROLE_WITHIN, "", scope.within))
-    if scope.excluded is not None:
-        shapes.append((wire.Shape.ROLE_EXCLUDED, "", scope.excluded))
+    Shape = wire.Shape
+    areas = [(Shape.ROLE_WITHIN, scope.within), (Shape.ROLE_EXCLUDED, scope.excluded)]
+    shapes = [
+        *(
+            (Shape(role=Shape.ROLE_FIXED_SECTION, id=each.id, facts=facts_message(each)), each.geometry)
+            for each in scope.fixed
+        ),
+        *((Shape(role=role), area) for role, area in areas if area is not None),
+        *((Shape(role=Shape.ROLE_CORE, id=name), core) for name, core in scope.cores.items()),
+        *((Shape(role=Shape.ROLE_MARK, id=name), mark) for name, mark in scope.marks.items()),
+    ]
     image = wire.Image(
         width=frame.width,
         height=frame.height,
@@ -130,12 +133,13 @@ def _opening(frame: Frame, options: Options, scope: Scope) -> Iterator[wire.Segm
         image=image,
         options=wire.Options(**vars(options)),
         shape_count=len(shapes),
-        want_thumbnail=True,
+        want_pictures=True,
     )
     yield wire.SegmentRequest(start=start)
-    for role, name, geometry in shapes:
+    for shape, geometry in shapes:
         for chunk in split_geometry(geometry):
-            yield wire.SegmentRequest(shape=wire.Shape(role=role, id=name, geometry=chunk))
+            shape.geometry.CopyFrom(chunk)
+            yield wire.SegmentRequest(shape=shape)
 
 
 def _read(slide: Slide, request: wire.PixelRequest) -> wire.Pixels:

@@ -4,19 +4,24 @@ import io
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import cast
+from itertools import groupby
+from typing import Any, cast
 
 import numpy as np
 import shapely
 from grpc import StatusCode
+from numpy.typing import NDArray
 from PIL import Image
 from shapely import MultiPolygon, Polygon
 
+from sectio.arrangement.grid import core_name
 from sectio.errors import SectioError
-from sectio.geometry.frames import RGB, Frame
-from sectio.options import Options
-from sectio.result import ModelIdentity, Result, Section, Task, table
+from sectio.geometry.frames import Frame
+from sectio.options import FixedSection, Options
+from sectio.result import Affine, Microarray, ModelIdentity, Result, Section, Task, table
 from sectio.result.classes import TISSUE, TUMOR
+from sectio.result.geojson import SECTION_FACTS
+from sectio.result.probabilities import Probabilities, probability_grid
 from sectio.result.scores import ClassRegion, Focus, TumorScores
 from sectio.rpc.wire import sectio_pb2 as wire
 
@@ -34,14 +39,20 @@ class CallError(SectioError):
         self.code = code
 
 
-def result_messages(result: Result, want_thumbnail: bool) -> Iterator[wire.SegmentResponse]:
-    """The objects in chunks, and last the summary."""
+def result_messages(result: Result, want_pictures: bool) -> Iterator[wire.SegmentResponse]:
+    """The objects and probabilities in chunks, and last the summary."""
     objects = list(_objects(result))
     for message, geometry in objects:
         for chunk in split_geometry(geometry):
             response = wire.SegmentResponse(object=message)
             response.object.geometry.CopyFrom(chunk)
             yield response
+    um_per_px = probability_grid(result.frame).um_per_px
+    for name in (each for each in result.probabilities if want_pictures or each == TUMOR):
+        for png, _ in _chunks(_encoded(result.probabilities[name], "PNG", compress_level=1)):
+            piece = wire.Probabilities(class_name=name, um_per_px=um_per_px, png=png)
+            yield wire.SegmentResponse(probabilities=piece)
+    thumbnail = result.thumbnail if want_pictures else None
     summary = wire.Summary(
         object_count=len(objects),
         models=[wire.Model(**vars(identity)) for identity in result.models],
@@ -49,16 +60,19 @@ def result_messages(result: Result, want_thumbnail: bool) -> Iterator[wire.Segme
         dropped_sections=result.dropped_sections,
         uncertain_fraction=result.uncertain_fraction,
         notices=result.notices,
-        thumbnail_jpeg=_jpeg(result.thumbnail) if want_thumbnail and result.thumbnail is not None else b"",
+        thumbnail_jpeg=b"" if thumbnail is None else _encoded(thumbnail, "JPEG", quality=85),
         flags=result.flags,
         uncertain_spot=result.uncertain_spot,
         version=result.sectio_version,
+        microarray=result.microarray and _grid_message(result.microarray),
     )
     yield wire.SegmentResponse(summary=summary)
 
 
-def read_result(chunks: Sequence[Object], summary: wire.Summary, frame: Frame, options: Options) -> Result:
-    objects = list(_joined(chunks))
+def read_result(responses: Sequence[wire.SegmentResponse], frame: Frame, options: Options) -> Result:
+    """From all that `result_messages` gave."""
+    summary = responses[-1].summary
+    objects = list(_joined(each.object for each in responses if each.HasField("object")))
     if len(objects) != summary.object_count:
         raise SectioError(f"The server announced {summary.object_count} objects, but sent {len(objects)}.")
     sections: list[Section] = []
@@ -67,7 +81,12 @@ def read_result(chunks: Sequence[Object], summary: wire.Summary, frame: Frame, o
         measured = message.measurements
         if message.kind == Object.KIND_SECTION:
             known = {"number": message.number, "fixed_id": message.fixed_id or None, "tumor": _scores(measured)}
-            sections.append(table.build(Section, measured.values, geometry=geometry, **known))
+            to_best = cast(Affine, tuple(message.facts.to_best)) or None
+            sections.append(
+                table.build(
+                    Section, measured.values, geometry=geometry, **known, **read_facts(message.facts), to_best=to_best
+                )
+            )
         elif message.kind == Object.KIND_REGION:
             regions = (*sections[-1].regions, ClassRegion(message.class_name, geometry))
             sections[-1] = replace(sections[-1], regions=regions)
@@ -90,11 +109,24 @@ def read_result(chunks: Sequence[Object], summary: wire.Summary, frame: Frame, o
         uncertain_fraction=summary.uncertain_fraction,
         tumor=_scores(summary.measurements),
         notices=tuple(summary.notices),
-        thumbnail=np.array(Image.open(io.BytesIO(summary.thumbnail_jpeg))) if summary.thumbnail_jpeg else None,
+        thumbnail=_decoded(summary.thumbnail_jpeg) if summary.thumbnail_jpeg else None,
+        probabilities=_probabilities(each.probabilities for each in responses if each.HasField("probabilities")),
+        microarray=_microarray(summary.microarray) if summary.HasField("microarray") else None,
         flags=tuple(summary.flags),
         sectio_version=summary.version,
         uncertain_spot=(summary.uncertain_spot[0], summary.uncertain_spot[1]) if summary.uncertain_spot else None,
     )
+
+
+def facts_message(section: Section | FixedSection) -> wire.Facts:
+    to_best = section.to_best if isinstance(section, Section) else None
+    return wire.Facts(**{fact: getattr(section, fact) for fact in SECTION_FACTS}, to_best=to_best)
+
+
+def read_facts(facts: wire.Facts) -> dict[str, Any]:
+    """As keywords of a section. On the wire, an empty text and the piece 0 stand for None."""
+    values = {fact: getattr(facts, fact) for fact in SECTION_FACTS}
+    return {fact: value if isinstance(value, bool) else value or None for fact, value in values.items()}
 
 
 def model_identity(model: wire.Model) -> ModelIdentity:
@@ -105,6 +137,7 @@ def _objects(result: Result) -> Iterator[tuple[Object, MultiPolygon]]:
     for section in result.sections:
         message = Object(kind=Object.KIND_SECTION, class_name=TISSUE, number=section.number, fixed_id=section.fixed_id)
         message.measurements.CopyFrom(_measurements(section, "section"))
+        message.facts.CopyFrom(facts_message(section))
         yield message, section.geometry
         for region in section.regions:
             yield Object(kind=Object.KIND_REGION, class_name=region.name), region.geometry
@@ -131,10 +164,37 @@ def _scores(measured: wire.Measurements) -> TumorScores | None:
     return table.build(TumorScores, measured.values, class_areas_mm2=areas, not_scored=measured.not_scored or None)
 
 
-def _jpeg(thumbnail: RGB) -> bytes:
+def _grid_message(grid: Microarray) -> wire.Microarray:
+    places = [
+        wire.Microarray.Place(name=core_name(*divmod(index, grid.columns)), x=x, y=y)
+        for index, (x, y) in enumerate(grid.centres)
+    ]
+    return wire.Microarray(rows=grid.rows, columns=grid.columns, core_diameter_um=grid.core_diameter_um, places=places)
+
+
+def _microarray(grid: wire.Microarray) -> Microarray:
+    return Microarray(grid.rows, grid.columns, grid.core_diameter_um, tuple((each.x, each.y) for each in grid.places))
+
+
+def _probabilities(pieces: Iterable[wire.Probabilities]) -> Probabilities:
+    by_class = groupby(pieces, lambda piece: piece.class_name)
+    return {name: _decoded(b"".join(piece.png for piece in same)) for name, same in by_class}
+
+
+def _encoded(pixels: NDArray[np.uint8], kind: str, **settings: int) -> bytes:
     buffer = io.BytesIO()
-    Image.fromarray(thumbnail).save(buffer, "JPEG", quality=85)
+    Image.fromarray(pixels).save(buffer, kind, **settings)
     return buffer.getvalue()
+
+
+def _decoded(picture: bytes) -> NDArray[np.uint8]:
+    return np.array(Image.open(io.BytesIO(picture)))
+
+
+def _chunks(content: bytes) -> Iterator[tuple[bytes, bool]]:
+    """Each with whether more follow."""
+    for start in range(0, len(content), CHUNK_BYTES):
+        yield content[start : start + CHUNK_BYTES], start + CHUNK_BYTES < len(content)
 
 
 def _joined(chunks: Iterable[Object]) -> Iterator[tuple[Object, MultiPolygon]]:
@@ -147,9 +207,7 @@ def _joined(chunks: Iterable[Object]) -> Iterator[tuple[Object, MultiPolygon]]:
 
 
 def split_geometry(geometry: MultiPolygon) -> Iterator[wire.WkbChunk]:
-    wkb = shapely.to_wkb(geometry, output_dimension=2)
-    for start in range(0, len(wkb), CHUNK_BYTES):
-        yield wire.WkbChunk(wkb=wkb[start : start + CHUNK_BYTES], more=start + CHUNK_BYTES < len(wkb))
+    return (wire.WkbChunk(wkb=wkb, more=more) for wkb, more in _chunks(shapely.to_wkb(geometry, output_dimension=2)))
 
 
 def parse_geometry(wkb: bytes) -> MultiPolygon:

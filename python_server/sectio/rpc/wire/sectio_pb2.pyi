@@ -67,7 +67,7 @@ class Image(_message.Message):
     def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., um_per_px_x: _Optional[float] = ..., um_per_px_y: _Optional[float] = ..., downsamples: _Optional[_Iterable[float]] = ..., reads_regions: _Optional[bool] = ..., tile_width: _Optional[int] = ..., tile_height: _Optional[int] = ..., sixteen_bit: _Optional[bool] = ...) -> None: ...
 
 class Options(_message.Message):
-    __slots__ = ("model", "tumor_model", "device", "keep_pen", "min_section_mm2", "tta", "sections")
+    __slots__ = ("model", "tumor_model", "device", "keep_pen", "min_section_mm2", "tta", "sections", "blur")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     TUMOR_MODEL_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
@@ -75,6 +75,7 @@ class Options(_message.Message):
     MIN_SECTION_MM2_FIELD_NUMBER: _ClassVar[int]
     TTA_FIELD_NUMBER: _ClassVar[int]
     SECTIONS_FIELD_NUMBER: _ClassVar[int]
+    BLUR_FIELD_NUMBER: _ClassVar[int]
     model: str
     tumor_model: str
     device: str
@@ -82,7 +83,8 @@ class Options(_message.Message):
     min_section_mm2: float
     tta: bool
     sections: str
-    def __init__(self, model: _Optional[str] = ..., tumor_model: _Optional[str] = ..., device: _Optional[str] = ..., keep_pen: _Optional[bool] = ..., min_section_mm2: _Optional[float] = ..., tta: _Optional[bool] = ..., sections: _Optional[str] = ...) -> None: ...
+    blur: bool
+    def __init__(self, model: _Optional[str] = ..., tumor_model: _Optional[str] = ..., device: _Optional[str] = ..., keep_pen: _Optional[bool] = ..., min_section_mm2: _Optional[float] = ..., tta: _Optional[bool] = ..., sections: _Optional[str] = ..., blur: _Optional[bool] = ...) -> None: ...
 
 class WkbChunk(_message.Message):
     __slots__ = ("wkb", "more")
@@ -103,38 +105,62 @@ class SegmentRequest(_message.Message):
     def __init__(self, start: _Optional[_Union[Start, _Mapping]] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., pixels: _Optional[_Union[Pixels, _Mapping]] = ...) -> None: ...
 
 class Start(_message.Message):
-    __slots__ = ("protocol", "image", "options", "shape_count", "want_thumbnail")
+    __slots__ = ("protocol", "image", "options", "shape_count", "want_pictures")
     PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     IMAGE_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     SHAPE_COUNT_FIELD_NUMBER: _ClassVar[int]
-    WANT_THUMBNAIL_FIELD_NUMBER: _ClassVar[int]
+    WANT_PICTURES_FIELD_NUMBER: _ClassVar[int]
     protocol: int
     image: Image
     options: Options
     shape_count: int
-    want_thumbnail: bool
-    def __init__(self, protocol: _Optional[int] = ..., image: _Optional[_Union[Image, _Mapping]] = ..., options: _Optional[_Union[Options, _Mapping]] = ..., shape_count: _Optional[int] = ..., want_thumbnail: _Optional[bool] = ...) -> None: ...
+    want_pictures: bool
+    def __init__(self, protocol: _Optional[int] = ..., image: _Optional[_Union[Image, _Mapping]] = ..., options: _Optional[_Union[Options, _Mapping]] = ..., shape_count: _Optional[int] = ..., want_pictures: _Optional[bool] = ...) -> None: ...
 
 class Shape(_message.Message):
-    __slots__ = ("role", "id", "geometry")
+    __slots__ = ("role", "id", "geometry", "facts")
     class Role(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         ROLE_UNSPECIFIED: _ClassVar[Shape.Role]
         ROLE_WITHIN: _ClassVar[Shape.Role]
         ROLE_FIXED_SECTION: _ClassVar[Shape.Role]
         ROLE_EXCLUDED: _ClassVar[Shape.Role]
+        ROLE_CORE: _ClassVar[Shape.Role]
+        ROLE_MARK: _ClassVar[Shape.Role]
     ROLE_UNSPECIFIED: Shape.Role
     ROLE_WITHIN: Shape.Role
     ROLE_FIXED_SECTION: Shape.Role
     ROLE_EXCLUDED: Shape.Role
+    ROLE_CORE: Shape.Role
+    ROLE_MARK: Shape.Role
     ROLE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     GEOMETRY_FIELD_NUMBER: _ClassVar[int]
+    FACTS_FIELD_NUMBER: _ClassVar[int]
     role: Shape.Role
     id: str
     geometry: WkbChunk
-    def __init__(self, role: _Optional[_Union[Shape.Role, str]] = ..., id: _Optional[str] = ..., geometry: _Optional[_Union[WkbChunk, _Mapping]] = ...) -> None: ...
+    facts: Facts
+    def __init__(self, role: _Optional[_Union[Shape.Role, str]] = ..., id: _Optional[str] = ..., geometry: _Optional[_Union[WkbChunk, _Mapping]] = ..., facts: _Optional[_Union[Facts, _Mapping]] = ...) -> None: ...
+
+class Facts(_message.Message):
+    __slots__ = ("name", "piece", "best", "to_best", "core", "corrected", "reviewed")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PIECE_FIELD_NUMBER: _ClassVar[int]
+    BEST_FIELD_NUMBER: _ClassVar[int]
+    TO_BEST_FIELD_NUMBER: _ClassVar[int]
+    CORE_FIELD_NUMBER: _ClassVar[int]
+    CORRECTED_FIELD_NUMBER: _ClassVar[int]
+    REVIEWED_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    piece: int
+    best: bool
+    to_best: _containers.RepeatedScalarFieldContainer[float]
+    core: str
+    corrected: bool
+    reviewed: bool
+    def __init__(self, name: _Optional[str] = ..., piece: _Optional[int] = ..., best: _Optional[bool] = ..., to_best: _Optional[_Iterable[float]] = ..., core: _Optional[str] = ..., corrected: _Optional[bool] = ..., reviewed: _Optional[bool] = ...) -> None: ...
 
 class PixelRequest(_message.Message):
     __slots__ = ("id", "x", "y", "width", "height", "downsample", "image", "region")
@@ -183,16 +209,28 @@ class Pixels(_message.Message):
     def __init__(self, id: _Optional[int] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., rgb: _Optional[bytes] = ...) -> None: ...
 
 class SegmentResponse(_message.Message):
-    __slots__ = ("pixel_request", "progress", "object", "summary")
+    __slots__ = ("pixel_request", "progress", "object", "summary", "probabilities")
     PIXEL_REQUEST_FIELD_NUMBER: _ClassVar[int]
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
     OBJECT_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
     pixel_request: PixelRequest
     progress: Progress
     object: SlideObject
     summary: Summary
-    def __init__(self, pixel_request: _Optional[_Union[PixelRequest, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., object: _Optional[_Union[SlideObject, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ...) -> None: ...
+    probabilities: Probabilities
+    def __init__(self, pixel_request: _Optional[_Union[PixelRequest, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., object: _Optional[_Union[SlideObject, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., probabilities: _Optional[_Union[Probabilities, _Mapping]] = ...) -> None: ...
+
+class Probabilities(_message.Message):
+    __slots__ = ("class_name", "um_per_px", "png")
+    CLASS_NAME_FIELD_NUMBER: _ClassVar[int]
+    UM_PER_PX_FIELD_NUMBER: _ClassVar[int]
+    PNG_FIELD_NUMBER: _ClassVar[int]
+    class_name: str
+    um_per_px: float
+    png: bytes
+    def __init__(self, class_name: _Optional[str] = ..., um_per_px: _Optional[float] = ..., png: _Optional[bytes] = ...) -> None: ...
 
 class Progress(_message.Message):
     __slots__ = ("stage", "fraction", "queue_place")
@@ -205,7 +243,7 @@ class Progress(_message.Message):
     def __init__(self, stage: _Optional[str] = ..., fraction: _Optional[float] = ..., queue_place: _Optional[int] = ...) -> None: ...
 
 class SlideObject(_message.Message):
-    __slots__ = ("kind", "geometry", "class_name", "number", "fixed_id", "measurements", "x", "y")
+    __slots__ = ("kind", "geometry", "class_name", "number", "fixed_id", "measurements", "x", "y", "facts")
     class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         KIND_UNSPECIFIED: _ClassVar[SlideObject.Kind]
@@ -226,6 +264,7 @@ class SlideObject(_message.Message):
     MEASUREMENTS_FIELD_NUMBER: _ClassVar[int]
     X_FIELD_NUMBER: _ClassVar[int]
     Y_FIELD_NUMBER: _ClassVar[int]
+    FACTS_FIELD_NUMBER: _ClassVar[int]
     kind: SlideObject.Kind
     geometry: WkbChunk
     class_name: str
@@ -234,7 +273,8 @@ class SlideObject(_message.Message):
     measurements: Measurements
     x: float
     y: float
-    def __init__(self, kind: _Optional[_Union[SlideObject.Kind, str]] = ..., geometry: _Optional[_Union[WkbChunk, _Mapping]] = ..., class_name: _Optional[str] = ..., number: _Optional[int] = ..., fixed_id: _Optional[str] = ..., measurements: _Optional[_Union[Measurements, _Mapping]] = ..., x: _Optional[float] = ..., y: _Optional[float] = ...) -> None: ...
+    facts: Facts
+    def __init__(self, kind: _Optional[_Union[SlideObject.Kind, str]] = ..., geometry: _Optional[_Union[WkbChunk, _Mapping]] = ..., class_name: _Optional[str] = ..., number: _Optional[int] = ..., fixed_id: _Optional[str] = ..., measurements: _Optional[_Union[Measurements, _Mapping]] = ..., x: _Optional[float] = ..., y: _Optional[float] = ..., facts: _Optional[_Union[Facts, _Mapping]] = ...) -> None: ...
 
 class Measurements(_message.Message):
     __slots__ = ("values", "areas", "not_scored")
@@ -262,7 +302,7 @@ class ClassArea(_message.Message):
     def __init__(self, class_name: _Optional[str] = ..., mm2: _Optional[float] = ...) -> None: ...
 
 class Summary(_message.Message):
-    __slots__ = ("object_count", "models", "measurements", "flags", "dropped_sections", "uncertain_fraction", "notices", "thumbnail_jpeg", "version", "uncertain_spot")
+    __slots__ = ("object_count", "models", "measurements", "flags", "dropped_sections", "uncertain_fraction", "notices", "thumbnail_jpeg", "version", "uncertain_spot", "microarray")
     OBJECT_COUNT_FIELD_NUMBER: _ClassVar[int]
     MODELS_FIELD_NUMBER: _ClassVar[int]
     MEASUREMENTS_FIELD_NUMBER: _ClassVar[int]
@@ -273,6 +313,7 @@ class Summary(_message.Message):
     THUMBNAIL_JPEG_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     UNCERTAIN_SPOT_FIELD_NUMBER: _ClassVar[int]
+    MICROARRAY_FIELD_NUMBER: _ClassVar[int]
     object_count: int
     models: _containers.RepeatedCompositeFieldContainer[Model]
     measurements: Measurements
@@ -283,7 +324,29 @@ class Summary(_message.Message):
     thumbnail_jpeg: bytes
     version: str
     uncertain_spot: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, object_count: _Optional[int] = ..., models: _Optional[_Iterable[_Union[Model, _Mapping]]] = ..., measurements: _Optional[_Union[Measurements, _Mapping]] = ..., flags: _Optional[_Iterable[str]] = ..., dropped_sections: _Optional[int] = ..., uncertain_fraction: _Optional[float] = ..., notices: _Optional[_Iterable[str]] = ..., thumbnail_jpeg: _Optional[bytes] = ..., version: _Optional[str] = ..., uncertain_spot: _Optional[_Iterable[float]] = ...) -> None: ...
+    microarray: Microarray
+    def __init__(self, object_count: _Optional[int] = ..., models: _Optional[_Iterable[_Union[Model, _Mapping]]] = ..., measurements: _Optional[_Union[Measurements, _Mapping]] = ..., flags: _Optional[_Iterable[str]] = ..., dropped_sections: _Optional[int] = ..., uncertain_fraction: _Optional[float] = ..., notices: _Optional[_Iterable[str]] = ..., thumbnail_jpeg: _Optional[bytes] = ..., version: _Optional[str] = ..., uncertain_spot: _Optional[_Iterable[float]] = ..., microarray: _Optional[_Union[Microarray, _Mapping]] = ...) -> None: ...
+
+class Microarray(_message.Message):
+    __slots__ = ("rows", "columns", "core_diameter_um", "places")
+    class Place(_message.Message):
+        __slots__ = ("name", "x", "y")
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        X_FIELD_NUMBER: _ClassVar[int]
+        Y_FIELD_NUMBER: _ClassVar[int]
+        name: str
+        x: float
+        y: float
+        def __init__(self, name: _Optional[str] = ..., x: _Optional[float] = ..., y: _Optional[float] = ...) -> None: ...
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    CORE_DIAMETER_UM_FIELD_NUMBER: _ClassVar[int]
+    PLACES_FIELD_NUMBER: _ClassVar[int]
+    rows: int
+    columns: int
+    core_diameter_um: float
+    places: _containers.RepeatedCompositeFieldContainer[Microarray.Place]
+    def __init__(self, rows: _Optional[int] = ..., columns: _Optional[int] = ..., core_diameter_um: _Optional[float] = ..., places: _Optional[_Iterable[_Union[Microarray.Place, _Mapping]]] = ...) -> None: ...
 
 class TrainRequest(_message.Message):
     __slots__ = ("start", "label", "pixels")

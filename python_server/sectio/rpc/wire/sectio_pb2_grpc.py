@@ -62,7 +62,7 @@ class SectioServicer:
 
     def Segment(self, request_iterator, context):
         """Serves one slide. The client sends Start and then its Shapes. The server pulls pixels, with several requests in
-        flight and Progress in between, then sends the objects, and last the Summary. Without it, the result is void.
+        flight and Progress in between, then the objects and Probabilities, and last the Summary, which makes it valid.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -9,16 +9,21 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
+import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Progress;
 import qupath.ext.sectio.client.SectioException;
 import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.sections.FolderNames;
 import qupath.ext.sectio.client.sections.SlideMeasures;
 import qupath.ext.sectio.client.sections.Tables;
 import qupath.ext.sectio.images.ProjectImage;
 import qupath.ext.sectio.images.ProjectMetadata;
+import qupath.ext.sectio.objects.Cores;
 import qupath.ext.sectio.objects.Features;
 import qupath.ext.sectio.objects.Inventory;
 import qupath.ext.sectio.objects.Measuring;
@@ -34,6 +39,7 @@ import qupath.lib.projects.ProjectImageEntry;
 public final class Export {
     private final Path folder;
     private final Tables tables = new Tables();
+    private final FolderNames folders = new FolderNames();
     private final Set<String> slideNames = new HashSet<>();
     private final List<String> exported = new ArrayList<>();
     private final List<String> notSegmented = new ArrayList<>();
@@ -70,8 +76,9 @@ public final class Export {
             throw new SectioException(Kind.INVALID_INPUT, "This image has not been segmented yet.");
         }
         var export = new Export(folder);
-        export.add(CurrentProject.entry(imageData).map(ProjectImageEntry::getImageName)
-                .orElse(imageData.getServerMetadata().getName()), imageData);
+        Optional<ProjectImageEntry<BufferedImage>> entry = CurrentProject.entry(imageData);
+        export.add(entry.map(ProjectImageEntry::getImageName).orElse(imageData.getServerMetadata().getName()),
+                entry.map(ProjectMetadata::caseId).orElse(""), imageData);
         return export.finish();
     }
 
@@ -96,34 +103,36 @@ public final class Export {
         String name = entry.getImageName();
         try (var image = new ProjectImage(project, entry)) {
             if (hasSections(image.current())) {
-                add(name, image.latest());
+                add(name, ProjectMetadata.caseId(entry), image.latest());
             } else {
                 ProjectMetadata.failure(entry)
-                        .ifPresentOrElse(reason -> fail(name, reason), () -> notSegmented.add(name));
+                        .ifPresentOrElse(reason -> fail(entry, reason), () -> notSegmented.add(name));
             }
         } catch (SectioException e) {
-            fail(name, e.getMessage());
+            fail(entry, e.getMessage());
         }
     }
 
-    private void add(String name, ImageData<BufferedImage> imageData) {
+    private void add(String name, String caseId, ImageData<BufferedImage> imageData) {
+        Map<String, String> ofCores = Cores.cases(imageData.getHierarchy());
+        UnaryOperator<String> caseOf = core -> ofCores.getOrDefault(core, caseId);
         SlideMeasures measures;
         Features features;
         synchronized (imageData.getHierarchy()) {
             measures = Measuring.update(imageData);
-            features = new Features(imageData);
+            features = new Features(imageData, measures, caseOf);
         }
-        String own = tables.nextFolder(name);
+        String own = folders.next(name);
         write(own + "/annotations.geojson", features.geoJson());
         // A project can hold two images of one name.
-        tables.add(slideNames.add(name) ? name : own + "/" + name, measures, Measuring.pixelSize(imageData),
+        tables.add(slideNames.add(name) ? name : own + "/" + name, caseOf, measures, Measuring.pixelSize(imageData),
                 Provenance.models(imageData.getHierarchy()), features.foci());
         exported.add(name);
     }
 
-    private void fail(String name, String reason) {
-        tables.addFailure(name, reason);
-        failed.add(new ProjectReport.Failure(name, reason));
+    private void fail(ProjectImageEntry<BufferedImage> entry, String reason) {
+        tables.addFailure(entry.getImageName(), ProjectMetadata.caseId(entry), reason);
+        failed.add(new ProjectReport.Failure(entry.getImageName(), reason));
     }
 
     private Report finish() {

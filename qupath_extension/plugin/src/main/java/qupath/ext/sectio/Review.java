@@ -15,7 +15,7 @@ public final class Review {
     private Review() {
     }
 
-    /** Says whether the whole image's sections and pen marks are right, so that all the rest is glass. */
+    /** Says whether the whole image's sections and marks are right, so that all the rest is glass. */
     public static void markOutlines(ImageData<BufferedImage> imageData, boolean reviewed) {
         mark(imageData, Task.TISSUE, reviewed);
     }
@@ -23,6 +23,17 @@ public final class Review {
     /** Says whether the image's class regions, predicted or drawn, are right. */
     public static void markClasses(ImageData<BufferedImage> imageData, boolean reviewed) {
         mark(imageData, Task.TUMOR, reviewed);
+    }
+
+    /** Says whether a person has been through the slide, for the worklist and for exports. */
+    public static void markSlide(ImageData<BufferedImage> imageData, boolean reviewed) {
+        Labels.setSlideReviewed(CurrentProject.require(imageData).getHierarchy(), reviewed);
+        CurrentProject.follow(imageData);
+    }
+
+    /** Takes a focus's verdict back. */
+    public static void reopen(ImageData<BufferedImage> imageData, PathObject focus) {
+        judge(imageData, focus, null);
     }
 
     /** Says that a focus is tumor. Later runs keep it. */

@@ -49,7 +49,7 @@ final class ReviewedImages implements AutoCloseable {
         }
         if (images.isEmpty()) {
             throw new SectioException(Kind.INVALID_INPUT, "No image of this project has reviewed "
-                    + (task == Task.TISSUE ? "outlines" : "tissue classes")
+                    + (task == Task.TISSUE ? "outlines" : "tissue classes, or a verdict on a focus")
                     + ". Correct a few slides, mark each as reviewed, and save it.");
         }
         return images;

@@ -16,6 +16,10 @@ import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.client.TrainResult;
 import qupath.ext.sectio.client.TrainingImage;
 import qupath.ext.sectio.client.engine.Engine;
+import qupath.ext.sectio.images.ServerPixels;
+import qupath.ext.sectio.objects.Inventory;
+import qupath.ext.sectio.objects.RunPlan;
+import qupath.ext.sectio.objects.SectionEdits;
 import qupath.ext.sectio.objects.Selection;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
@@ -61,7 +65,7 @@ public final class Sectio {
         return segmentLatest(() -> imageData, Selection.WHOLE_SLIDE);
     }
 
-    /** Segments only inside these annotations. */
+    /** Segments only inside these annotations or TMA cores. */
     public SectioResult segment(ImageData<BufferedImage> imageData, Collection<? extends PathObject> annotations) {
         return segmentLatest(() -> imageData, Selection.of(annotations));
     }
@@ -75,6 +79,14 @@ public final class Sectio {
     public SectioResult segmentSelected() {
         ImageData<BufferedImage> imageData = CurrentProject.require(QP.getCurrentImageData());
         return segment(imageData, List.copyOf(imageData.getHierarchy().getSelectionModel().getSelectedObjects()));
+    }
+
+    /** Fits the cuts of each piece on to its best, as after {@link Corrections#joinCuts}. Nothing else changes. */
+    public void align(ImageData<BufferedImage> imageData) {
+        var edits = new SectionEdits(CurrentProject.require(imageData));
+        var pixels = new ServerPixels(imageData, RunPlan.planeOf(Inventory.of(imageData.getHierarchy())));
+        edits.align(scope ->
+                ready(settings.server()).segment(pixels, options.withTumorModel("").withBlur(false), scope, monitor));
     }
 
     /** Segments every image of a project. See {@link #segmentProject(Project, List)}. */

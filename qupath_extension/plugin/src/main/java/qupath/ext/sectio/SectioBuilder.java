@@ -56,6 +56,11 @@ public final class SectioBuilder {
         return options(options.withTta(average));
     }
 
+    /** Marks what is out of focus as Blur*, which takes finer pixels. Tumor scoring always does. */
+    public SectioBuilder blur(boolean find) {
+        return options(options.withBlur(find));
+    }
+
     /** Sets all the options at once. */
     public SectioBuilder options(Options value) {
         options = value;

@@ -28,6 +28,7 @@ import qupath.lib.objects.PathObject;
 final class SlideRun {
     private static final Logger LOGGER = LoggerFactory.getLogger(Sectio.class);
     private static final int MOST_ATTEMPTS = 3;
+    private static final int MOST_NAMES = 4;
 
     private final Supplier<Server> server;
     private final Options options;
@@ -45,8 +46,9 @@ final class SlideRun {
             ImageData<BufferedImage> before = image.get();
             ServerPixels.check(before);
             RunPlan asked = RunPlan.of(before, selection, options);
-            SlideResult result = server.get()
-                    .segment(new ServerPixels(before, asked.plane()), options, asked.scope(), monitor);
+            var pixels = new ServerPixels(before, asked.plane());
+            SlideResult result = server.get().segment(pixels, options, asked.scope(), monitor);
+            pixels.requireSomethingVisible();
             ImageData<BufferedImage> imageData = image.get();
             synchronized (imageData.getHierarchy()) {
                 monitor.checkCancelled();
@@ -72,7 +74,8 @@ final class SlideRun {
     private List<String> notices(RunPlan plan, SlideResult result, ImageServerMetadata image) {
         var notices = new ArrayList<>(result.notices());
         if (!plan.kept().isEmpty()) {
-            notices.add("Kept, with your work on them: " + names(plan.kept()) + ".");
+            notices.add("Kept, with your work on them" + (plan.scope().cores().isEmpty() ? "" : " or outside the grid")
+                    + ": " + names(plan.kept()) + ".");
         }
         if (!plan.scored().isEmpty()) {
             notices.add("Kept, with their tumor scores: " + names(plan.scored()) + ".");
@@ -92,6 +95,7 @@ final class SlideRun {
     }
 
     private static String names(List<PathObject> sections) {
-        return sections.stream().map(PathObject::getDisplayedName).collect(Collectors.joining(", "));
+        return sections.stream().limit(MOST_NAMES).map(PathObject::getDisplayedName).collect(Collectors.joining(", "))
+                + (sections.size() > MOST_NAMES ? " and " + (sections.size() - MOST_NAMES) + " more" : "");
     }
 }

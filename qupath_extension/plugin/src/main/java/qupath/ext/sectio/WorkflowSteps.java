@@ -39,6 +39,9 @@ public final class WorkflowSteps {
         if (options.tta()) {
             calls.add("tta(true)");
         }
+        if (options.blur()) {
+            calls.add("blur(true)");
+        }
         if (!options.device().equals(Options.DEFAULTS.device())) {
             calls.add("device(" + quoted(options.device()) + ")");
         }

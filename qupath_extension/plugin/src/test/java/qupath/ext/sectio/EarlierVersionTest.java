@@ -7,16 +7,22 @@ import java.awt.image.BufferedImage;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import qupath.ext.sectio.client.Task;
+import qupath.ext.sectio.client.sections.Facts;
 import qupath.ext.sectio.client.sections.SlideMeasures;
 import qupath.ext.sectio.images.ProjectMetadata;
+import qupath.ext.sectio.objects.Focus;
+import qupath.ext.sectio.objects.Labels;
 import qupath.ext.sectio.objects.Measuring;
 import qupath.lib.images.servers.ImageServers;
 import qupath.lib.io.PathIO;
 import qupath.lib.objects.hierarchy.PathObjectHierarchy;
+import qupath.lib.projects.Project;
 import qupath.lib.projects.ProjectIO;
 
 /**
@@ -32,14 +38,7 @@ class EarlierVersionTest {
 
     @Test
     void aProjectOpensWholeWithItsScoreAsTheFraction() throws Exception {
-        // QuPath cannot read a project until this class has loaded.
-        Class.forName(ImageServers.class.getName());
-        try (Stream<Path> files = Files.walk(STORED)) {
-            for (Path file : files.skip(1).toList()) {
-                Files.copy(file, folder.resolve(STORED.relativize(file)));
-            }
-        }
-        var project = ProjectIO.loadProject(folder.resolve("project.qpproj").toFile(), BufferedImage.class);
+        var project = copyOf(STORED);
         var entry = project.getImageList().getFirst();
         ProjectMetadata.migrate(project);
         assertThat(entry.getMetadata()).containsEntry("Sectio tumor fraction", "0.3000")
@@ -68,6 +67,37 @@ class EarlierVersionTest {
 
         assertThat(scene.slideScores().tumorFraction()).isCloseTo(0.4 / 1.8, within(1e-6));
         assertThat(scene.slideScores().tumorScore()).isNull();
+    }
+
+    /** The first section was brushed, its foci rejected and confirmed; the second is named, and partly Ignore*. */
+    @Test
+    void aProjectOfVersion030KeepsEveryVerdictAndNumber() throws Exception {
+        var entry = copyOf(STORED.resolveSibling("project-0.3.0")).getImageList().getFirst();
+        Map<String, String> columns = Map.copyOf(entry.getMetadata());
+        var scene = new Scene(entry.readImageData());
+        var objects = List.copyOf(scene.hierarchy().getAnnotationObjects());
+
+        ProjectMetadata.write(entry, scene.imageData());
+
+        assertThat(entry.getMetadata()).containsAllEntriesOf(columns).containsEntry("Sectio tumor score", "0.3000");
+        assertThat(scene.hierarchy().getAnnotationObjects()).hasSize(9).containsAll(objects);
+        assertThat(Measuring.update(scene.imageData()).sections()).extracting(SlideMeasures.Section::facts)
+                .containsExactly(new Facts("", 1, true, List.of(), "", true, true),
+                        new Facts("Deep level", 2, true, List.of(), "", false, true));
+        scene.run();
+        assertThat(scene.foci()).extracting(Focus::verdict).containsExactly("rejected", "confirmed");
+        assertThat(Labels.isReviewed(scene.hierarchy(), Task.TISSUE)).isTrue();
+    }
+
+    private Project<BufferedImage> copyOf(Path stored) throws Exception {
+        // QuPath cannot read a project until this class has loaded.
+        Class.forName(ImageServers.class.getName());
+        try (Stream<Path> files = Files.walk(stored)) {
+            for (Path file : files.skip(1).toList()) {
+                Files.copy(file, folder.resolve(stored.relativize(file)));
+            }
+        }
+        return ProjectIO.loadProject(folder.resolve("project.qpproj").toFile(), BufferedImage.class);
     }
 
     private static void assertWhole(Scene scene) {

@@ -24,10 +24,15 @@ class ExportTest {
         Slides.brush(scene.imageData(), scene.section(1), Slides.box(10, 0, 100, 100).getGeometry());
         Review.reject(scene.imageData(), scene.focus(2), "Fat");
 
+        scene.section(2).setName("Deep");
+        Review.markSlide(scene.imageData(), true);
+
         Export.image(scene.imageData(), folder.toString());
 
         assertThat(Files.readAllLines(folder.resolve("sections.csv"))).hasSize(3)
-                .anyMatch(row -> row.startsWith("a,1,0.9000,1,0.0000,0.9000,0.0000,0.9000,"));
+                .anyMatch(row -> row.startsWith(
+                        "a,1,0.9000,1,0.0000,0.9000,0.0000,,1,yes,,yes,yes,tissue (ab); t (cd),0.9"))
+                .anyMatch(row -> row.contains(",Deep,1,no,,no,yes,"));
         assertThat(Files.readAllLines(folder.resolve("slides.csv")).get(1)).startsWith("a,ok,,2,1.9000,0.0000,1.8000,");
         assertThat(Files.readAllLines(folder.resolve("foci.csv"))).containsExactly(
                 "slide,section,focus,tumor_score,area_mm2,x,y,verdict",
@@ -40,7 +45,10 @@ class ExportTest {
         assertThat(Python.run("""
                 import pathlib, sys
                 from sectio.result.geojson import read_objects
-                print(sorted(each.class_name for each in read_objects(pathlib.Path(sys.argv[1]))))
+                objects = read_objects(pathlib.Path(sys.argv[1]))
+                assert [each.facts for each in objects if each.name == "Deep"] == [dict(name="Deep", piece=1,
+                    best=False, to_best=(0, 1, -1, 0, 0, 300), core=None, corrected=False, reviewed=True)]
+                print(sorted(each.class_name for each in objects))
                 """, annotations).replace("'", ""))
                 .isEqualTo("[Fat, Hair*, Mucosa, Mucosa, Stroma: Desmoplastic, Tissue, Tissue, Tumor]");
     }

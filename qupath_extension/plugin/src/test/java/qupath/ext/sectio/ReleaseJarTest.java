@@ -23,6 +23,7 @@ import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.support.Python;
 import qupath.ext.sectio.client.support.PythonServer;
 import qupath.ext.sectio.objects.Annotations;
+import qupath.ext.sectio.objects.Inventory;
 import qupath.ext.sectio.objects.Measuring;
 import qupath.lib.io.PathIO;
 
@@ -83,7 +84,7 @@ class ReleaseJarTest {
         assertThat(log).contains("4 segmented, 0 already done, 1 failed.", "broken.tif: QuPath cannot open");
         for (var entry : Slides.reopen(project).getImageList()) {
             boolean broken = entry.getImageName().equals("broken.tif");
-            assertThat(entry.readImageData().getHierarchy().getAnnotationObjects()).hasSize(broken ? 0 : 4);
+            assertThat(Inventory.of(entry.readImageData().getHierarchy()).sections()).hasSize(broken ? 0 : 3);
             assertThat(entry.getMetadata().get("Sectio status")).startsWith(broken ? "failed: " : "ok");
         }
         try (Stream<Path> files = Files.walk(folder)) {

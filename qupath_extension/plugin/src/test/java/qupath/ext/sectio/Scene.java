@@ -1,18 +1,23 @@
 package qupath.ext.sectio;
 
 import java.awt.image.BufferedImage;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import javax.imageio.ImageIO;
 import org.locationtech.jts.geom.Geometry;
 import qupath.ext.sectio.client.Model;
 import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.Scope;
 import qupath.ext.sectio.client.SlideResult;
 import qupath.ext.sectio.client.Task;
+import qupath.ext.sectio.client.sections.Facts;
 import qupath.ext.sectio.client.sections.Measures;
 import qupath.ext.sectio.client.sections.Shapes;
 import qupath.ext.sectio.objects.Focus;
@@ -31,6 +36,7 @@ import qupath.lib.objects.hierarchy.PathObjectHierarchy;
  *
  * <p>The first, from x = 0 to 100, has Focus 1 (0.9) up to x = 20, Focus 2 (0.3) from x = 90, and Mucosa between.
  * The second, from x = 200 to 300, is Mucosa, but for a tenth of Stroma: Desmoplastic and a tenth under Hair*.
+ * They are cuts through one piece, the second turned clockwise by a quarter. The heat map is hot under Focus 1.
  */
 public record Scene(ImageData<BufferedImage> imageData) {
     public static final Options SCORING = Options.DEFAULTS.withTumorModel("colorectal");
@@ -66,8 +72,22 @@ public record Scene(ImageData<BufferedImage> imageData) {
                         "Mucosa", strip(20, 90)), List.of(focus(1, 0, 20, 0.9), focus(2, 90, 100, 0.3))),
                 section(plan, 200, Map.of("Mucosa", strip(200, 280), DESMOPLASTIC, strip(280, 290)), List.of()));
         Map<String, Geometry> marks = Map.of("Pen*", Shapes.union(List.of()), "Hair*", strip(290, 300));
-        ResultWriter.write(imageData, plan, options,
-                new SlideResult(sections, marks, models, Measures.NONE, List.of("dim"), 0, List.of()));
+        ResultWriter.write(imageData, plan, options, new SlideResult(sections, marks, models, Measures.NONE,
+                List.of("dim"), 0, List.of(), Optional.empty(),
+                Optional.of(heatMap(0, 2)).filter(map -> plan.scoresTumor())));
+    }
+
+    /** Returns a map of 10 px cells in which these columns are certain. */
+    public static SlideResult.Probabilities heatMap(int left, int right) {
+        var picture = new BufferedImage(40, 20, BufferedImage.TYPE_BYTE_GRAY);
+        picture.createGraphics().fillRect(left, 0, right - left, 10);
+        var png = new ByteArrayOutputStream();
+        try {
+            ImageIO.write(picture, "png", png);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+        return new SlideResult.Probabilities(png.toByteArray(), 100);
     }
 
     public PathObjectHierarchy hierarchy() {
@@ -111,17 +131,21 @@ public record Scene(ImageData<BufferedImage> imageData) {
         Geometry outline = strip(left, left + 100);
         Optional<String> id = plan.scope().fixed().stream().filter(fixed -> fixed.geometry().intersects(outline))
                 .map(Scope.FixedSection::id).findFirst();
+        var facts = new Facts(
+                "", 1, left == 0, left == 0 ? List.of() : List.of(0.0, 1.0, -1.0, 0.0, 0.0, 300.0), "", false, false);
         double hairMm2 = left == 0 ? 0 : 0.1;
         var values = new HashMap<>(
                 Map.of("area_mm2", 1.0, "fragments", 1.0, "pen_area_mm2", 0.0, "usable_area_mm2", 1 - hairMm2));
         var areas = new LinkedHashMap<>(Map.of("Hair*", hairMm2));
         if (!plan.scoresTumor()) {
-            return new SlideResult.Section(1, outline, id, new Measures(values, areas, null), Map.of(), List.of());
+            return new SlideResult.Section(
+                    1, outline, id, facts, new Measures(values, areas, null), Map.of(), List.of());
         }
         List.of("Tumor", "Mucosa", DESMOPLASTIC).forEach(
                 name -> areas.put(name, regions.containsKey(name) ? regions.get(name).getArea() / 1e4 : 0));
         values.putAll(
                 Map.of("tumor_score", left == 0 ? 0.9 : 0, "largest_focus_mm2", left == 0 ? 0.2 : 0, "cut_off", 0.5));
-        return new SlideResult.Section(1, outline, id, new Measures(values, areas, "").withShares(), regions, foci);
+        return new SlideResult.Section(
+                1, outline, id, facts, new Measures(values, areas, "").withShares(), regions, foci);
     }
 }

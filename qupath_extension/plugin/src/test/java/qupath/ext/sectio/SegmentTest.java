@@ -42,7 +42,7 @@ class SegmentTest {
                 .isCloseTo(Math.PI * 1.7 * 1.35, withinPercentage(10));
         assertThat(result.measures().sections().get(1).penAreaMm2()).isPositive();
         assertThat(result.pen()).extracting(PathObject::getClassification).containsExactly("Pen*");
-        assertThat(imageData.getHierarchy().getAnnotationObjects()).hasSize(4);
+        assertThat(imageData.getHierarchy().getAnnotationObjects()).hasSize(3 + result.marks().size());
         assertThat(result.tumorScore()).isNull();
     }
 
@@ -89,7 +89,8 @@ class SegmentTest {
     @Test
     void cancelChangesNothing() throws IOException {
         var imageData = Slides.demo();
-        List<PathObject> before = Slides.sectio().build().segment(imageData).sections();
+        Slides.sectio().build().segment(imageData);
+        var before = List.copyOf(imageData.getHierarchy().getAnnotationObjects());
         imageData.setChanged(false);
         Sectio cancelling = Slides.sectio().monitor(progress -> Thread.currentThread().interrupt()).build();
 
@@ -97,7 +98,7 @@ class SegmentTest {
 
         assertThat(Thread.interrupted()).isTrue();
         assertThat(imageData.isChanged()).isFalse();
-        assertThat(imageData.getHierarchy().getAnnotationObjects()).containsAll(before).hasSize(4);
+        assertThat(imageData.getHierarchy().getAnnotationObjects()).containsExactlyInAnyOrderElementsOf(before);
     }
 
     @Test
@@ -138,6 +139,13 @@ class SegmentTest {
         assertThat(deep.isRGB()).isFalse();
         assertThat(result.tissueAreaMm2())
                 .isCloseTo(Slides.sectio().build().segment(Slides.demo()).tissueAreaMm2(), withinPercentage(0.5));
+    }
+
+    @Test
+    void aWhollyTransparentImageIsNotTakenForGlass() {
+        assertFails(Kind.INVALID_INPUT, () -> Slides.sectio().build()
+                .segment(Slides.withPixelSize(picture(BufferedImage.TYPE_INT_ARGB), 8)))
+                .hasMessageContaining("transparent");
     }
 
     private static ImageData<BufferedImage> picture(int type) {

@@ -14,15 +14,16 @@ import java.util.Objects;
  * @param minSectionMm2 smaller sections are dropped, and counted
  * @param tta whether the tumor network averages over the eight flips and quarter turns
  * @param sections what a section is, one of {@link #SECTION_MODES}
+ * @param blur whether to mark what is out of focus; tumor scoring always does
  */
 public record Options(String model, String tumorModel, String device, boolean keepPen, double minSectionMm2,
-        boolean tta, String sections) {
+        boolean tta, String sections, boolean blur) {
 
     /** What the model tells apart, each connected piece, or all the tissue. */
     public static final List<String> SECTION_MODES = List.of("auto", "pieces", "one");
 
     /** The same defaults as the command line's. */
-    public static final Options DEFAULTS = new Options("tissue", "", "auto", false, 0.05, false, "auto");
+    public static final Options DEFAULTS = new Options("tissue", "", "auto", false, 0.05, false, "auto", false);
 
     /** Takes null for an empty name, and refuses a smallest section that is negative or not finite. */
     public Options {
@@ -41,30 +42,34 @@ public record Options(String model, String tumorModel, String device, boolean ke
     }
 
     public Options withModel(String value) {
-        return new Options(value, tumorModel, device, keepPen, minSectionMm2, tta, sections);
+        return new Options(value, tumorModel, device, keepPen, minSectionMm2, tta, sections, blur);
     }
 
     public Options withTumorModel(String value) {
-        return new Options(model, value, device, keepPen, minSectionMm2, tta, sections);
+        return new Options(model, value, device, keepPen, minSectionMm2, tta, sections, blur);
     }
 
     public Options withDevice(String value) {
-        return new Options(model, tumorModel, value, keepPen, minSectionMm2, tta, sections);
+        return new Options(model, tumorModel, value, keepPen, minSectionMm2, tta, sections, blur);
     }
 
     public Options withKeepPen(boolean value) {
-        return new Options(model, tumorModel, device, value, minSectionMm2, tta, sections);
+        return new Options(model, tumorModel, device, value, minSectionMm2, tta, sections, blur);
     }
 
     public Options withMinSectionMm2(double value) {
-        return new Options(model, tumorModel, device, keepPen, value, tta, sections);
+        return new Options(model, tumorModel, device, keepPen, value, tta, sections, blur);
     }
 
     public Options withTta(boolean value) {
-        return new Options(model, tumorModel, device, keepPen, minSectionMm2, value, sections);
+        return new Options(model, tumorModel, device, keepPen, minSectionMm2, value, sections, blur);
     }
 
     public Options withSections(String value) {
-        return new Options(model, tumorModel, device, keepPen, minSectionMm2, tta, value);
+        return new Options(model, tumorModel, device, keepPen, minSectionMm2, tta, value, blur);
+    }
+
+    public Options withBlur(boolean value) {
+        return new Options(model, tumorModel, device, keepPen, minSectionMm2, tta, sections, value);
     }
 }

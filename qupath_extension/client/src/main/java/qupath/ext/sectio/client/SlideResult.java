@@ -4,6 +4,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.locationtech.jts.geom.Geometry;
+import qupath.ext.sectio.client.sections.Facts;
 import qupath.ext.sectio.client.sections.Measures;
 
 /**
@@ -15,6 +16,7 @@ import qupath.ext.sectio.client.sections.Measures;
  * @param flags why the slide needs a look, by their keys in the table
  * @param droppedSections how many were smaller than {@link Options#minSectionMm2}
  * @param notices what the user should know about this run, such as a fallback to the CPU
+ * @param heatMap the probability of Tumor, if that was scored
  */
 public record SlideResult(
         List<Section> sections,
@@ -23,7 +25,9 @@ public record SlideResult(
         Measures measures,
         List<String> flags,
         int droppedSections,
-        List<String> notices) {
+        List<String> notices,
+        Optional<Microarray> microarray,
+        Optional<Probabilities> heatMap) {
 
     /**
      * One cut through one piece of tissue, with all its fragments.
@@ -32,7 +36,7 @@ public record SlideResult(
      * @param fixedId the id from the {@link Scope}, if the caller supplied this outline
      * @param regions the tissue classes inside it, if tumor was scored; Tumor's is the union of the foci
      */
-    public record Section(int number, Geometry geometry, Optional<String> fixedId, Measures measures,
+    public record Section(int number, Geometry geometry, Optional<String> fixedId, Facts facts, Measures measures,
             Map<String, Geometry> regions, List<Focus> foci) {
     }
 
@@ -43,5 +47,21 @@ public record SlideResult(
      * @param x with {@code y}, its most suspicious point
      */
     public record Focus(int number, Geometry geometry, Measures measures, double x, double y) {
+    }
+
+    /**
+     * The grid of a tissue microarray.
+     *
+     * @param places row by row, those of missing cores too; none if the grid is unclear, or the user's own
+     */
+    public record Microarray(int columns, double coreDiameterUm, List<Place> places) {
+    }
+
+    /** A core's name and centre. */
+    public record Place(String name, double x, double y) {
+    }
+
+    /** A grey PNG, in 255ths, that starts at the image's top left corner. */
+    public record Probabilities(byte[] png, double umPerPx) {
     }
 }

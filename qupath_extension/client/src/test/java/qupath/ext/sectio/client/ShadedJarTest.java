@@ -14,6 +14,7 @@ import org.locationtech.jts.geom.Envelope;
 import org.locationtech.jts.geom.Geometry;
 import org.locationtech.jts.geom.GeometryFactory;
 import qupath.ext.sectio.client.rpc.RemoteServer;
+import qupath.ext.sectio.client.sections.Facts;
 import qupath.ext.sectio.client.support.Pictures;
 import qupath.ext.sectio.client.support.PythonServer;
 
@@ -54,9 +55,10 @@ class ShadedJarTest {
 
         public static String run(int port) {
             Server server = RemoteServer.connect("localhost:" + port, PythonServer.TOKEN, null);
-            var square = new Scope.FixedSection("a", new GeometryFactory().toGeometry(new Envelope(0, 100, 0, 100)));
+            var square = new Scope.FixedSection(
+                    "a", new GeometryFactory().toGeometry(new Envelope(0, 100, 0, 100)), Facts.NONE);
             SlideResult.Section section = server
-                    .segment(Pictures.glass(), Options.DEFAULTS, new Scope(List.of(), List.of(square), List.of()),
+                    .segment(Pictures.glass(), Options.DEFAULTS, new Scope(List.of(), List.of(square)),
                     Monitor.SILENT)
                     .sections().stream().filter(each -> each.fixedId().isPresent()).findFirst().orElseThrow();
             return server.describe(Monitor.SILENT).version() + " " + section.geometry().getArea();

@@ -68,9 +68,13 @@ public final class ProjectImage implements AutoCloseable {
         if (hadUnsavedChanges) {
             return false;
         }
+        save(entry, latest);
+        return true;
+    }
+
+    public static void save(ProjectImageEntry<BufferedImage> entry, ImageData<BufferedImage> imageData) {
         try {
-            entry.saveImageData(latest);
-            return true;
+            entry.saveImageData(imageData);
         } catch (IOException e) {
             throw new SectioException(Kind.INVALID_INPUT, "The image's data could not be saved (" + e + ").", e);
         }

@@ -1,5 +1,6 @@
 package qupath.ext.sectio.images;
 
+import com.google.common.primitives.Doubles;
 import com.google.gson.Gson;
 import java.awt.image.BufferedImage;
 import java.io.IOException;
@@ -9,6 +10,8 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
+import java.util.function.Function;
+import java.util.function.UnaryOperator;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -31,12 +34,33 @@ public final class ProjectMetadata {
     private static final String CLASSES = "Sectio further classes";
     private static final String MODELS = "Sectio models";
     private static final String REVIEWED = "Sectio reviewed";
+    private static final String SLIDE_REVIEWED = "Sectio slide reviewed";
+    private static final String VERDICTS = "Sectio verdicts";
     private static final String PREFIX = "Sectio ";
     private static final String FAILED = "failed: ";
     private static final String TUMOR_SCORE = column(Table.label(Table.TUMOR_SCORE));
     private static final Pattern CASE_KEY = Pattern.compile("(?i)\\s*(case|patient)[ _-]*(id|number)?\\s*");
 
+    /**
+     * What the worklist shows of an image. A number is null where there is none.
+     *
+     * @param flags their labels, or why the last run failed
+     * @param verdicts as in "2 of 5", or "" if there are no foci
+     */
+    public record Summary(ProjectImageEntry<BufferedImage> entry, String caseId, Double sections, Double usableMm2,
+            Double score, String flags, String verdicts, boolean reviewed) {
+    }
+
     private ProjectMetadata() {
+    }
+
+    public static synchronized Summary summary(ProjectImageEntry<BufferedImage> entry) {
+        UnaryOperator<String> text = key -> entry.getMetadata().getOrDefault(key, "");
+        Function<String, Double> number = text.andThen(Doubles::tryParse);
+        return new Summary(entry, caseId(entry), number.apply(SECTIONS),
+                number.apply(column(Table.label(Table.USABLE_AREA))), number.apply(TUMOR_SCORE),
+                text.apply(failure(entry).isPresent() ? STATUS : FLAGS), text.apply(VERDICTS),
+                text.apply(SLIDE_REVIEWED).equals("yes"));
     }
 
     /**
@@ -85,8 +109,10 @@ public final class ProjectMetadata {
         return ownColumns(entry).anyMatch(entry.getMetadata()::containsKey);
     }
 
+    /** Returns whether training can learn from the image. */
     public static boolean isReviewed(ProjectImageEntry<BufferedImage> entry, Task task) {
-        return entry.getMetadata().getOrDefault(REVIEWED, "").contains(reviewedName(task));
+        return entry.getMetadata().getOrDefault(REVIEWED, "").contains(reviewedName(task))
+                || task == Task.TUMOR && !entry.getMetadata().getOrDefault(VERDICTS, "0").startsWith("0");
     }
 
     /** Returns the user's "Case" or "Patient" value, or "" if there is none. */
@@ -109,6 +135,9 @@ public final class ProjectMetadata {
         var columns = new LinkedHashMap<String, String>();
         columns.put(REVIEWED, state.reviewed().stream().sorted().map(ProjectMetadata::reviewedName)
                 .collect(Collectors.joining(", ")));
+        columns.put(SLIDE_REVIEWED, state.isSlideReviewed() ? "yes" : "");
+        long judged = state.foci().stream().filter(focus -> focus.verdict() != null).count();
+        columns.put(VERDICTS, state.foci().isEmpty() ? "" : judged + " of " + state.foci().size());
         state.measures().ifPresent(measures -> {
             columns.put(STATUS, measures.status());
             columns.put(SECTIONS, Integer.toString(measures.sections().size()));
@@ -130,8 +159,8 @@ public final class ProjectMetadata {
         String[] further = new Gson().fromJson(entry.getMetadata().getOrDefault(CLASSES, "[]"), String[].class);
         Stream<String> labels = Stream.concat(Table.measurements(Level.SLIDE).stream().map(Table.Measurement::label),
                 Stream.concat(Table.classes().stream(), Stream.of(further)).map(Table::areaLabel));
-        return Stream.concat(
-                Stream.of(STATUS, SECTIONS, MODELS, REVIEWED, FLAGS, CLASSES), labels.map(ProjectMetadata::column));
+        return Stream.concat(Stream.of(STATUS, SECTIONS, MODELS, REVIEWED, SLIDE_REVIEWED, VERDICTS, FLAGS, CLASSES),
+                labels.map(ProjectMetadata::column));
     }
 
     private static String column(String label) {

@@ -7,6 +7,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.IntStream;
 import qupath.ext.sectio.client.PixelSource;
 import qupath.ext.sectio.client.PixelSource.ImageInfo;
 import qupath.ext.sectio.client.PixelSource.Region;
@@ -28,6 +29,8 @@ public final class ServerPixels implements PixelSource {
     private final ImageServer<BufferedImage> server;
     private final ImagePlane plane;
     private final PixelSize pixel;
+    private volatile boolean sawTransparent;
+    private volatile boolean sawVisible;
 
     public ServerPixels(ImageData<BufferedImage> imageData, ImagePlane plane) {
         check(imageData);
@@ -70,7 +73,25 @@ public final class ServerPixels implements PixelSource {
         // Left in QuPath's cache, a slide's tiles would push out the viewer's, and make the heap grow by gigabytes.
         Optional.ofNullable(ImageServerProvider.getCache(BufferedImage.class))
                 .ifPresent(cache -> usedOnce.forEach(cache::remove));
+        if (image != null && !sawVisible) {
+            Raster alpha = server.isRGB() ? image.getAlphaRaster() : null;
+            // As for a file, an alpha of 1 is none.
+            if (alpha == null || IntStream.of(alpha.getPixels(0, 0, alpha.getWidth(), alpha.getHeight(), (int[]) null))
+                    .anyMatch(opacity -> opacity > 1)) {
+                sawVisible = true;
+            } else {
+                sawTransparent = true;
+            }
+        }
         return image == null || server.isRGB() || isSixteenBit() ? image : fromChannels(image.getRaster());
+    }
+
+    /** Refuses an image of which all that was read is transparent, so that it does not pass for empty glass. */
+    public void requireSomethingVisible() {
+        if (sawTransparent && !sawVisible) {
+            throw new SectioException(Kind.INVALID_INPUT,
+                    "The image is wholly transparent. Save it without its alpha channel, and open it again.");
+        }
     }
 
     /** QuPath's default spares one core, which on two would idle while the engine waits for the overview. */

@@ -81,8 +81,8 @@ public final class Annotations {
     }
 
     /**
-     * Keeps regions and marks beside the sections from now on, and not under them, where Resolve hierarchy puts them.
-     * QuPath's cell detection deletes all children of the annotation that it runs in.
+     * Keeps regions and marks beside the sections from now on, and all of them beside the TMA cores. Resolve hierarchy
+     * nests them, and QuPath's cell detection deletes all children of the object that it runs in.
      */
     static void keepOutOfSections(PathObjectHierarchy hierarchy) {
         lift(hierarchy);
@@ -93,13 +93,17 @@ public final class Annotations {
 
     private static boolean lift(PathObjectHierarchy hierarchy) {
         Inventory inventory = Inventory.of(hierarchy);
-        List<PathObject> nested = Stream.concat(inventory.marks().stream(), inventory.regions().stream())
-                .filter(object -> PathObjectTools.getAncestorList(object).stream().anyMatch(above -> above != object
-                        && inventory.sections().contains(above)
-                        && (Tags.isSectios(object) || Stored.isScored(above) || inventory.marks().contains(object))))
+        List<PathObject> nested = Stream.of(inventory.sections(), inventory.marks(), inventory.regions())
+                .flatMap(List::stream).filter(object -> PathObjectTools.getAncestorList(object).stream().anyMatch(
+                        above -> above.isTMACore() || above != object && isInTheWay(object, above, inventory)))
                 .toList();
         nested.forEach(hierarchy.getRootObject()::addChildObject);
         return !nested.isEmpty();
+    }
+
+    private static boolean isInTheWay(PathObject object, PathObject above, Inventory inventory) {
+        return above.isAnnotation() && inventory.sections().contains(above) && !inventory.sections().contains(object)
+                && (Tags.isSectios(object) || Stored.isScored(above) || inventory.marks().contains(object));
     }
 
     static ROI roi(Geometry geometry, ImagePlane plane) {

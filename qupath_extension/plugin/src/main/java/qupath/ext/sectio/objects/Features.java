@@ -9,12 +9,15 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.UUID;
+import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import org.locationtech.jts.geom.Coordinate;
 import org.locationtech.jts.geom.Geometry;
+import qupath.ext.sectio.client.sections.Facts;
 import qupath.ext.sectio.client.sections.Measures;
 import qupath.ext.sectio.client.sections.PixelSize;
 import qupath.ext.sectio.client.sections.Shapes;
+import qupath.ext.sectio.client.sections.SlideMeasures;
 import qupath.ext.sectio.client.sections.Table;
 import qupath.ext.sectio.client.sections.Tables.FocusRow;
 import qupath.lib.images.ImageData;
@@ -31,12 +34,18 @@ public final class Features {
     private final Set<UUID> ids = new HashSet<>();
 
     /** Takes each section with its regions, then the marks, then the user's other annotations. */
-    public Features(ImageData<BufferedImage> imageData) {
+    public Features(ImageData<BufferedImage> imageData, SlideMeasures measures, UnaryOperator<String> caseOf) {
         pixel = Measuring.pixelSize(imageData);
         inventory = Inventory.of(imageData.getHierarchy());
         var rest = new LinkedHashSet<>(inventory.all());
-        for (PathObject section : inventory.sections()) {
-            add(section, inventory.outline(section), Tags.SECTION).setPathClass(Annotations.pathClass(Table.TISSUE));
+        for (int index = 0; index < inventory.sections().size(); index++) {
+            PathObject section = inventory.sections().get(index);
+            Facts facts = measures.sections().get(index).facts();
+            PathObject feature = add(section, inventory.outline(section), Tags.SECTION);
+            feature.setPathClass(Annotations.pathClass(Table.TISSUE));
+            feature.setName(facts.name().isEmpty() ? "Section " + Tags.number(section) : facts.name());
+            Tags.set(feature, Tags.REVIEWED, facts.reviewed());
+            Tags.put(feature, Tags.CASE, caseOf.apply(facts.core()));
             rest.remove(section);
             new SectionMeasuring(section, inventory, pixel).pieces().forEach((region, piece) -> {
                 addRegion(region, piece, Tags.number(section));

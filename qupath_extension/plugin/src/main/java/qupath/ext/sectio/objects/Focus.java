@@ -2,6 +2,7 @@ package qupath.ext.sectio.objects;
 
 import java.util.Comparator;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Stream;
 import org.locationtech.jts.geom.Coordinate;
@@ -40,8 +41,9 @@ public record Focus(PathObject object, int number, double score, String verdict)
         return foci.stream().filter(focus -> !focus.isRejected()).max(Comparator.comparingDouble(Focus::score));
     }
 
-    /** Gives a focus a class, and with it a verdict: confirmed for Tumor, and rejected for any other. */
-    public static void judge(PathObjectHierarchy hierarchy, PathObject object, String className) {
+    /** Gives a focus a class, and with it a verdict: confirmed for Tumor, rejected for any other, and none for null. */
+    public static void judge(PathObjectHierarchy hierarchy, PathObject object, String verdictsClass) {
+        String className = Objects.requireNonNullElse(verdictsClass, Table.TUMOR);
         synchronized (hierarchy) {
             Inventory inventory = Inventory.of(hierarchy);
             if (all(inventory).stream().noneMatch(focus -> focus.object == object)) {
@@ -50,7 +52,8 @@ public record Focus(PathObject object, int number, double score, String verdict)
             if (!inventory.className(object).equals(className)) {
                 object.setPathClass(Annotations.pathClass(className));
             }
-            Tags.put(object, Tags.VERDICT, className.equals(Table.TUMOR) ? CONFIRMED : REJECTED);
+            Tags.put(object, Tags.VERDICT,
+                    verdictsClass == null ? null : className.equals(Table.TUMOR) ? CONFIRMED : REJECTED);
         }
     }
 

@@ -19,6 +19,7 @@ import qupath.lib.objects.hierarchy.PathObjectHierarchy;
  *
  * @param sections in the order of {@code measures.sections()}
  * @param measures empty if the image has not been segmented
+ * @param reviewed what is marked as right, for training
  */
 public record ImageState(
         List<PathObject> sections,
@@ -26,9 +27,12 @@ public record ImageState(
         Optional<SlideMeasures> measures,
         List<String> models,
         boolean hasClasses,
-        Set<Task> reviewed) {
-    public static final ImageState NONE =
-            new ImageState(List.of(), List.of(), Optional.empty(), List.of(), false, Set.of());
+        Set<Task> reviewed,
+        boolean isSlideReviewed,
+        boolean canMakeGrid,
+        Optional<HeatMap> heatMap) {
+    public static final ImageState NONE = new ImageState(
+            List.of(), List.of(), Optional.empty(), List.of(), false, Set.of(), false, false, Optional.empty());
 
     /** Brings the measurements up to date, but only in an image that Sectio has worked on. */
     public static ImageState of(ImageData<BufferedImage> imageData) {
@@ -37,16 +41,23 @@ public record ImageState(
             Optional<SlideMeasures> measures = Measuring.isMeasurable(imageData)
                     ? Optional.of(Measuring.update(imageData)) : Optional.empty();
             Inventory inventory = Inventory.of(hierarchy);
+            List<String> models = Provenance.models(hierarchy);
             return new ImageState(measures.isPresent() ? inventory.sections() : List.of(),
                     measures.isPresent() ? Focus.all(inventory) : List.of(), measures,
-                    Provenance.models(hierarchy), Labels.hasClasses(hierarchy),
+                    models, Labels.hasClasses(hierarchy),
                     Stream.of(Task.values()).filter(task -> Labels.isReviewed(hierarchy, task))
-                            .collect(Collectors.toSet()));
+                            .collect(Collectors.toSet()),
+                    Tags.is(hierarchy.getRootObject(), Tags.SLIDE_REVIEWED), Cores.canMakeGrid(imageData, inventory),
+                    HeatMap.of(imageData, models));
         }
     }
 
     public Optional<Measures> tumor() {
         return measures.flatMap(SlideMeasures::tumor);
+    }
+
+    public boolean hasSerialCuts() {
+        return measures.filter(found -> found.pieces() < sections.size()).isPresent();
     }
 
     /** Returns a section that Sectio did not make and that has several fragments, as a thresholder's does. */

@@ -30,6 +30,14 @@ public final class Labels {
         }
     }
 
+    /** Says whether a person has been through the slide. That makes nothing a label. */
+    public static void setSlideReviewed(PathObjectHierarchy hierarchy, boolean reviewed) {
+        synchronized (hierarchy) {
+            Tags.set(hierarchy.getRootObject(), Tags.SLIDE_REVIEWED, reviewed);
+            hierarchy.fireHierarchyChangedEvent(Labels.class);
+        }
+    }
+
     /** Returns whether the image was marked, and no prediction has been added to it since. */
     public static boolean isReviewed(PathObjectHierarchy hierarchy, Task task) {
         return hierarchy.getRootObject().getMetadata().containsKey(key(task))
@@ -42,23 +50,29 @@ public final class Labels {
         return !classAnnotations(Inventory.of(hierarchy)).isEmpty();
     }
 
-    /** Returns what to learn from, or nothing if the image is not reviewed. */
+    /** Returns what to learn from, or nothing. Of an image that is not reviewed, only the verdicts count. */
     public static Optional<List<Label>> of(PathObjectHierarchy hierarchy, Task task) {
         synchronized (hierarchy) {
-            if (!isReviewed(hierarchy, task)) {
+            Inventory inventory = Inventory.of(hierarchy);
+            boolean isReviewed = isReviewed(hierarchy, task);
+            List<PathObject> judged = Focus.all(inventory).stream()
+                    .filter(focus -> task == Task.TUMOR && focus.verdict() != null).map(Focus::object).toList();
+            if (!isReviewed && judged.isEmpty()) {
                 return Optional.empty();
             }
-            Inventory inventory = Inventory.of(hierarchy);
             var labels = new ArrayList<Label>();
             if (task == Task.TISSUE) {
                 inventory.sections()
                         .forEach(section -> labels.add(new Label(Table.TISSUE, inventory.outline(section))));
             } else {
                 var byClass = new LinkedHashMap<String, List<Geometry>>();
-                Pieces.of(classAnnotations(inventory), null, "").forEach((region, piece) ->
-                        byClass.computeIfAbsent(inventory.className(region), name -> new ArrayList<>()).add(piece));
-                // Of a focus that was only rejected, nobody has said what it is.
-                byClass.keySet().removeIf(name -> name.isEmpty() || name.equals(Focus.OTHER) || Table.isMark(name));
+                Claims.of(classAnnotations(inventory), null, "").forEach((region, piece) -> {
+                    if (isReviewed || judged.contains(region)) {
+                        byClass.computeIfAbsent(inventory.className(region), name -> new ArrayList<>()).add(piece);
+                    }
+                });
+                // Other, the class of a focus that was only rejected, teaches "anything but Tumor".
+                byClass.keySet().removeIf(name -> name.isEmpty() || Table.isMark(name));
                 byClass.forEach((name, pieces) -> labels.add(new Label(name, Shapes.union(pieces))));
             }
             // A section that the user set aside is glass. What else is marked is neither tissue nor glass.
@@ -77,17 +91,18 @@ public final class Labels {
     private static List<PathObject> classAnnotations(Inventory inventory) {
         Stream<PathObject> own = inventory.all().stream().filter(object -> !Tags.isSectios(object)
                 && object.getPathClass() != null && !PathClassTools.isIgnoredClass(object.getPathClass())
-                && !inventory.sections().contains(object));
+                && !inventory.sections().contains(object) && !inventory.className(object).equals(Focus.OTHER));
         return Stream.concat(inventory.regions().stream(), own).distinct().toList();
     }
 
-    private static Stream<PathObject> predictions(Inventory inventory, Task task) {
+    static Stream<PathObject> predictions(Inventory inventory, Task task) {
         Stream<PathObject> objects = task == Task.TUMOR ? inventory.regions().stream()
-                : Stream.concat(inventory.sections().stream(), inventory.marks(Table.PEN).stream());
+                : Stream.concat(inventory.sections().stream(), inventory.marks().stream()
+                        .filter(mark -> Tags.markMadeAs(mark) != null && !Tags.markMadeAs(mark).equals(Table.BLUR)));
         return objects.filter(Tags::isSectios);
     }
 
-    private static String key(Task task) {
+    static String key(Task task) {
         return Tags.REVIEWED + "." + task.name().toLowerCase(Locale.ROOT);
     }
 }

@@ -10,6 +10,7 @@ import java.util.Optional;
 import java.util.stream.Stream;
 import qupath.ext.sectio.client.SectioException;
 import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.sections.Facts;
 import qupath.ext.sectio.client.sections.Measures;
 import qupath.ext.sectio.client.sections.PixelSize;
 import qupath.ext.sectio.client.sections.SlideMeasures;
@@ -26,11 +27,13 @@ public final class Measuring {
     private final PathObject root;
     private final Inventory inventory;
     private final PixelSize pixel;
+    private final Cores cores;
 
     private Measuring(ImageData<BufferedImage> imageData) {
         root = imageData.getHierarchy().getRootObject();
         inventory = Inventory.of(imageData.getHierarchy());
         pixel = pixelSize(imageData);
+        cores = new Cores(imageData.getHierarchy());
     }
 
     /** Updates what is out of date, and returns the numbers. It fires no event, so it adds no step to Undo. */
@@ -61,10 +64,19 @@ public final class Measuring {
     private SlideMeasures update() {
         Stored.adopt(root, inventory);
         Numbering.fillInSections(inventory);
-        List<SlideMeasures.Section> sections = inventory.sections().stream()
-                .map(section -> new SlideMeasures.Section(
-                        Tags.number(section), new SectionMeasuring(section, inventory, pixel).update()))
-                .sorted(Comparator.comparingInt(SlideMeasures.Section::number)).toList();
+        List<PathObject> objects = inventory.sections().stream().sorted(Comparator.comparingInt(Tags::number)).toList();
+        var measured = new HashMap<PathObject, Measures>();
+        for (PathObject section : objects) {
+            measured.put(section, new SectionMeasuring(section, inventory, pixel).update());
+            Cores.setName(section, cores.exist() ? cores.nameOf(section) : Cores.name(section));
+        }
+        boolean isArray = cores.exist() || Tags.is(root, Tags.MICROARRAY)
+                || objects.stream().anyMatch(section -> !Cores.name(section).isEmpty());
+        Cuts.settle(objects, section -> measured.get(section).values().get(Table.USABLE_AREA), isArray);
+        List<SlideMeasures.Section> sections = objects.stream()
+                .map(each -> new SlideMeasures.Section(Tags.number(each), facts(each), measured.get(each))).toList();
+        cores.measure(sections, objects);
+
         List<Focus> foci = Focus.all(inventory);
         Numbering.fillInFoci(inventory, foci);
         Stream.concat(Stream.concat(inventory.marks().stream(), inventory.regions().stream()).filter(Tags::isSectios),
@@ -74,12 +86,28 @@ public final class Measuring {
 
         List<String> flags = Stream.ofNullable(root.getMetadata().get(Tags.FLAGS))
                 .flatMap(keys -> Stream.of(keys.split(" "))).toList();
-        SlideMeasures measures = SlideMeasures.of(sections, slidesOwn(sections), flags);
+        SlideMeasures measures =
+                SlideMeasures.of(sections, slidesOwn(sections, isArray), flags, isArray, Provenance.keepsPen(root));
         Stored.write(root, Level.SLIDE, measures.total());
         return measures;
     }
 
-    private Measures slidesOwn(List<SlideMeasures.Section> sections) {
+    private Facts facts(PathObject section) {
+        if (Tags.isSectios(section) && !section.getMetadata().containsKey(Tags.AS_MADE)) {
+            // An import says itself whether it was corrected, until it is edited here.
+            String checksum = Tags.checksum(List.of(section));
+            if (!section.getMetadata().computeIfAbsent(Tags.AS_IMPORTED, key -> checksum).equals(checksum)) {
+                Tags.set(section, Tags.CORRECTED, true);
+            }
+        } else {
+            Tags.set(section, Tags.CORRECTED, Tags.isRedrawn(section));
+        }
+        return new Facts(Tags.hasDefaultName(section) ? "" : section.getName(), Cuts.piece(section),
+                Tags.is(section, Tags.BEST), List.of(), Cores.name(section), Tags.is(section, Tags.CORRECTED),
+                section.getMetadata().containsKey(Tags.REVIEWED) || Tags.is(root, Tags.SLIDE_REVIEWED));
+    }
+
+    private Measures slidesOwn(List<SlideMeasures.Section> sections, boolean isArray) {
         var values = new HashMap<>(Stored.read(root, Level.SLIDE).values());
         // What no section has is the server's word on the slide, and stays.
         values.keySet().removeIf(key -> Table.measurement(key).from() != null
@@ -90,7 +118,7 @@ public final class Measuring {
                 inventory.marks().stream().map(inventory::className))
                 .filter(name -> Table.isMark(name) && !name.equals(Table.PEN))
                 .forEach(name -> areas.computeIfAbsent(name, this::markAreaMm2));
-        return new Measures(values, areas, objection(sections).orElse(null));
+        return new Measures(values, areas, isArray ? null : objection(sections).orElse(null));
     }
 
     /** A slide must not pass for benign while part of it waits for a score. */

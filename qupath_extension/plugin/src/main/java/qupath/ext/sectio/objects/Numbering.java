@@ -42,6 +42,8 @@ final class Numbering {
                 Stored.clear(object, Level.SECTION);
                 Tags.put(object, Tags.SECTION_NUMBER, null);
                 object.setName(Tags.hasDefaultName(object) ? null : object.getName());
+                object.getMetadata().keySet().removeAll(Set.of(Tags.CORE, Tags.CORRECTED));
+                Cuts.forget(object);
             }
         }
         inventory.regions().stream().filter(Tags::isSectios).forEach(region -> Tags.put(region, Tags.SECTION_NUMBER,
@@ -75,7 +77,7 @@ final class Numbering {
     private static void give(PathObject object, String key, String title, int number) {
         Tags.put(object, key, Integer.toString(number));
         if (Tags.hasDefaultName(object)) {
-            object.setName(title + number);
+            object.setName(object.getMetadata().getOrDefault(Tags.CORE, title + number));
         }
     }
 }

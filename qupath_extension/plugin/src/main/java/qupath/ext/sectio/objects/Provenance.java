@@ -36,14 +36,26 @@ public final class Provenance {
         Map<String, String> recorded = imageData.getHierarchy().getRootObject().getMetadata();
         List<String> models = offered.stream().map(Tags::describe).toList();
         boolean isSegmented = text(options.withTumorModel("").withTta(false)).equals(recorded.get(Tags.OPTIONS))
-                && models.contains(recorded.getOrDefault(Tags.MODEL, ""));
+                && models.contains(recorded.getOrDefault(Tags.MODEL, ""))
+                && new Cores(imageData.getHierarchy()).checksum().equals(recorded.getOrDefault(Tags.GRID, ""));
         return isSegmented && (options.tumorModel().isEmpty() || text(options).equals(recorded.get(Tags.TUMOR_OPTIONS))
                 && models.contains(recorded.getOrDefault(Tags.TUMOR_MODEL, ""))
                 && Measuring.update(imageData).sections().stream()
                         .noneMatch(section -> SectionMeasuring.awaitsScore(section.measures())));
     }
 
-    static void record(PathObject root, SlideResult result, Options options, Selection selection) {
+    /** Returns the models and options, for comparing. */
+    static List<String> recorded(PathObject root) {
+        return Stream.of(Tags.MODEL, Tags.TUMOR_MODEL, Tags.OPTIONS, Tags.TUMOR_OPTIONS)
+                .map(root.getMetadata()::get).toList();
+    }
+
+    static boolean keepsPen(PathObject root) {
+        return root.getMetadata().getOrDefault(Tags.OPTIONS, "").contains("keep pen=true");
+    }
+
+    static void record(ImageData<BufferedImage> imageData, SlideResult result, Options options, Selection selection) {
+        PathObject root = imageData.getHierarchy().getRootObject();
         boolean scoresTumor = !options.tumorModel().isEmpty();
         Tags.put(root, Tags.MODEL, model(result, Task.TISSUE));
         if (scoresTumor) {
@@ -55,6 +67,9 @@ public final class Provenance {
                 Stream.concat(earlierFlags, result.flags().stream()).distinct().collect(Collectors.joining(" ")));
         if (selection.isWholeSlide()) {
             Stored.write(root, Level.SLIDE, result.measures());
+            Tags.set(root, Tags.MICROARRAY, result.microarray().isPresent());
+            Tags.put(root, Tags.GRID, new Cores(imageData.getHierarchy()).checksum());
+            Cores.recordFound(imageData, result.microarray());
             Tags.put(root, Tags.OPTIONS, text(options.withTumorModel("").withTta(false)));
             if (scoresTumor) {
                 Tags.put(root, Tags.TUMOR_OPTIONS, text(options));
@@ -70,6 +85,7 @@ public final class Provenance {
     private static String text(Options options) {
         return ("version=" + Version.current() + ", model=" + options.model() + ", tumor=" + options.tumorModel()
                 + ", keep pen=" + options.keepPen() + ", smallest section=" + options.minSectionMm2()
-                + ", sections=" + options.sections() + ", tta=" + options.tta()).toLowerCase(Locale.ROOT);
+                + ", sections=" + options.sections() + ", tta=" + options.tta() + ", blur=" + options.blur())
+                .toLowerCase(Locale.ROOT);
     }
 }

@@ -61,41 +61,74 @@ public final class ResultWriter {
     private SlideMeasures write(Options options) {
         obsolete.addAll(plan.replaced());
         List<PathObject> untouchedByRun = new ArrayList<>(inventory.sections());
-        untouchedByRun.removeAll(plan.redone());
+        Set<PathObject> redone = Set.copyOf(plan.redone());
+        untouchedByRun.removeAll(redone);
         for (PathObject region : inventory.regions()) {
             boolean isReached = plan.selection().isWholeSlide()
-                    || inventory.sectionOf(region).filter(plan.redone()::contains).isPresent();
+                    || inventory.sectionOf(region).filter(redone::contains).isPresent();
             if (isReached && Tags.isUntouched(region) && Inventory.near(region, untouchedByRun).stream()
                     .noneMatch(section -> Annotations.overlap(section, region))) {
                 obsolete.add(region);
             }
         }
         replaceMarks(untouchedByRun.stream().anyMatch(Stored::isScored));
+        var keptById = new HashMap<String, PathObject>();
+        inventory.sections().forEach(section -> keptById.putIfAbsent(RunPlan.idOf(section), section));
         for (Section section : result.sections()) {
-            section.fixedId().ifPresentOrElse(id -> plan.redone().stream().filter(kept -> RunPlan.idOf(kept).equals(id))
-                    .findFirst().ifPresent(kept -> fill(kept, section)), () -> add(section));
+            PathObject object = section.fixedId().isEmpty() ? add(section) : keptById.get(section.fixedId().get());
+            if (object != null) {
+                if (section.fixedId().isEmpty() || redone.contains(object)) {
+                    fill(object, section);
+                }
+                arrange(object, section);
+            }
         }
+        Optional<HeatMap> heatMap = HeatMap.after(imageData, result, plan.selection());
 
         PathObjectHierarchy hierarchy = imageData.getHierarchy();
+        List<String> madeBefore = Provenance.recorded(hierarchy.getRootObject());
+        int fociBefore = Focus.all(inventory).size();
         Annotations.remove(hierarchy, obsolete);
         plan.divided().forEach(former -> former.setPathClass(PathClass.StandardPathClasses.REGION));
         hierarchy.getRootObject().addChildObjects(added);
         changes.forEach(Runnable::run);
         keptFocusScores.forEach((focus, score) -> Tags.put(focus, Tags.SCORE, score.toString()));
         Numbering.renumberSections(Inventory.of(hierarchy));
-        Provenance.record(hierarchy.getRootObject(), result, options, plan.selection());
+        Provenance.record(imageData, result, options, plan.selection());
+        heatMap.ifPresent(map -> map.store(imageData, Provenance.model(result, Task.TUMOR)));
         SlideMeasures measures = Measuring.update(imageData);
         if (plan.scoresTumor()) {
             Numbering.renumberFoci(Inventory.of(hierarchy));
+        }
+        // The same run again shows the reviewer nothing new.
+        if (!madeBefore.equals(Provenance.recorded(hierarchy.getRootObject()))
+                || measures.sections().size() > inventory.sections().size()
+                || Focus.all(Inventory.of(hierarchy)).size() > fociBefore) {
+            Tags.set(hierarchy.getRootObject(), Tags.SLIDE_REVIEWED, false);
         }
         hierarchy.fireHierarchyChangedEvent(this);
         return measures;
     }
 
-    private void add(Section section) {
+    private PathObject add(Section section) {
         PathObject object = predicted(Tags.SECTION, Table.TISSUE, section.geometry(), Task.TISSUE);
         added.add(object);
-        fill(object, section);
+        return object;
+    }
+
+    /** Part of a slide cannot tell which section is which, so there a new one takes the place of that it replaces. */
+    private void arrange(PathObject object, Section section) {
+        if (plan.selection().isWholeSlide()) {
+            changes.add(() -> {
+                Cuts.record(object, section.facts());
+                Cores.setName(object, section.facts().core());
+            });
+        } else if (section.fixedId().isEmpty()) {
+            Inventory.near(object, plan.replaced()).stream().filter(before -> 2 * Shapes.intersection(
+                    section.geometry(), Annotations.geometry(before)).getArea() > before.getROI().getArea())
+                    .findFirst().ifPresent(before -> Stream.concat(Cuts.TAGS.stream(), Stream.of(Tags.CORE))
+                            .forEach(key -> Tags.put(object, key, before.getMetadata().get(key))));
+        }
     }
 
     /** Gives a new or a kept section its numbers, and the regions and foci that no kept one stands in the way of. */
@@ -157,7 +190,7 @@ public final class ResultWriter {
         }
     }
 
-    /** A class of mark that this run did not look for, as Blur* without tumor scoring, stays with its scores. */
+    /** A class of mark that this run did not look for, as Blur* unless it is asked for, stays with its scores. */
     private void replaceMarks(boolean scoresStay) {
         Selection selection = plan.selection();
         if (selection.isWholeSlide() && !scoresStay) {
@@ -167,8 +200,8 @@ public final class ResultWriter {
         result.marks().forEach((name, found) -> {
             List<PathObject> made = inventory.all().stream().filter(each -> name.equals(Tags.markMadeAs(each)))
                     .toList();
-            // Ignore* is the user's own, and a new mark would bring back what the user erased.
-            if (name.equals(Table.IGNORE) || selection.isWholeSlide() && made.stream().anyMatch(Tags::isUsersWord)) {
+            // Ignore* is the user's own.
+            if (name.equals(Table.IGNORE) || plan.scope().marks().containsKey(name)) {
                 return;
             }
             List<PathObject> untouched = made.stream().filter(Tags::isUntouched).filter(selection::reaches).toList();

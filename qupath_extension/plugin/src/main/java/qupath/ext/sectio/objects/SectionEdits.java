@@ -9,13 +9,19 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
+import java.util.function.IntPredicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.locationtech.jts.geom.Geometry;
 import org.locationtech.jts.geom.LineString;
 import org.locationtech.jts.geom.MultiPolygon;
+import qupath.ext.sectio.client.Scope;
 import qupath.ext.sectio.client.SectioException;
 import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.SlideResult;
+import qupath.ext.sectio.client.sections.Facts;
 import qupath.ext.sectio.client.sections.PenMarks;
 import qupath.ext.sectio.client.sections.Splitting;
 import qupath.ext.sectio.client.sections.Table;
@@ -29,7 +35,7 @@ import qupath.lib.objects.PathObjects;
 import qupath.lib.objects.hierarchy.PathObjectHierarchy;
 import qupath.lib.roi.GeometryTools;
 
-/** Merges, splits and renumbers sections. Each edit is one step of Undo, and changes nothing if it is refused. */
+/** Merges, splits, renumbers and groups sections. An edit that is refused changes nothing. */
 public final class SectionEdits {
     private static final Set<String> INHERITED = Set.of(Tags.KIND, Tags.TUMOR_MODEL, Tags.CUT_OFF, Tags.NOT_SCORED);
 
@@ -99,6 +105,10 @@ public final class SectionEdits {
                     second.getROI().contains(child.getROI().getCentroidX(), child.getROI().getCentroidY()))
                     .forEach(second::addChildObject);
             reshape(section, sides.get(0));
+            // Only the larger side can still be the cut, or the core, that the whole was.
+            PathObject smaller = sides.get(0).getArea() < sides.get(1).getArea() ? section : second;
+            Cuts.forget(smaller);
+            Cores.setName(smaller, "");
             renumber();
             return Stream.of(section, second).sorted(Comparator.comparingInt(Tags::number)).toList();
         }
@@ -108,6 +118,73 @@ public final class SectionEdits {
     public void renumber() {
         synchronized (hierarchy) {
             Numbering.renumberSections(Inventory.of(hierarchy));
+            Measuring.update(imageData);
+            hierarchy.fireHierarchyChangedEvent(this);
+        }
+    }
+
+    public void join(Collection<? extends PathObject> objects) {
+        regroup(objects, count -> count > 1, "Select two or more cuts through one piece of tissue.", Cuts::join);
+    }
+
+    public void part(Collection<? extends PathObject> objects) {
+        regroup(objects, count -> count > 0, "Select the sections that do not belong to their piece.", Cuts::part);
+    }
+
+    public void chooseBest(Collection<? extends PathObject> objects) {
+        regroup(objects, count -> count == 1, "Select one section, the best cut of its piece.",
+                (chosen, sections) -> Cuts.chooseBest(chosen.getFirst(), sections));
+    }
+
+    /** Makes QuPath's TMA grid from the one that Sectio found. */
+    public void makeGrid() {
+        synchronized (hierarchy) {
+            Cores.makeGrid(imageData);
+            Measuring.update(imageData);
+        }
+    }
+
+    /** Fits the cuts of each piece on to its best anew, and changes nothing else. It is no step of Undo. */
+    public void align(Function<Scope, SlideResult> server) {
+        Scope asked = piecesAsTheyAre();
+        SlideResult result = asked.fixed().isEmpty() ? null : server.apply(asked);
+        synchronized (hierarchy) {
+            if (result != null && asked.equals(piecesAsTheyAre())) {
+                for (PathObject section : Inventory.of(hierarchy).sections()) {
+                    result.sections().stream().filter(each -> each.fixedId().orElse("").equals(RunPlan.idOf(section)))
+                            .forEach(each -> Cuts.recordFit(section, each.facts()));
+                }
+                imageData.setChanged(true);
+            }
+        }
+    }
+
+    private Scope piecesAsTheyAre() {
+        synchronized (hierarchy) {
+            Measuring.update(imageData);
+            Inventory inventory = Inventory.of(hierarchy);
+            List<Scope.FixedSection> cuts = inventory.sections().stream()
+                    .filter(each -> Cuts.of(each, inventory.sections()).size() > 1)
+                    .filter(each -> !inventory.outline(each).isEmpty())
+                    .map(each -> new Scope.FixedSection(RunPlan.idOf(each), inventory.outline(each),
+                            new Facts("", Cuts.piece(each), Tags.is(each, Tags.BEST), List.of(), "", false, false)))
+                    .toList();
+            return new Scope(cuts.stream().map(Scope.FixedSection::geometry).toList(), cuts);
+        }
+    }
+
+    private void regroup(Collection<? extends PathObject> objects, IntPredicate isRightCount, String advice,
+            BiConsumer<List<PathObject>, List<PathObject>> edit) {
+        synchronized (hierarchy) {
+            List<PathObject> sections = Inventory.of(hierarchy).sections();
+            List<PathObject> chosen = sections.stream().filter(objects::contains).toList();
+            if (!isRightCount.test(chosen.size())) {
+                throw new SectioException(Kind.INVALID_INPUT, advice);
+            }
+            if (Measuring.update(imageData).microarray()) {
+                throw new SectioException(Kind.INVALID_INPUT, "The cores of a tissue microarray are no serial cuts.");
+            }
+            edit.accept(chosen, sections);
             Measuring.update(imageData);
             hierarchy.fireHierarchyChangedEvent(this);
         }

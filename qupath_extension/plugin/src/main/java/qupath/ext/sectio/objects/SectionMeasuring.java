@@ -91,7 +91,7 @@ final class SectionMeasuring {
 
     /** Returns the usable part of each region that lies on the section. */
     Map<PathObject, Geometry> pieces() {
-        return Pieces.of(regions, usable(inventory.outline(section)), ground);
+        return Claims.of(regions, usable(inventory.outline(section)), ground);
     }
 
     /** Keeps in the metadata what the annotations cannot tell again. */
@@ -140,7 +140,7 @@ final class SectionMeasuring {
     }
 
     private Measures scored(Map<String, Double> values, Map<String, Double> areas, Geometry usable, Measures stored) {
-        Map<PathObject, Geometry> pieces = Pieces.of(regions, usable, ground);
+        Map<PathObject, Geometry> pieces = Claims.of(regions, usable, ground);
         regions.stream().filter(region -> Tags.wasMadeAs(region, Tags.FOCUS) || Focus.of(region, inventory).isPresent())
                 .filter(focus -> inventory.sectionOf(focus).orElse(null) == section)
                 .forEach(focus -> Tags.put(focus, Tags.LEFT_OUT, pieces.containsKey(focus) ? null : "true"));
@@ -196,7 +196,7 @@ final class SectionMeasuring {
     }
 
     private Geometry usable(Geometry outline) {
-        return Shapes.minus(outline, Annotations.union(marks));
+        return marks.stream().map(Annotations::geometry).reduce(outline, Shapes::minus);
     }
 
     private Geometry markOf(String className) {

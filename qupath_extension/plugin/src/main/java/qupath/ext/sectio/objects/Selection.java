@@ -16,7 +16,7 @@ import qupath.lib.regions.ImagePlane;
 /**
  * The part of a slide that a run covers, as it was when the run began.
  *
- * @param ids those of the selected annotations; none for the whole slide
+ * @param ids those of the selected annotations and cores; none for the whole slide
  * @param divides whether a selected section is to be divided into new ones, and not kept
  */
 public record Selection(Set<UUID> ids, Geometry area, Optional<ImagePlane> plane, boolean divides) {
@@ -24,12 +24,13 @@ public record Selection(Set<UUID> ids, Geometry area, Optional<ImagePlane> plane
             new Selection(Set.of(), Shapes.union(List.of()), Optional.empty(), false);
     private static final double NEGLIGIBLE_SHARE = 1e-3;
 
-    /** Takes the annotations that have an area, and refuses a selection without one. */
+    /** Takes the TMA cores and the annotations that have an area, and refuses a selection without one. */
     public static Selection of(Collection<? extends PathObject> objects) {
-        List<PathObject> areas = objects.stream().filter(Annotations::hasArea).map(PathObject.class::cast).toList();
+        List<PathObject> areas = objects.stream().filter(each -> each.isTMACore() || Annotations.hasArea(each))
+                .map(PathObject.class::cast).toList();
         if (areas.isEmpty()) {
             throw new SectioException(Kind.INVALID_INPUT,
-                    "No annotation with an area is selected. Select one, or segment the whole slide.");
+                    "No TMA core and no annotation with an area is selected. Select one, or segment the whole slide.");
         }
         return new Selection(areas.stream().map(PathObject::getID).collect(Collectors.toSet()),
                 Annotations.union(areas), Optional.of(areas.getFirst().getROI().getImagePlane()), false);
@@ -41,6 +42,10 @@ public record Selection(Set<UUID> ids, Geometry area, Optional<ImagePlane> plane
 
     public boolean isWholeSlide() {
         return ids.isEmpty();
+    }
+
+    boolean has(PathObject object) {
+        return ids.contains(object.getID());
     }
 
     boolean covers(PathObject object) {

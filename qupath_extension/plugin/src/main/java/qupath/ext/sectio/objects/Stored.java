@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.client.sections.Measures;
 import qupath.ext.sectio.client.sections.Table;
 import qupath.ext.sectio.client.sections.Table.Level;
@@ -88,7 +89,13 @@ final class Stored {
         }
         inventory.all().forEach(object -> object.getMetadata().keySet().removeAll(Tags.OF_FORMAT_ONE));
         root.getMetadata().keySet().removeAll(Tags.OF_FORMAT_ONE);
-        Tags.put(root, Tags.FORMAT, "2");
+        // Up to format 2, of all marks only pen took part in a review of the outlines.
+        if ("2".equals(root.getMetadata().get(Tags.FORMAT))
+                && root.getMetadata().containsKey(Labels.key(Task.TISSUE))) {
+            Labels.predictions(inventory, Task.TISSUE).filter(each -> Tags.wasMadeAs(each, Tags.MARK))
+                    .forEach(mark -> Tags.put(mark, Tags.REVIEWED, "true"));
+        }
+        Tags.put(root, Tags.FORMAT, "3");
     }
 
     private static void adopt(PathObject object, Set<String> knownClasses) {

@@ -43,11 +43,22 @@ public final class Tags {
     /** On a section whose scores come from regions that the user corrected. */
     static final String SCORED_FROM = "sectio.scored_from";
     static final String REVIEWED = "sectio.reviewed";
+    static final String CORRECTED = "sectio.corrected";
+    static final String CORE = "sectio.core";
+    static final String CASE = "sectio.case";
+    /** On a section: see {@link Cuts}. The last two say that the user decided. */
+    static final String PIECE = "sectio.piece";
+    static final String BEST = "sectio.best";
+    static final String TO_BEST = "sectio.to_best";
+    static final String USERS_PIECE = "sectio.users_piece";
+    static final String USERS_BEST = "sectio.users_best";
 
     /** The object's checksum when Sectio made it; its class then; a focus's area then, in pixels. */
     static final String AS_MADE = "sectio.as_made";
     static final String MADE_AS = "sectio.class_as_made";
     static final String AREA_AS_MADE = "sectio.area_as_made";
+    /** The checksum of an imported section when it was first measured. */
+    static final String AS_IMPORTED = "sectio.as_imported";
     /** On a focus: see {@link Focus}. */
     static final String SCORE = "sectio.score";
     static final String LEFT_OUT = "sectio.left_out";
@@ -59,7 +70,7 @@ public final class Tags {
     static final String BARE = "sectio.bare_mm2";
     static final String PEN_DEPTH = "sectio.pen_depth";
     /** What an export leaves out. */
-    static final Set<String> INTERNAL = Set.of(REVIEWED, AS_MADE, MADE_AS, AREA_AS_MADE, SCORE, LEFT_OUT,
+    static final Set<String> INTERNAL = Set.of(REVIEWED, AS_MADE, AS_IMPORTED, MADE_AS, AREA_AS_MADE, SCORE, LEFT_OUT,
             CLASSES, CUT_OFF, MEASURED, GROUND, BARE, PEN_DEPTH);
 
     /** On the root object: the version of all this, the server's flags, and the options of whole-slide runs. */
@@ -67,6 +78,9 @@ public final class Tags {
     static final String FLAGS = "sectio.flags";
     static final String OPTIONS = "sectio.options";
     static final String TUMOR_OPTIONS = "sectio.tumor_options";
+    static final String GRID = "sectio.grid";
+    static final String MICROARRAY = "sectio.microarray";
+    static final String SLIDE_REVIEWED = "sectio.reviewed.slide";
     static final Set<String> OF_FORMAT_ONE = Set.of("sectio.most_suspicious", "sectio.regions", "sectio.pen");
 
     /** Who holds an area that several cover: the user's drawing, then corrections, then predictions; small first. */
@@ -117,6 +131,7 @@ public final class Tags {
     /** Returns whether replacing this object and its descendants would lose nothing of the user's. */
     static boolean isUntouched(PathObject object) {
         return isSectios(object) && !isUsersWord(object) && hasDefaultName(object)
+                && !is(object, USERS_PIECE) && !is(object, USERS_BEST)
                 && !object.isLocked() && object.getColor() == null
                 && Objects.requireNonNullElse(((PathAnnotationObject) object).getDescription(), "").isEmpty()
                 && object.getMetadata().keySet().stream().allMatch(key -> key.startsWith(PREFIX))
@@ -125,7 +140,8 @@ public final class Tags {
     }
 
     static boolean hasDefaultName(PathObject object) {
-        return object.getName() == null || DEFAULT_NAME.matcher(object.getName()).matches();
+        return object.getName() == null || DEFAULT_NAME.matcher(object.getName()).matches()
+                || object.getName().equals(object.getMetadata().get(CORE));
     }
 
     /** Returns a section's or a region's section number, or 0 if it has none. */
@@ -145,6 +161,14 @@ public final class Tags {
     /** Returns whether a section's scores were measured on class regions that the user corrected or reviewed. */
     public static boolean isScoredAsCorrected(PathObject section) {
         return section.getMetadata().containsKey(SCORED_FROM);
+    }
+
+    static boolean is(PathObject object, String key) {
+        return "yes".equals(object.getMetadata().get(key));
+    }
+
+    static void set(PathObject object, String key, boolean value) {
+        put(object, key, value ? "yes" : null);
     }
 
     /** Sets a value, or removes it if it is null or empty. */

@@ -25,6 +25,7 @@ final class Choices {
             PathPrefs.createPersistentPreference("sectio.sections", Options.DEFAULTS.sections());
     final BooleanProperty keepPen = PathPrefs.createPersistentPreference("sectio.keepPen", false);
     final BooleanProperty tta = PathPrefs.createPersistentPreference("sectio.tta", false);
+    final BooleanProperty blur = PathPrefs.createPersistentPreference("sectio.blur", false);
     final DoubleProperty minSectionMm2 =
             PathPrefs.createPersistentPreference("sectio.minSectionMm2", Options.DEFAULTS.minSectionMm2());
 
@@ -34,7 +35,15 @@ final class Choices {
 
     Options options() {
         return new Options(model.get(), tumorModel.get(), device.get(), keepPen.get(), minSectionMm2.get(),
-                tta.get() && !tumorModel.get().isEmpty(), sections.get());
+                tta.get() && !tumorModel.get().isEmpty(), sections.get(), blur.get());
+    }
+
+    /** Returns how many of the further choices differ from their defaults. */
+    long unusual() {
+        Options usual = Options.DEFAULTS;
+        return Stream.of(keepPen.get(), tta.get(), blur.get(), minSectionMm2.get() != usual.minSectionMm2(),
+                !sections.get().equals(usual.sections()), !model.get().equals(usual.model()),
+                !device.get().equals(usual.device())).filter(differs -> differs).count();
     }
 
     /** Offers what a server has. A choice that it lacks stays, so that no other model runs unnoticed in its place. */

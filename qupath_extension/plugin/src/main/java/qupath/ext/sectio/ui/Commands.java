@@ -7,9 +7,13 @@ import java.util.Objects;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import javafx.application.Platform;
+import javafx.geometry.Point2D;
 import javafx.scene.control.ButtonType;
+import javafx.scene.control.ContextMenu;
+import javafx.scene.control.MenuItem;
 import javafx.scene.control.Tab;
 import javafx.scene.control.TextArea;
+import javafx.stage.Window;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import qupath.ext.sectio.Sectio;
@@ -20,9 +24,11 @@ import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.SectioException;
 import qupath.ext.sectio.client.ServerInfo;
 import qupath.ext.sectio.client.Task;
+import qupath.ext.sectio.client.sections.Table;
 import qupath.ext.sectio.images.ProjectImage;
 import qupath.ext.sectio.images.ProjectMetadata;
 import qupath.ext.sectio.images.ServerPixels;
+import qupath.ext.sectio.objects.Cuts;
 import qupath.ext.sectio.objects.Inventory;
 import qupath.ext.sectio.objects.Selection;
 import qupath.fx.dialogs.Dialogs;
@@ -40,6 +46,10 @@ final class Commands {
     final Jobs jobs = new Jobs();
     final Choices choices = new Choices();
     final Gestures gestures;
+    final Reviewing reviewing;
+    final Overlays overlays;
+    final Worklist worklist;
+    final Keys keys;
 
     private final QuPathGUI qupath;
     private final LiveImage live;
@@ -51,6 +61,10 @@ final class Commands {
         this.qupath = qupath;
         live = new LiveImage(qupath);
         gestures = new Gestures(qupath, live.state);
+        reviewing = new Reviewing(qupath, jobs);
+        overlays = new Overlays(qupath, live.state);
+        worklist = new Worklist(qupath, jobs, live.state);
+        keys = new Keys(qupath, this);
         jobs.running.addListener((property, before, running) -> {
             if (running) {
                 // Else Cancel inherits the focus, and the space bar, which pans the slide, would press it.
@@ -86,6 +100,36 @@ final class Commands {
         if (pane.getTabPane() == qupath.getAnalysisTabPane()) {
             qupath.showAnalysisPaneProperty().set(true);
             pane.getTabPane().getSelectionModel().select(pane);
+        }
+    }
+
+    boolean isPaneIn(Window window) {
+        return pane != null && pane.getContent().getScene() == window.getScene();
+    }
+
+    /** Returns a command for each class that the selected focus can be rejected as. */
+    List<MenuItem> rejections() {
+        return live.state.get().measures().stream().flatMap(measures -> measures.sections().stream())
+                .flatMap(section -> section.measures().classAreasMm2().keySet().stream()).distinct()
+                .filter(name -> !name.equals(Table.TUMOR)).map(name -> Controls.item(name, () -> reviewing.judge(name)))
+                .toList();
+    }
+
+    void rejectAs() {
+        Point2D corner = qupath.getViewer().getView().localToScreen(Controls.GAP, Controls.GAP);
+        new ContextMenu(rejections().toArray(MenuItem[]::new)).show(qupath.getStage(), corner.getX(), corner.getY());
+    }
+
+    /** Has the server fit the cuts anew, if the user's grouping has left one without a fit. */
+    void align() {
+        ImageData<BufferedImage> imageData = qupath.getImageData();
+        List<PathObject> sections = Inventory.of(imageData.getHierarchy()).sections();
+        Options options = choices.options();
+        if (sections.stream().anyMatch(each -> Cuts.between(each, each).isEmpty())) {
+            jobs.start(monitor -> {
+                Questions.consented(Settings.load(), monitor).options(options).build().align(imageData);
+                return "";
+            }, jobs::say);
         }
     }
 
@@ -217,7 +261,7 @@ final class Commands {
     }
 
     /** Fills the lists of models and devices, which also warms the engine. It never downloads. */
-    private void listModels() {
+    void listModels() {
         Thread.ofPlatform().daemon().name("sectio-models").start(() -> {
             try {
                 ServerInfo server = Sectio.builder().monitor(Monitor.SILENT).build().describe();

@@ -2,25 +2,34 @@ package qupath.ext.sectio.ui;
 
 import java.math.BigDecimal;
 import java.util.function.Function;
+import javafx.beans.property.BooleanProperty;
+import javafx.beans.property.ReadOnlyObjectWrapper;
 import javafx.beans.value.ObservableValue;
 import javafx.collections.ObservableList;
+import javafx.geometry.Pos;
 import javafx.scene.Node;
 import javafx.scene.control.Button;
 import javafx.scene.control.CheckBox;
 import javafx.scene.control.ComboBox;
 import javafx.scene.control.Control;
 import javafx.scene.control.Label;
+import javafx.scene.control.MenuItem;
 import javafx.scene.control.Spinner;
+import javafx.scene.control.TableCell;
+import javafx.scene.control.TableColumn;
+import javafx.scene.control.TableView;
+import javafx.scene.control.ToggleButton;
 import javafx.scene.control.Tooltip;
 import javafx.scene.layout.ColumnConstraints;
 import javafx.scene.layout.GridPane;
 import javafx.scene.layout.HBox;
 import javafx.scene.layout.Priority;
 import javafx.util.StringConverter;
+import qupath.lib.common.GeneralTools;
 
 /** Controls whose text is the string of a key, and whose tooltip is that of the key with ".help" appended. */
 final class Controls {
-    static final double GAP = 8;
+    static final double GAP = 6;
 
     private Controls() {
     }
@@ -29,6 +38,20 @@ final class Controls {
         var button = new Button(Strings.get(key));
         button.setOnAction(event -> action.run());
         return explained(button, key);
+    }
+
+    static ToggleButton toggle(String key, BooleanProperty choice) {
+        var button = new ToggleButton(Strings.get(key));
+        button.selectedProperty().bindBidirectional(choice);
+        button.setFocusTraversable(false);
+        return explained(button, key);
+    }
+
+    static MenuItem item(String text, Runnable action) {
+        var item = new MenuItem(text);
+        item.setMnemonicParsing(false);
+        item.setOnAction(event -> action.run());
+        return item;
     }
 
     static CheckBox checkBox(String key) {
@@ -74,7 +97,9 @@ final class Controls {
             control.setMaxWidth(Double.MAX_VALUE);
             HBox.setHgrow(control, Priority.ALWAYS);
         }
-        return new HBox(GAP, controls);
+        var row = new HBox(GAP, controls);
+        row.setAlignment(Pos.CENTER_LEFT);
+        return row;
     }
 
     static GridPane form() {
@@ -94,6 +119,35 @@ final class Controls {
         int row = form.getRowCount();
         form.addRow(row, explained(label, key), explained(field, key));
         form.addRow(row, more);
+    }
+
+    /** Adds a column that sorts "Section 2" before "Section 10". */
+    static <R> TableColumn<R, String> textColumn(TableView<R> table, String key, Function<R, String> value) {
+        var column = new TableColumn<R, String>(Strings.get(key));
+        column.setCellValueFactory(cell -> new ReadOnlyObjectWrapper<>(value.apply(cell.getValue())));
+        column.setComparator(GeneralTools.smartStringComparator());
+        column.setStyle("-fx-alignment: center-left;");
+        table.getColumns().add(column);
+        return column;
+    }
+
+    /** Adds a column in which a missing number is a dash, and sorts below all others. */
+    static <R> TableColumn<R, Double> numberColumn(
+            TableView<R> table, String key, String format, Function<R, Double> value) {
+        var column = new TableColumn<R, Double>(Strings.get(key));
+        column.setCellValueFactory(cell -> new ReadOnlyObjectWrapper<>(value.apply(cell.getValue())));
+        column.setMinWidth(48);
+        column.setPrefWidth(56);
+        column.setCellFactory(each -> new TableCell<>() {
+            @Override
+            protected void updateItem(Double number, boolean empty) {
+                super.updateItem(number, empty);
+                setAlignment(Pos.CENTER_RIGHT);
+                setText(empty ? null : number == null ? "–" : String.format(format, number));
+            }
+        });
+        table.getColumns().add(column);
+        return column;
     }
 
     /** Returns a box of values, each shown by its label. */

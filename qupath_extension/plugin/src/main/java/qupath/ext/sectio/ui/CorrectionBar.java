@@ -4,10 +4,13 @@ import java.awt.image.BufferedImage;
 import java.util.List;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import javafx.beans.value.ObservableValue;
 import javafx.scene.Node;
 import javafx.scene.control.Button;
 import javafx.scene.control.CheckBox;
+import javafx.scene.control.MenuButton;
+import javafx.scene.control.MenuItem;
 import javafx.scene.control.ToggleButton;
 import javafx.scene.layout.HBox;
 import javafx.scene.layout.VBox;
@@ -19,7 +22,7 @@ import qupath.lib.gui.QuPathGUI;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
 
-/** Merging, splitting and renumbering sections, and marking the image as reviewed. */
+/** Merging, splitting, renumbering and grouping sections, and marking the image as reviewed. */
 final class CorrectionBar {
     private final QuPathGUI qupath;
     private final Jobs jobs;
@@ -35,16 +38,27 @@ final class CorrectionBar {
         // Another tool or another image ends the wait for a line.
         qupath.getToolManager().selectedToolProperty().addListener((tool, before, now) -> endSplit());
         qupath.imageDataProperty().addListener((image, before, now) -> endSplit());
+        var cuts = Controls.explained(new MenuButton(Strings.get("cuts"), null,
+                cutsItem("cuts.join", commands, Corrections::joinCuts),
+                cutsItem("cuts.part", commands, Corrections::partCuts),
+                cutsItem("cuts.best", commands, (imageData, selected) ->
+                        Corrections.chooseBestCut(imageData, selected.size() == 1 ? selected.getFirst() : null))),
+                "cuts");
         HBox edits = Controls.row(
-                Controls.button("correct.merge", () -> correct(imageData -> select(List.of(Corrections.merge(imageData,
-                        List.copyOf(imageData.getHierarchy().getSelectionModel().getSelectedObjects())))))),
+                Controls.button("correct.merge",
+                        () -> correct(imageData -> select(List.of(Corrections.merge(imageData, selected()))))),
                 Controls.explained(split, "correct.split"),
-                Controls.button("correct.renumber", () -> correct(Corrections::renumber)));
+                Controls.button("correct.renumber", () -> correct(Corrections::renumber)), cuts);
         edits.disableProperty().bind(state.map(found -> found.sections().isEmpty()));
 
-        CheckBox outlines = reviewed("review.outlines", Task.TISSUE, state, Review::markOutlines);
-        CheckBox classes = reviewed("review.classes", Task.TUMOR, state, Review::markClasses);
-        outlines.disableProperty().bind(state.map(found -> found.measures().isEmpty()));
+        CheckBox slide = reviewed("review.slide", state.map(ImageState::isSlideReviewed), Review::markSlide);
+        CheckBox outlines = reviewed(
+                "review.outlines", state.map(found -> found.reviewed().contains(Task.TISSUE)), Review::markOutlines);
+        CheckBox classes = reviewed(
+                "review.classes", state.map(found -> found.reviewed().contains(Task.TUMOR)), Review::markClasses);
+        Button done = Controls.button("review.done", commands.worklist::finishSlide);
+        Stream.of(slide, outlines, done)
+                .forEach(control -> control.disableProperty().bind(state.map(found -> found.measures().isEmpty())));
         classes.disableProperty().bind(state.map(found -> !found.hasClasses()));
         Button divide = Controls.button("correct.divide",
                 () -> state.getValue().divisible().ifPresent(commands::divide));
@@ -54,19 +68,31 @@ final class CorrectionBar {
                 .map(section -> Strings.format("correct.divide", section.getDisplayedName())).orElse("")));
         divide.disableProperty().bind(jobs.running);
         Controls.shownIf(divide, state.map(found -> found.divisible().isPresent()));
-        node = new VBox(Controls.GAP, divide, edits, Controls.row(outlines, classes));
+        node = new VBox(Controls.GAP, divide, edits, Controls.row(outlines, classes), Controls.row(slide, done));
     }
 
     Node node() {
         return node;
     }
 
-    private CheckBox reviewed(String key, Task task, ObservableValue<ImageState> state,
+    private CheckBox reviewed(String key, ObservableValue<Boolean> isMarked,
             BiConsumer<ImageData<BufferedImage>, Boolean> mark) {
         CheckBox box = Controls.checkBox(key);
-        state.subscribe(found -> box.setSelected(found.reviewed().contains(task)));
+        isMarked.subscribe(box::setSelected);
         box.setOnAction(event -> correct(imageData -> mark.accept(imageData, box.isSelected())));
         return box;
+    }
+
+    private MenuItem cutsItem(
+            String key, Commands commands, BiConsumer<ImageData<BufferedImage>, List<PathObject>> regroup) {
+        return Controls.item(Strings.get(key), () -> correct(imageData -> {
+            regroup.accept(imageData, selected());
+            commands.align();
+        }));
+    }
+
+    private List<PathObject> selected() {
+        return List.copyOf(qupath.getViewer().getAllSelectedObjects());
     }
 
     private void startSplit() {

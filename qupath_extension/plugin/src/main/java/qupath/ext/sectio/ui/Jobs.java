@@ -10,7 +10,6 @@ import javafx.beans.property.SimpleBooleanProperty;
 import javafx.beans.property.SimpleDoubleProperty;
 import javafx.beans.property.SimpleStringProperty;
 import javafx.beans.property.StringProperty;
-import javafx.geometry.Pos;
 import javafx.scene.Node;
 import javafx.scene.control.Label;
 import javafx.scene.control.ProgressBar;
@@ -26,7 +25,7 @@ import qupath.ext.sectio.client.SectioException.Kind;
 /** Runs one job at a time off the application thread, and shows how it goes. */
 final class Jobs {
     private static final Logger LOGGER = LoggerFactory.getLogger(Jobs.class);
-    private static final String BOX = "-fx-padding: 8; -fx-background-radius: 4; -fx-background-color: ";
+    private static final String BOX = "-fx-padding: 4 6; -fx-background-radius: 4; -fx-background-color: ";
 
     final BooleanProperty running = new SimpleBooleanProperty();
     final DoubleProperty fraction = new SimpleDoubleProperty();
@@ -85,7 +84,6 @@ final class Jobs {
         bar.progressProperty().bind(this.fraction);
         HBox row = Controls.row(bar);
         row.getChildren().add(Controls.button("job.cancel", this::cancel));
-        row.setAlignment(Pos.CENTER);
         Label stage = Controls.paragraph("");
         stage.textProperty().bind(this.stage);
 

@@ -22,7 +22,7 @@ final class Menus {
     private Menus() {
     }
 
-    static void install(QuPathGUI qupath) {
+    static Commands install(QuPathGUI qupath) {
         ProjectImage.setViewers(() -> LiveImage.openImages(qupath));
         var commands = new Commands(qupath);
         MenuItem segment = item("command.slide", commands::segmentSlide);
@@ -37,15 +37,23 @@ final class Menus {
                 .forEach(item -> item.disableProperty().bind(commands.jobs.running));
         var examples = new Menu(Strings.get("examples"));
         EXAMPLES.forEach(name -> examples.getItems().add(item("examples." + name, () -> showExample(qupath, name))));
-        qupath.getMenu("Extensions>" + Strings.get("title"), true).getItems().addAll(
-                segment, project, item("command.pane", commands::showPane), new SeparatorMenuItem(),
+        var review = new Menu(Strings.get("keys"));
+        commands.keys.all.forEach(key -> review.getItems().add(
+                Controls.item(Strings.get(key.name()) + " (" + key.code().getName() + ")", () -> {
+                    commands.showPane();
+                    key.command().run();
+                })));
+        Menu menu = qupath.getMenu("Extensions>" + Strings.get("title"), true);
+        menu.getItems().addAll(segment, project, item("command.pane", commands::showPane), new SeparatorMenuItem(),
+                item("command.worklist", commands.worklist::show), review, new SeparatorMenuItem(),
                 export, train, new SeparatorMenuItem(), examples, settings);
+        // An engine that is installed starts while the user chooses.
+        menu.setOnShowing(event -> commands.listModels());
+        return commands;
     }
 
     private static MenuItem item(String key, Runnable action) {
-        var item = new MenuItem(Strings.get(key));
-        item.setOnAction(event -> action.run());
-        return item;
+        return Controls.item(Strings.get(key), action);
     }
 
     private static void showExample(QuPathGUI qupath, String name) {

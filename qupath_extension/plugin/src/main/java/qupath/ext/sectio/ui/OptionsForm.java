@@ -2,39 +2,45 @@ package qupath.ext.sectio.ui;
 
 import java.util.function.Function;
 import javafx.application.Platform;
+import javafx.beans.binding.Bindings;
 import javafx.beans.property.BooleanProperty;
 import javafx.beans.property.Property;
 import javafx.collections.FXCollections;
 import javafx.collections.ObservableList;
 import javafx.scene.Node;
+import javafx.scene.control.Button;
+import javafx.scene.control.ButtonType;
 import javafx.scene.control.CheckBox;
 import javafx.scene.control.ComboBox;
+import javafx.scene.control.Control;
+import javafx.scene.control.Dialog;
 import javafx.scene.control.Label;
 import javafx.scene.control.Spinner;
-import javafx.scene.control.TitledPane;
 import javafx.scene.layout.GridPane;
 import javafx.scene.layout.VBox;
 import qupath.ext.sectio.client.Options;
+import qupath.fx.dialogs.Dialogs;
 
-/** The choices for a run: those of every day, and the rest folded away. */
+/** The choices for a run: those of every day, and the rest in a dialog. */
 final class OptionsForm {
     private OptionsForm() {
     }
 
     static Node of(Choices choices) {
         GridPane form = Controls.form();
-        Controls.addField(form, "options.area", either(choices.selectedOnly, "options.area"));
+        Controls.addField(form, "options.area", either(choices.selectedOnly, "options.area"), more(choices));
         Controls.addField(form, "options.tumor", choice(choices.tumorModel, choices.tumorModels, name ->
                 switch (name) {
                     case "" -> Strings.get("options.tumor.off");
                     case Choices.COLORECTAL, Choices.SEMICOL -> Strings.get("options.tumor." + name);
                     default -> name;
                 }));
+        GridPane.setColumnSpan(form.getChildren().getLast(), 2);
         Label colorectalOnly = Controls.note("");
         colorectalOnly.textProperty().bind(choices.tumorModel.map(name ->
                 name.equals(Choices.COLORECTAL) || name.equals(Choices.SEMICOL)
                         ? Strings.get("options.tumor." + name + ".note") : ""));
-        return new VBox(Controls.GAP, form, colorectalOnly, more(choices));
+        return new VBox(2, form, colorectalOnly);
     }
 
     private static Node more(Choices choices) {
@@ -53,14 +59,18 @@ final class OptionsForm {
         tta.selectedProperty().bindBidirectional(choices.tta);
         tta.disableProperty().bind(choices.tumorModel.isEmpty());
         form.add(tta, 0, form.getRowCount(), 2, 1);
-        var pane = new TitledPane(Strings.get("options.more"), form);
-        pane.setAnimated(false);
+        CheckBox blur = Controls.checkBox("options.blur");
+        blur.selectedProperty().bindBidirectional(choices.blur);
+        form.add(blur, 0, form.getRowCount(), 2, 1);
+        Dialog<ButtonType> dialog = Dialogs.builder().title(Strings.get("options.more.title")).content(form)
+                .buttons(ButtonType.CLOSE).build();
+        Button button = Controls.button("options.more", dialog::showAndWait);
+        button.setMinWidth(Control.USE_PREF_SIZE);
         // A choice that is not the usual one should not hide.
-        pane.setExpanded(!choices.model.get().equals(Options.DEFAULTS.model())
-                || !choices.device.get().equals(Options.DEFAULTS.device()) || choices.keepPen.get()
-                || !choices.sections.get().equals(Options.DEFAULTS.sections()));
-        choices.model.addListener(changed -> pane.setExpanded(true));
-        return pane;
+        button.textProperty().bind(Bindings.createStringBinding(
+                () -> Strings.format("options.more", choices.unusual()), choices.keepPen, choices.sections,
+                choices.minSectionMm2, choices.model, choices.device, choices.tta, choices.blur));
+        return button;
     }
 
     private static ComboBox<Boolean> either(BooleanProperty choice, String key) {

@@ -25,23 +25,22 @@ final class SectioPane {
         Button segment = Controls.button("command.slide", commands::segmentSlide);
         segment.textProperty().bind(Bindings.when(commands.choices.selectedOnly)
                 .then(Strings.get("command.selection")).otherwise(Strings.get("command.slide")));
-        segment.setStyle("-fx-font-weight: bold; -fx-padding: 7;");
+        segment.setStyle("-fx-font-weight: bold;");
         HBox run = Controls.row(segment, Controls.button("command.project", commands::segmentProject));
-        run.getChildren().getLast().setStyle("-fx-padding: 7;");
         HBox more = Controls.row(Controls.button("command.export", commands::export),
                 Controls.button("command.train.short", commands::train),
                 Controls.button("command.settings", commands::settings));
+        Button worklist = Controls.button("command.worklist", commands.worklist::show);
         Node options = OptionsForm.of(commands.choices);
-        Stream.of(options, run, more).forEach(node -> node.disableProperty().bind(jobs.running));
+        Stream.concat(Stream.of(options, run), more.getChildren().stream())
+                .forEach(node -> node.disableProperty().bind(jobs.running));
+        more.getChildren().addFirst(worklist);
 
         Node table = new SectionTable(qupath, state).node();
         VBox.setVgrow(table, Priority.ALWAYS);
-        Label models = Controls.note("");
-        models.textProperty().bind(state.map(found ->
-                found.models().isEmpty() ? "" : Strings.format("summary.models", String.join(", ", found.models()))));
         var content = new VBox(Controls.GAP, options, run, jobs.statusBar(),
-                new SlideSummary(qupath, jobs, state).node(), table, new CorrectionBar(qupath, commands, state).node(),
-                more, models);
+                new SlideSummary(qupath, commands, state).node(), table,
+                new CorrectionBar(qupath, commands, state).node(), more);
         content.setPadding(new Insets(Controls.GAP));
         var scrolling = new ScrollPane(content);
         scrolling.setFitToWidth(true);

@@ -1,33 +1,38 @@
 package qupath.ext.sectio.ui;
 
 import java.awt.image.BufferedImage;
+import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
-import javafx.beans.property.ReadOnlyObjectWrapper;
 import javafx.beans.value.ObservableValue;
 import javafx.collections.ListChangeListener;
-import javafx.geometry.Pos;
 import javafx.scene.Node;
 import javafx.scene.control.SelectionMode;
-import javafx.scene.control.TableCell;
 import javafx.scene.control.TableColumn;
 import javafx.scene.control.TableRow;
 import javafx.scene.control.TableView;
 import qupath.ext.sectio.client.sections.Measures;
 import qupath.ext.sectio.client.sections.SlideMeasures;
+import qupath.ext.sectio.client.sections.Table;
 import qupath.ext.sectio.objects.ImageState;
 import qupath.ext.sectio.objects.Tags;
-import qupath.lib.common.GeneralTools;
 import qupath.lib.gui.QuPathGUI;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
 
-/** The image's sections. Its selection is the viewer's, and a click zooms to a section. */
+/** The image's sections, grouped by piece. Its selection is the viewer's, and a click zooms to a section. */
 final class SectionTable {
     private record Row(PathObject section, SlideMeasures.Section measures) {
+        String name() {
+            String core = measures.facts().core();
+            return core.isEmpty() || measures.facts().name().isEmpty() ? section.getDisplayedName()
+                    : core + " " + section.getDisplayedName();
+        }
+
         Double tumor(Function<Measures, Double> number) {
             return measures.tumor().map(number).orElse(null);
         }
@@ -35,17 +40,17 @@ final class SectionTable {
 
     private final QuPathGUI qupath;
     private final TableView<Row> table = new TableView<>();
+    private final TableColumn<Row, String> pieceColumn;
     private final List<TableColumn<Row, Double>> plainColumns;
     private final List<TableColumn<Row, Double>> tumorColumns;
     private boolean following;
 
     SectionTable(QuPathGUI qupath, ObservableValue<ImageState> state) {
         this.qupath = qupath;
-        var name = new TableColumn<Row, String>(Strings.get("table.section"));
-        name.setCellValueFactory(cell -> new ReadOnlyObjectWrapper<>(cell.getValue().section().getDisplayedName()));
-        name.setComparator(GeneralTools.smartStringComparator());
-        name.setMinWidth(76);
-        table.getColumns().add(name);
+        Controls.textColumn(table, "table.section", Row::name).setMinWidth(72);
+        pieceColumn = Controls.textColumn(table, "table.piece",
+                row -> row.measures().facts().piece() + (row.measures().facts().best() ? " ★" : ""));
+        pieceColumn.setPrefWidth(44);
         number("table.area", "%.2f", row -> row.measures().areaMm2());
         number("table.usable", "%.2f", row -> row.measures().usableAreaMm2());
         plainColumns = List.of(number("table.fragments", "%.0f", row -> (double) row.measures().fragments()),
@@ -54,8 +59,8 @@ final class SectionTable {
                 number("table.focus", "%.3f", row -> row.tumor(Measures::largestFocusMm2)));
         table.setColumnResizePolicy(TableView.CONSTRAINED_RESIZE_POLICY_ALL_COLUMNS);
         table.setPlaceholder(Controls.note(Strings.get("table.empty")));
-        table.setMinHeight(112);
-        table.setPrefHeight(112);
+        table.setMinHeight(88);
+        table.setPrefHeight(88);
         table.setRowFactory(view -> new SectionRow());
         table.getSelectionModel().setSelectionMode(SelectionMode.MULTIPLE);
         table.getSelectionModel().getSelectedItems().addListener((ListChangeListener<Row>) change -> selectInViewer());
@@ -73,28 +78,18 @@ final class SectionTable {
     }
 
     private TableColumn<Row, Double> number(String key, String format, Function<Row, Double> value) {
-        var column = new TableColumn<Row, Double>(Strings.get(key));
-        column.setCellValueFactory(cell -> new ReadOnlyObjectWrapper<>(value.apply(cell.getValue())));
-        column.setMinWidth(54);
-        column.setCellFactory(each -> new TableCell<>() {
-            @Override
-            protected void updateItem(Double number, boolean empty) {
-                super.updateItem(number, empty);
-                setAlignment(Pos.CENTER_RIGHT);
-                setText(empty ? null : number == null ? "–" : String.format(format, number));
-            }
-        });
-        table.getColumns().add(column);
-        return column;
+        return Controls.numberColumn(table, key, format, value);
     }
 
     private void show(ImageState state) {
         List<SlideMeasures.Section> measures = state.measures().map(SlideMeasures::sections).orElse(List.of());
         following = true;
         table.getItems().setAll(IntStream.range(0, measures.size())
-                .mapToObj(index -> new Row(state.sections().get(index), measures.get(index))).toList());
+                .mapToObj(index -> new Row(state.sections().get(index), measures.get(index)))
+                .sorted(Comparator.comparingInt(row -> row.measures().facts().piece())).toList());
         table.sort();
         table.refresh();
+        pieceColumn.setVisible(state.hasSerialCuts());
         plainColumns.forEach(column -> column.setVisible(state.tumor().isEmpty()));
         tumorColumns.forEach(column -> column.setVisible(state.tumor().isPresent()));
         selectAsViewer();
@@ -108,6 +103,7 @@ final class SectionTable {
         if (!Set.copyOf(rows).equals(new HashSet<>(table.getSelectionModel().getSelectedItems()))) {
             table.getSelectionModel().clearSelection();
             rows.forEach(table.getSelectionModel()::select);
+            rows.stream().findFirst().ifPresent(table::scrollTo);
         }
         following = false;
     }
@@ -124,7 +120,7 @@ final class SectionTable {
                 table.getSelectionModel().getSelectedItems().stream().map(Row::section).toList());
     }
 
-    /** Its tooltip says why a score is missing, or that it was measured on corrections. */
+    /** Its tooltip has the marks' areas, and says why a score is missing, or that it was measured on corrections. */
     private final class SectionRow extends TableRow<Row> {
         SectionRow() {
             setOnMouseClicked(event -> {
@@ -140,7 +136,11 @@ final class SectionTable {
             String reason = row == null ? "" : row.measures().tumor().map(Measures::notScored).orElse("");
             String note = reason.isEmpty() && row != null && Tags.isScoredAsCorrected(row.section())
                     ? Strings.get("table.corrected") : reason;
-            setTooltip(note.isEmpty() ? null : Controls.tooltip(note));
+            String marks = row == null ? "" : row.measures().measures().areas().entrySet().stream()
+                    .filter(area -> Table.isMark(area.getKey()) && area.getValue() > 0)
+                    .map(area -> "\n" + area.getKey() + " " + Strings.format("legend.area", area.getValue()))
+                    .collect(Collectors.joining());
+            setTooltip((note + marks).isEmpty() ? null : Controls.tooltip((note + marks).strip()));
         }
     }
 }

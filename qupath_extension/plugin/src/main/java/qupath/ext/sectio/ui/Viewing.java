@@ -4,7 +4,10 @@ import java.awt.image.BufferedImage;
 import java.util.List;
 import java.util.function.BiConsumer;
 import javafx.application.Platform;
+import org.locationtech.jts.geom.Coordinate;
 import org.locationtech.jts.geom.Envelope;
+import org.locationtech.jts.geom.GeometryFactory;
+import org.locationtech.jts.geom.util.AffineTransformation;
 import qupath.ext.sectio.objects.Measuring;
 import qupath.lib.gui.QuPathGUI;
 import qupath.lib.gui.viewer.QuPathViewer;
@@ -44,17 +47,32 @@ final class Viewing {
         follow.accept(null, qupath.getImageData());
     }
 
+    /** Moves the middle of the view by a map of the image's pixels, and turns it so that what was up stays up. */
+    static void move(QuPathViewer viewer, AffineTransformation map) {
+        var middle = new Coordinate(viewer.getCenterPixelX(), viewer.getCenterPixelY());
+        double before = viewer.getRotation();
+        var above = new Coordinate(middle.x - Math.sin(before), middle.y - Math.cos(before));
+        map.transform(middle, middle);
+        map.transform(above, above);
+        double rotation = Math.atan2(middle.x - above.x, middle.y - above.y);
+        // A round of all cuts ends level again, but for rounding.
+        viewer.setRotation(Math.abs(rotation) < 1e-4 ? 0 : rotation);
+        viewer.setCenterPixelLocation(middle.x, middle.y);
+    }
+
     static void zoom(QuPathViewer viewer, List<PathObject> objects) {
         if (objects.isEmpty()) {
             return;
         }
         var box = new Envelope();
         objects.forEach(object -> box.expandToInclude(GeometryTools.roiToEnvelope(object.getROI())));
+        Envelope turned = AffineTransformation.rotationInstance(viewer.getRotation())
+                .transform(new GeometryFactory().toGeometry(box)).getEnvelopeInternal();
         ImagePlane plane = objects.getFirst().getROI().getImagePlane();
         double smallestPx = SMALLEST_VIEW_UM / Measuring.pixelSize(viewer.getImageData()).umX();
         double downsample = MARGIN * Math.max(
-                Math.max(box.getWidth(), smallestPx) / viewer.getView().getWidth(),
-                Math.max(box.getHeight(), smallestPx) / viewer.getView().getHeight());
+                Math.max(turned.getWidth(), smallestPx) / viewer.getView().getWidth(),
+                Math.max(turned.getHeight(), smallestPx) / viewer.getView().getHeight());
         viewer.setZPosition(plane.getZ());
         viewer.setTPosition(plane.getT());
         viewer.setDownsampleFactor(downsample);

@@ -9,6 +9,8 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -16,8 +18,11 @@ import org.junit.jupiter.params.provider.ValueSource;
 import qupath.ext.sectio.Review;
 import qupath.ext.sectio.Scene;
 import qupath.ext.sectio.Slides;
+import qupath.ext.sectio.client.Model;
 import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.SlideResult;
+import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.client.sections.Measures;
 import qupath.imagej.detect.cells.WatershedCellDetection;
 import qupath.lib.images.ImageData.ImageType;
@@ -130,5 +135,17 @@ class FocusTest {
         scene.run();
         assertThat(scene.slideScores()).isEqualTo(corrected);
         assertThat(scene.hierarchy().getCellObjects()).isNotEmpty();
+    }
+
+    @Test
+    void theHeatMapIsSavedAndARunInsideASelectionRenewsOnlyThatPart(@TempDir Path folder) throws IOException {
+        var imageData = Slides.saved(scene.imageData(), folder);
+        var result = new SlideResult(List.of(), Map.of(), List.of(new Model(Task.TUMOR, "t", "cd", "")), Measures.NONE,
+                List.of(), 0, List.of(), Optional.empty(), Optional.of(Scene.heatMap(10, 25)));
+
+        var heat = HeatMap.after(imageData, result, Selection.of(List.of(scene.section(2)))).orElseThrow().picture();
+
+        assertThat(IntStream.range(0, 40).filter(x -> heat.getRaster().getSample(x, 5, 0) == 255))
+                .containsExactly(0, 1, 20, 21, 22, 23, 24);
     }
 }

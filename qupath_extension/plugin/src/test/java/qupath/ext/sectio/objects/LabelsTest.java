@@ -48,6 +48,39 @@ class LabelsTest {
         assertThat(Labels.of(scene.hierarchy(), Task.TUMOR).orElseThrow().stream()
                 .collect(Collectors.toMap(TrainingImage.Label::className, label -> label.geometry().getArea())))
                 .isEqualTo(Map.of("Adenoma", 1000.0, "Tumor", 2000.0, "Mucosa", 14_000.0, Scene.DESMOPLASTIC, 1000.0,
-                        "Hair*", 1000.0));
+                        "Hair*", 1000.0, Focus.OTHER, 1000.0));
+    }
+
+    @Test
+    void verdictsAreLabelsThoughNothingElseIsReviewed() {
+        Review.reject(scene.imageData(), scene.focus(2), "Fat");
+        assertThat(Labels.of(scene.hierarchy(), Task.TUMOR).orElseThrow()).extracting(TrainingImage.Label::className)
+                .containsExactly("Fat", "Hair*");
+        Review.reopen(scene.imageData(), scene.focus(2));
+        assertThat(Labels.of(scene.hierarchy(), Task.TUMOR)).isEmpty();
+    }
+
+    @Test
+    void aCorrectedMarkReplacesTheModelsInTheNextRunAndInTraining() {
+        PathObject mark = Inventory.of(scene.hierarchy()).marks("Hair*").getFirst();
+        Slides.brush(scene.imageData(), mark, Scene.strip(295, 300));
+        assertThat(scene.plan().scope().marks().get("Hair*").getArea()).isEqualTo(500);
+        Review.markOutlines(scene.imageData(), true);
+
+        scene.run();
+
+        assertThat(Labels.of(scene.hierarchy(), Task.TISSUE).orElseThrow())
+                .filteredOn(label -> label.className().equals("Hair*")).extracting(label -> label.geometry().getArea())
+                .containsExactly(500.0);
+    }
+
+    @Test
+    void aSlideStaysReviewedUntilARunShowsSomethingNew() {
+        Review.markSlide(scene.imageData(), true);
+        scene.run();
+        assertThat(ImageState.of(scene.imageData()).isSlideReviewed()).isTrue();
+        scene.hierarchy().removeObject(scene.focus(2), false);
+        scene.run();
+        assertThat(ImageState.of(scene.imageData()).isSlideReviewed()).isFalse();
     }
 }

@@ -32,7 +32,9 @@ import qupath.ext.sectio.client.Model;
 import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.client.TrainResult;
 import qupath.ext.sectio.client.support.Python;
-import qupath.ext.sectio.images.ProjectImage;
+import qupath.ext.sectio.images.ProjectMetadata;
+import qupath.ext.sectio.objects.Focus;
+import qupath.ext.sectio.objects.ImageState;
 import qupath.ext.sectio.objects.Inventory;
 import qupath.lib.gui.QuPathGUI;
 import qupath.lib.gui.prefs.PathPrefs;
@@ -54,8 +56,7 @@ public final class Walkthrough {
         qupath.getStage().setWidth(1366);
         qupath.getStage().setHeight(700);
         viewer = qupath.getViewer();
-        ProjectImage.setViewers(() -> LiveImage.openImages(qupath));
-        commands = new Commands(qupath);
+        commands = Menus.install(qupath);
     }
 
     public static void main(String[] arguments) {
@@ -65,10 +66,13 @@ public final class Walkthrough {
             Walkthrough steps = get(Walkthrough::new);
             steps.openScoredSlideWithEveryButtonInView();
             steps.reviewOneFocus();
+            steps.reviewByKeyboardWithoutQuPathsUndo();
+            steps.stepThroughTheCutsUnderTheHeatMap();
             steps.selectSectionsAndPan();
             steps.splitAndUndo();
             steps.holdSpaceAsTrainingEnds();
             steps.switchImageDuringARun();
+            steps.workThroughTheProject();
             Runtime.getRuntime().halt(0);
         } catch (Exception | AssertionError e) {
             e.printStackTrace();
@@ -80,7 +84,9 @@ public final class Walkthrough {
         run(() -> {
             viewer.setImageData(scene.imageData());
             commands.choices.tumorModel.set(Choices.COLORECTAL);
+            commands.choices.keepPen.set(true);
             commands.showPane();
+            commands.jobs.say("A notice\nof two lines");
         });
         await(() -> pane().lookup(".table-view") != null && table().getItems().size() == 2);
         await(() -> {
@@ -91,18 +97,45 @@ public final class Walkthrough {
     }
 
     private void reviewOneFocus() throws Exception {
-        run(() -> button("Go to the most suspicious focus").fire());
+        run(() -> button("Most suspicious focus").fire());
         assertThat(selection()).containsExactly(scene.focus(1));
+        await(() -> !button("Reject").isDisabled());
         run(() -> button("Reject").fire());
         assertThat(scene.slideScores().tumorScore()).isEqualTo(0.3);
 
-        await(() -> {
-            button("Go to the most suspicious focus").fire();
-            return viewer.getSelectedObject() == scene.focus(2);
-        });
+        assertThat(selection()).containsExactly(scene.focus(2));
         run(() -> qupath.getUndoRedoManager().undoOnce());
         assertThat(scene.slideScores().tumorScore()).isEqualTo(0.9);
         awaitTable();
+    }
+
+    private void reviewByKeyboardWithoutQuPathsUndo() throws Exception {
+        type(KeyCode.J, KeyCode.J, KeyCode.K);
+        assertThat(selection()).containsExactly(scene.focus(1));
+        run(() -> List.of(KeyEvent.KEY_PRESSED, KeyEvent.KEY_PRESSED, KeyEvent.KEY_RELEASED)
+                .forEach(type -> key(viewer.getView(), type, KeyCode.X)));
+        assertThat(scene.foci()).extracting(Focus::verdict).as("a held key").containsExactly("rejected", null);
+        type(KeyCode.Y);
+        assertThat(scene.foci()).extracting(Focus::verdict).containsExactly("rejected", "confirmed");
+
+        run(() -> qupath.getUndoRedoManager().clear());
+        type(KeyCode.U, KeyCode.U);
+        assertThat(scene.foci()).extracting(Focus::verdict).containsExactly(null, null);
+        assertThat(scene.slideScores().tumorScore()).isEqualTo(0.9);
+        assertThat(selection()).containsExactly(scene.focus(1));
+    }
+
+    private void stepThroughTheCutsUnderTheHeatMap() throws Exception {
+        type(KeyCode.E);
+        await(() -> viewer.getCustomOverlayLayers().contains(commands.overlays));
+        run(() -> viewer.setCenterPixelLocation(10, 20));
+        Point2D neighbour = get(() -> inScene(15, 27));
+        type(KeyCode.T);
+        assertThat(get(() -> inScene(273, 15)).distance(neighbour)).isLessThan(0.01);
+        type(KeyCode.T, KeyCode.E);
+        assertThat(get(() -> inScene(15, 27)).distance(neighbour)).isLessThan(0.01);
+        assertThat(viewer.isRotated()).isFalse();
+        assertThat(viewer.getCustomOverlayLayers()).isEmpty();
     }
 
     private void selectSectionsAndPan() throws Exception {
@@ -122,6 +155,7 @@ public final class Walkthrough {
 
     private void splitAndUndo() throws Exception {
         int objects = scene.hierarchy().nObjects();
+        run(() -> scene.hierarchy().fireHierarchyChangedEvent(this));
         run(() -> button("Split").fire());
         run(() -> drag(250, -5, 250, 110));
         assertThat(Inventory.of(scene.hierarchy()).sections()).hasSize(3);
@@ -138,8 +172,8 @@ public final class Walkthrough {
                 && Window.getWindows().getLast().getScene().getFocusOwner() != null);
         Window dialog = get(() -> Window.getWindows().getLast());
         for (KeyCode key : List.of(KeyCode.SPACE, KeyCode.ENTER)) {
-            run(() -> List.of(KeyEvent.KEY_PRESSED, KeyEvent.KEY_RELEASED).forEach(type -> Event.fireEvent(
-                    dialog.getScene().getFocusOwner(), new KeyEvent(type, "", "", key, false, false, false, false))));
+            run(() -> List.of(KeyEvent.KEY_PRESSED, KeyEvent.KEY_RELEASED)
+                    .forEach(type -> key(dialog.getScene().getFocusOwner(), type, key)));
         }
         run(dialog::hide);
         assertThat(adopted.get(1, TimeUnit.MINUTES)).isFalse();
@@ -163,6 +197,33 @@ public final class Walkthrough {
         assertThat(commands.jobs.message.get()).contains("a.tif is segmented and saved");
         assertThat(Inventory.of(project.getImageList().getFirst().readHierarchy()).sections()).hasSize(3);
         assertThat(second.getHierarchy().isEmpty()).isTrue();
+    }
+
+    private void workThroughTheProject() throws Exception {
+        var entries = qupath.getProject().getImageList();
+        new Scene(Slides.withPixelSize(viewer.getImageData(), 10)).run();
+        run(commands.worklist::show);
+
+        type(KeyCode.Q);
+        assertThat(qupath.getProject().getEntry(viewer.getImageData())).isSameAs(entries.getFirst());
+        type(KeyCode.Q);
+
+        assertThat(commands.jobs.message.get()).contains("Every segmented slide is reviewed");
+        assertThat(Slides.reopen(qupath.getProject()).getImageList()).allSatisfy(entry -> {
+            assertThat(ProjectMetadata.summary(entry).reviewed()).isTrue();
+            assertThat(ImageState.of(entry.readImageData()).isSlideReviewed()).isTrue();
+        });
+    }
+
+    private void type(KeyCode... codes) throws Exception {
+        for (KeyCode code : codes) {
+            run(() -> List.of(KeyEvent.KEY_PRESSED, KeyEvent.KEY_RELEASED)
+                    .forEach(type -> key(viewer.getView(), type, code)));
+        }
+    }
+
+    private static void key(Node target, EventType<KeyEvent> type, KeyCode code) {
+        Event.fireEvent(target, new KeyEvent(type, "", "", code, false, false, false, false));
     }
 
     /** Undo replaces every object, and the pane follows a moment later. */

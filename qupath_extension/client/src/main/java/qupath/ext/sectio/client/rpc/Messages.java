@@ -1,5 +1,6 @@
 package qupath.ext.sectio.client.rpc;
 
+import com.google.protobuf.ByteString;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -19,14 +20,18 @@ import qupath.ext.sectio.client.SlideResult.Section;
 import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.client.TrainResult;
 import qupath.ext.sectio.client.TrainingImage;
+import qupath.ext.sectio.client.sections.Facts;
 import qupath.ext.sectio.client.sections.Measures;
+import qupath.ext.sectio.client.sections.Table;
 import qupath.ext.sectio.client.wire.DescribeResponse;
 import qupath.ext.sectio.client.wire.Image;
 import qupath.ext.sectio.client.wire.Label;
 import qupath.ext.sectio.client.wire.Measurements;
+import qupath.ext.sectio.client.wire.Probabilities;
 import qupath.ext.sectio.client.wire.Protocol;
 import qupath.ext.sectio.client.wire.SegmentRequest;
 import qupath.ext.sectio.client.wire.Shape;
+import qupath.ext.sectio.client.wire.Shape.Role;
 import qupath.ext.sectio.client.wire.SlideObject;
 import qupath.ext.sectio.client.wire.Start;
 import qupath.ext.sectio.client.wire.Summary;
@@ -47,7 +52,8 @@ final class Messages {
         var start = Start.newBuilder()
                 .setProtocol(Protocol.PROTOCOL_VERSION_VALUE)
                 .setImage(write(image))
-                .setShapeCount(scope.within().size() + scope.fixed().size() + scope.excluded().size());
+                .setShapeCount(scope.within().size() + scope.fixed().size() + scope.excluded().size()
+                        + scope.cores().size() + scope.marks().size());
         start.getOptionsBuilder()
                 .setModel(options.model())
                 .setTumorModel(options.tumorModel())
@@ -55,12 +61,15 @@ final class Messages {
                 .setKeepPen(options.keepPen())
                 .setMinSectionMm2(options.minSectionMm2())
                 .setTta(options.tta())
-                .setSections(options.sections());
+                .setSections(options.sections())
+                .setBlur(options.blur());
         var requests = new ArrayList<>(List.of(SegmentRequest.newBuilder().setStart(start).build()));
-        scope.within().forEach(geometry -> requests.addAll(shape(Shape.Role.ROLE_WITHIN, "", geometry)));
-        scope.excluded().forEach(geometry -> requests.addAll(shape(Shape.Role.ROLE_EXCLUDED, "", geometry)));
+        scope.within().forEach(area -> requests.addAll(shape(Role.ROLE_WITHIN, "", area, Facts.NONE)));
+        scope.excluded().forEach(area -> requests.addAll(shape(Role.ROLE_EXCLUDED, "", area, Facts.NONE)));
+        scope.cores().forEach((name, core) -> requests.addAll(shape(Role.ROLE_CORE, name, core, Facts.NONE)));
+        scope.marks().forEach((name, mark) -> requests.addAll(shape(Role.ROLE_MARK, name, mark, Facts.NONE)));
         scope.fixed().forEach(fixed ->
-                requests.addAll(shape(Shape.Role.ROLE_FIXED_SECTION, fixed.id(), fixed.geometry())));
+                requests.addAll(shape(Role.ROLE_FIXED_SECTION, fixed.id(), fixed.geometry(), fixed.facts())));
         return requests;
     }
 
@@ -120,9 +129,11 @@ final class Messages {
                 .setSixteenBit(image.sixteenBit()).build();
     }
 
-    private static List<SegmentRequest> shape(Shape.Role role, String id, Geometry geometry) {
+    private static List<SegmentRequest> shape(Role role, String id, Geometry geometry, Facts facts) {
+        var word = qupath.ext.sectio.client.wire.Facts.newBuilder()
+                .setPiece(facts.piece()).setBest(facts.best()).setCore(facts.core());
         return WkbChunks.split(geometry).stream()
-                .map(chunk -> Shape.newBuilder().setRole(role).setId(id).setGeometry(chunk))
+                .map(chunk -> Shape.newBuilder().setRole(role).setId(id).setGeometry(chunk).setFacts(word))
                 .map(shape -> SegmentRequest.newBuilder().setShape(shape).build())
                 .toList();
     }
@@ -132,7 +143,16 @@ final class Messages {
         private final WkbChunks chunks = new WkbChunks();
         private final List<Section> sections = new ArrayList<>();
         private final Map<String, Geometry> marks = new LinkedHashMap<>();
+        private ByteString heatMap = ByteString.EMPTY;
+        private double heatMapUm;
         private int count;
+
+        void add(Probabilities piece) {
+            if (piece.getClassName().equals(Table.TUMOR)) {
+                heatMap = heatMap.concat(piece.getPng());
+                heatMapUm = piece.getUmPerPx();
+            }
+        }
 
         void add(SlideObject object) {
             chunks.join(object.getGeometry()).ifPresent(geometry -> addWhole(object, geometry));
@@ -144,8 +164,9 @@ final class Messages {
             }
             return new SlideResult(sections, marks, summary.getModelsList().stream().map(Messages::read).toList(),
                     measures(summary.getMeasurements()), List.copyOf(summary.getFlagsList()),
-                            summary.getDroppedSections(),
-                    List.copyOf(summary.getNoticesList()));
+                    summary.getDroppedSections(), List.copyOf(summary.getNoticesList()), microarray(summary),
+                    Optional.of(heatMap).filter(png -> !png.isEmpty())
+                            .map(png -> new SlideResult.Probabilities(png.toByteArray(), heatMapUm)));
         }
 
         private void addWhole(SlideObject object, Geometry geometry) {
@@ -153,7 +174,7 @@ final class Messages {
             Measures measures = measures(object.getMeasurements());
             switch (object.getKind()) {
                 case KIND_SECTION -> sections.add(new Section(object.getNumber(), geometry,
-                        Optional.of(object.getFixedId()).filter(id -> !id.isEmpty()), measures,
+                        Optional.of(object.getFixedId()).filter(id -> !id.isEmpty()), facts(object), measures,
                         new LinkedHashMap<>(), new ArrayList<>()));
                 case KIND_MARK -> marks.put(object.getClassName(), geometry);
                 case KIND_REGION -> lastSection().regions().put(object.getClassName(), geometry);
@@ -168,6 +189,18 @@ final class Messages {
                 throw Statuses.malformed("a tissue class belongs to no section");
             }
             return sections.getLast();
+        }
+
+        private static Optional<SlideResult.Microarray> microarray(Summary summary) {
+            return Optional.of(summary.getMicroarray()).filter(grid -> summary.hasMicroarray()).map(grid ->
+                    new SlideResult.Microarray(grid.getColumns(), grid.getCoreDiameterUm(), grid.getPlacesList()
+                            .stream().map(at -> new SlideResult.Place(at.getName(), at.getX(), at.getY())).toList()));
+        }
+
+        private static Facts facts(SlideObject section) {
+            var facts = section.getFacts();
+            return new Facts(facts.getName(), facts.getPiece(), facts.getBest(), List.copyOf(facts.getToBestList()),
+                    facts.getCore(), facts.getCorrected(), facts.getReviewed());
         }
 
         private static Measures measures(Measurements message) {

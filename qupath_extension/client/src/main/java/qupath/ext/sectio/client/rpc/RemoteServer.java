@@ -99,6 +99,7 @@ public final class RemoteServer implements Server {
                             .setPixels(PixelAnswers.answer(response.getPixelRequest(), List.of(pixels))).build()));
                     case PROGRESS -> monitor.report(Messages.read(response.getProgress()));
                     case OBJECT -> assembler.add(response.getObject());
+                    case PROBABILITIES -> assembler.add(response.getProbabilities());
                     case SUMMARY -> {
                         return assembler.finish(response.getSummary());
                     }

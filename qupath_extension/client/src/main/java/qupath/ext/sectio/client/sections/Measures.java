@@ -102,9 +102,10 @@ public record Measures(Map<String, Double> values, Map<String, Double> areas, St
     }
 
     /** Sums sections up as the table says. It leaves the tumor score's reason to the caller. */
-    static Map<String, Double> summedUp(List<Measures> sections) {
+    static Map<String, Double> summedUp(List<Measures> all, List<Measures> best) {
         var total = new HashMap<String, Double>();
         for (Measurement each : Table.measurements(Level.SLIDE)) {
+            List<Measures> sections = each.bestOnly() ? best : all;
             String from = Objects.requireNonNullElse(each.from(), each.key());
             double[] parts = sections.stream().map(section -> section.values.get(from)).filter(Objects::nonNull)
                     .mapToDouble(Double::doubleValue).toArray();

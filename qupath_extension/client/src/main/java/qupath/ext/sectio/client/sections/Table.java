@@ -15,6 +15,7 @@ import java.util.Optional;
 public final class Table {
     public static final String TISSUE = "Tissue";
     public static final String PEN = "Pen*";
+    public static final String BLUR = "Blur*";
     public static final String IGNORE = "Ignore*";
     public static final String TUMOR = "Tumor";
 
@@ -40,10 +41,11 @@ public final class Table {
      * @param summary how sections make up a slide: "sum" or "max" of the measurement {@code from}, or else of this
      *        one; or "share", the area of the class {@code part} over that of the classes {@code whole}
      * @param tumor whether it exists only with tumor scoring
+     * @param bestOnly whether it sums up only the best cut of each piece
      * @param needsCutOff whether it exists only if the tumor score reaches the cut-off
      */
     public record Measurement(String key, String label, String column, List<String> of, String summary, String from,
-            boolean tumor, String part, List<String> whole, boolean needsCutOff) {
+            boolean tumor, String part, List<String> whole, boolean needsCutOff, boolean bestOnly) {
 
         boolean isOf(Level level) {
             return of.contains(level.name().toLowerCase(Locale.ROOT));

@@ -2,26 +2,21 @@ package qupath.ext.sectio.client.sections;
 
 import java.math.BigDecimal;
 import java.math.RoundingMode;
-import java.nio.charset.StandardCharsets;
-import java.text.Normalizer;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
-import java.util.Set;
 import java.util.function.Predicate;
-import java.util.regex.Matcher;
+import java.util.function.ToLongFunction;
+import java.util.function.UnaryOperator;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import qupath.ext.sectio.client.sections.Table.Level;
 
-/** Lays out an export as the command line does: its tables, and the name of each slide's folder. */
+/** Lays out an export's tables as the command line does. Exports need no engine, so they cannot be left to it. */
 public final class Tables {
     /** A focus, or the part of it that lies in one section. Its verdict is null until it is reviewed. */
     public record FocusRow(int section, int number, Measures measures, double x, double y, String verdict) {
@@ -32,6 +27,10 @@ public final class Tables {
     }
 
     private record Row(Map<String, Object> facts, Measures measures) {
+        boolean hasCase() {
+            return !facts.get("case").equals("");
+        }
+
         Object cell(Column column) {
             if (column.isClass) {
                 return measures.areas().get(column.key);
@@ -40,72 +39,105 @@ public final class Tables {
         }
     }
 
+    private static final String BEST = "best_";
     private static final Pattern FORMULA = Pattern.compile("[\t\r]|\\s*[=+@-]", Pattern.UNICODE_CHARACTER_CLASS);
     private static final Pattern NUMBER = Pattern.compile("[-+][0-9]+([.,][0-9]+)?");
     private static final Pattern NEEDS_QUOTES = Pattern.compile("[,\"\r\n]");
-    private static final Pattern SUFFIX = Pattern.compile("(?s)(.+)\\.([^.]+)");
-    /** QuPath's names are free text, where the command line's are those of files. */
-    private static final Pattern FORBIDDEN = Pattern.compile("[\\p{Cntrl}<>:\"/\\\\|?*]");
-    private static final Pattern WINDOWS_DEVICE = Pattern.compile("(?i)(con|prn|aux|nul|com\\d|lpt\\d)(\\..*)?");
-    private static final int MOST_NAME_BYTES = 240;
 
     private final List<Row> slides = new ArrayList<>();
     private final List<Row> sections = new ArrayList<>();
     private final List<Row> foci = new ArrayList<>();
-    private final Set<String> taken = new HashSet<>(Set.of("slides.csv", "sections.csv", "foci.csv"));
 
-    public void add(String name, SlideMeasures slide, PixelSize pixel, List<String> models, List<FocusRow> focusRows) {
-        slides.add(row(name, slide.total(), "status", slide.status(), "sections", slide.sections().size(),
-                "um_per_px", Math.sqrt(pixel.umX() * pixel.umY()), "models", String.join("; ", models),
-                "flags", String.join("; ", slide.flags())));
-        slide.sections().forEach(section -> sections.add(
-                row(name, section.measures(), "section", section.number(), Table.FRAGMENTS, section.fragments())));
+    /**
+     * Adds a slide.
+     *
+     * @param caseOf gives the case of a TMA core by its name, and that of the slide for ""; "" if there is none
+     */
+    public void add(String name, UnaryOperator<String> caseOf, SlideMeasures slide, PixelSize pixel,
+            List<String> models, List<FocusRow> focusRows) {
+        String madeBy = String.join("; ", models);
+        Row whole = row(name, caseOf.apply(""), slide.total(), "status", slide.status(),
+                "sections", slide.sections().size(), "pieces", slide.pieces(), "microarray", slide.microarray(),
+                "um_per_px", Math.sqrt(pixel.umX() * pixel.umY()), "models", madeBy,
+                "flags", String.join("; ", slide.flags()));
+        slide.total().classAreasMm2().keySet().forEach(each -> whole.facts.put(BEST + each, slide.sections().stream()
+                .filter(section -> section.facts().best())
+                .mapToDouble(section -> section.measures().areas().getOrDefault(each, 0.0)).sum()));
+        slides.add(whole);
+        var cases = new HashMap<Integer, String>();
+        for (SlideMeasures.Section section : slide.sections()) {
+            Facts facts = section.facts();
+            cases.put(section.number(), caseOf.apply(facts.core()));
+            sections.add(row(name, cases.get(section.number()), section.measures(), "section", section.number(),
+                    Table.FRAGMENTS, section.fragments(), "name", facts.name(), "piece", facts.piece(),
+                    "best", facts.best(), "core", facts.core(), "corrected", facts.corrected(),
+                    "reviewed", facts.reviewed(), "models", madeBy));
+        }
         focusRows.stream().sorted(Comparator.comparingInt(FocusRow::number)).forEach(focus -> foci.add(
-                row(name, focus.measures, "section", focus.section, "focus", focus.number,
+                row(name, cases.get(focus.section), focus.measures, "section", focus.section, "focus", focus.number,
                         "x", focus.x, "y", focus.y, "verdict", focus.verdict)));
     }
 
-    public void addFailure(String name, String reason) {
-        slides.add(row(name, Measures.NONE, "status", "failed", "reason", reason));
+    public void addFailure(String name, String caseId, String reason) {
+        slides.add(row(name, caseId, Measures.NONE, "status", "failed", "reason", reason));
     }
 
-    /** Returns each table's text by its file name. There is foci.csv only with tumor scoring. */
+    /** Returns each table's text by its file name. There is foci.csv only with tumor scoring, cases.csv with cases. */
     public Map<String, String> files() {
+        List<Column> caseId = Stream.concat(slides.stream(), sections.stream()).anyMatch(Row::hasCase)
+                ? facts("case") : List.of();
+        List<Column> ofBest = classes(Predicate.not(Table::isMark)).stream()
+                .map(area -> new Column(BEST + area.heading, BEST + area.key, false)).toList();
         var files = new LinkedHashMap<String, String>();
-        files.put("slides.csv", csv(slides, List.of(facts("slide", "status", "reason", "sections"),
-                plain(Level.SLIDE), facts("um_per_px", "models", "flags"), tumor(Level.SLIDE))));
-        files.put("sections.csv",
-                csv(sections, List.of(facts("slide", "section"), plain(Level.SECTION), tumor(Level.SECTION))));
+        files.put("slides.csv", csv(slides, List.of(facts("slide", "status", "reason", "sections"), plain(Level.SLIDE),
+                facts("pieces", "um_per_px", "models", "flags"), tumor(Level.SLIDE), ofBest, caseId)));
+        files.put("sections.csv", csv(sections, List.of(facts("slide", "section"), plain(Level.SECTION),
+                facts("name", "piece", "best", "core", "corrected", "reviewed", "models"), tumor(Level.SECTION),
+                caseId)));
         if (withTumor()) {
             files.put("foci.csv", csv(foci, List.of(facts("slide", "section", "focus"),
-                    listed(Level.FOCUS, true), listed(Level.FOCUS, false), facts("x", "y", "verdict"))));
+                    listed(Level.FOCUS, true), listed(Level.FOCUS, false), facts("x", "y", "verdict"), caseId)));
+        }
+        if (slides.stream().anyMatch(Row::hasCase)) {
+            List<Row> cases = sorted(slides.stream()).filter(Row::hasCase)
+                    .collect(Collectors.groupingBy(slide -> (String) slide.facts.get("case")))
+                    .entrySet().stream().map(group -> caseRow(group.getKey(), group.getValue())).toList();
+            List<Column> scores = tumor(Level.SLIDE).stream().filter(each -> each.isClass
+                    || !each.key.equals("not_scored") && !Table.measurement(each.key).needsCutOff()).toList();
+            files.put("cases.csv", csv(cases, List.of(facts("case", "slides", "slides_failed"), plain(Level.SLIDE),
+                    scores, ofBest, withTumor() ? facts("tumor_score_slide", "slides_not_scored") : List.of())));
         }
         return files;
     }
 
-    /** Returns a folder name that is new in any letter case: the stem, then with the suffix, then with a number. */
-    public String nextFolder(String slideName) {
-        String safe = FORBIDDEN.matcher(slideName).replaceAll("_");
-        while (safe.getBytes(StandardCharsets.UTF_8).length > MOST_NAME_BYTES) {
-            safe = safe.substring(0, safe.offsetByCodePoints(safe.length(), -1));
+    /** A case has its slides' sums and the score of its strongest. What was scored on an array counts for no case. */
+    private static Row caseRow(String name, List<Row> group) {
+        var values = new HashMap<String, Double>();
+        var areas = new LinkedHashMap<String, Double>();
+        var ofBest = new HashMap<String, Double>();
+        for (Row slide : group) {
+            boolean isArray = Boolean.TRUE.equals(slide.facts.get("microarray"));
+            Measures own = isArray ? slide.measures.withheld("") : slide.measures;
+            own.values().forEach((key, value) -> values.merge(
+                    key, value, Table.measurement(key).summary().equals("max") ? Math::max : Double::sum));
+            own.areas().forEach((each, area) -> areas.merge(each, area, Double::sum));
+            own.classAreasMm2().keySet()
+                    .forEach(each -> ofBest.merge(BEST + each, (Double) slide.facts.get(BEST + each), Double::sum));
         }
-        Matcher parts = SUFFIX.matcher(safe);
-        String bare = trimmed(parts.matches() ? parts.group(1) : safe);
-        String stem = bare.isEmpty() ? "slide" : WINDOWS_DEVICE.matcher(bare).matches() ? "_" + bare : bare;
-        String suffix = parts.matches() ? trimmed(parts.group(2)).toLowerCase(Locale.ROOT) : "";
-        String typed = (stem + "_" + suffix).replaceAll("_+$", "");
-        return Stream.concat(Stream.of(stem, typed), IntStream.iterate(2, n -> n + 1).mapToObj(n -> typed + "_" + n))
-                .filter(name -> taken.add(Normalizer.normalize(name, Normalizer.Form.NFC).toLowerCase(Locale.ROOT)))
-                .findFirst().orElseThrow();
+        List<Row> scored = group.stream().filter(slide -> slide.measures.tumorScore() != null).toList();
+        ToLongFunction<String> count = status -> group.stream()
+                .filter(slide -> slide.facts.get("status").equals(status)).count();
+        Row row = row(name, name, new Measures(values, areas, null).withShares(), "slides", group.size(),
+                "slides_failed", count.applyAsLong("failed"),
+                "slides_not_scored", group.size() - scored.size() - count.applyAsLong("no tissue"),
+                "tumor_score_slide", scored.stream().max(Comparator.comparing(slide -> slide.measures.tumorScore()))
+                        .map(slide -> slide.facts.get("slide")).orElse(null));
+        row.facts.putAll(ofBest);
+        return row;
     }
 
-    /** Windows drops a folder's last dot or space, and a first dot would hide it. */
-    private static String trimmed(String name) {
-        return name.replaceAll("^[. ]+|[. ]+$", "");
-    }
-
-    private static Row row(String slide, Measures measures, Object... keysAndValues) {
-        var facts = new HashMap<String, Object>(Map.of("slide", slide));
+    private static Row row(String slide, String caseId, Measures measures, Object... keysAndValues) {
+        var facts = new HashMap<String, Object>(Map.of("slide", slide, "case", caseId));
         facts.put("not_scored", measures.notScored());
         for (int index = 0; index < keysAndValues.length; index += 2) {
             facts.put((String) keysAndValues[index], keysAndValues[index + 1]);
@@ -161,6 +193,7 @@ public final class Tables {
     private static String text(Object cell) {
         return switch (cell) {
             case null -> "";
+            case Boolean answer -> answer ? "yes" : "no";
             case Double number -> new BigDecimal(number).setScale(4, RoundingMode.HALF_EVEN).toPlainString();
             case String text -> {
                 // Without the apostrophe, a spreadsheet would run the text as a formula.

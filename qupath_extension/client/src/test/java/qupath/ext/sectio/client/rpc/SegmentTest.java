@@ -35,6 +35,7 @@ import qupath.ext.sectio.client.SlideResult;
 import qupath.ext.sectio.client.SlideResult.Section;
 import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.client.Version;
+import qupath.ext.sectio.client.sections.Facts;
 import qupath.ext.sectio.client.support.Pictures;
 import qupath.ext.sectio.client.support.Python;
 import qupath.ext.sectio.client.support.PythonServer;
@@ -117,7 +118,7 @@ class SegmentTest {
         Geometry largest = result.sections().stream().map(section -> section.geometry())
                 .max(Comparator.comparingDouble(Geometry::getArea)).orElseThrow();
         Geometry patch = largest.getInteriorPoint().buffer(100);
-        var scope = new Scope(List.of(patch), List.of(), List.of());
+        var scope = new Scope(List.of(patch), List.of());
 
         assertThat(server.segment(demo, Options.DEFAULTS, scope, Monitor.SILENT).sections()).isNotEmpty()
                 .allMatch(section -> patch.buffer(0.1).covers(section.geometry()));
@@ -170,7 +171,7 @@ class SegmentTest {
     }
 
     private Section segmentFixed(Geometry outline) {
-        var scope = new Scope(List.of(), List.of(new Scope.FixedSection("mine", outline)), List.of());
+        var scope = new Scope(List.of(), List.of(new Scope.FixedSection("mine", outline, Facts.NONE)));
         return server.segment(Pictures.glass(), Options.DEFAULTS, scope, Monitor.SILENT).sections().stream()
                 .filter(section -> section.fixedId().isPresent()).findFirst().orElseThrow();
     }

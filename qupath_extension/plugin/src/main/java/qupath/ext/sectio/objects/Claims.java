@@ -12,14 +12,14 @@ import qupath.lib.objects.PathObject;
 import qupath.lib.roi.interfaces.ROI;
 
 /** Settles which region holds where several overlap. Cuts are remembered, so that a verdict takes no geometry. */
-final class Pieces {
+final class Claims {
     private record Cut(String by, Geometry piece) {
     }
 
     private static final Map<ROI, Cut> CLIPPED = new MapMaker().weakKeys().makeMap();
     private static final Map<ROI, Cut> UNCLAIMED = new MapMaker().weakKeys().makeMap();
 
-    private Pieces() {
+    private Claims() {
     }
 
     /**

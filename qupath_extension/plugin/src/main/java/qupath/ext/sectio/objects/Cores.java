@@ -1,0 +1,182 @@
+package qupath.ext.sectio.objects;
+
+import com.google.gson.Gson;
+import java.awt.image.BufferedImage;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import org.locationtech.jts.algorithm.MinimumBoundingCircle;
+import org.locationtech.jts.geom.Coordinate;
+import org.locationtech.jts.geom.Geometry;
+import qupath.ext.sectio.client.SectioException;
+import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.SlideResult.Microarray;
+import qupath.ext.sectio.client.SlideResult.Place;
+import qupath.ext.sectio.client.sections.Measures;
+import qupath.ext.sectio.client.sections.SlideMeasures;
+import qupath.ext.sectio.client.sections.Table;
+import qupath.ext.sectio.client.sections.Table.Level;
+import qupath.lib.images.ImageData;
+import qupath.lib.objects.PathObject;
+import qupath.lib.objects.PathObjects;
+import qupath.lib.objects.TMACoreObject;
+import qupath.lib.objects.hierarchy.DefaultTMAGrid;
+import qupath.lib.objects.hierarchy.PathObjectHierarchy;
+import qupath.lib.objects.hierarchy.TMAGrid;
+import qupath.lib.roi.RoiTools;
+
+/** QuPath's TMA grid is the user's word: its cores bound and name the sections, and get their numbers. */
+public final class Cores {
+    /** The image's property with the grid that Sectio found, as JSON. */
+    private static final String FOUND = "sectio.grid";
+    /** A core's circle is this much wider than its tissue, so that the next run cuts nothing off. */
+    private static final double MARGIN = 1.04;
+
+    /** By name. Empty without a grid. */
+    private final Map<PathObject, String> names = new LinkedHashMap<>();
+    private final List<PathObject> all;
+
+    Cores(PathObjectHierarchy hierarchy) {
+        TMAGrid grid = hierarchy.getTMAGrid();
+        all = grid == null ? List.of() : List.copyOf(grid.getTMACoreList());
+        for (PathObject core : all) {
+            int index = names.size();
+            names.put(core, Objects.requireNonNullElse(core.getName(), "").isBlank()
+                    ? (index / grid.getGridWidth() + 1) + "-" + (index % grid.getGridWidth() + 1) : core.getName());
+        }
+    }
+
+    /** Returns each core's Case ID by its name, for those that have one. */
+    public static Map<String, String> cases(PathObjectHierarchy hierarchy) {
+        var cases = new HashMap<String, String>();
+        new Cores(hierarchy).names.forEach((core, name) -> cases.compute(name, (key, none) ->
+                ((TMACoreObject) core).getCaseID()));
+        return cases;
+    }
+
+    /** Returns whether Sectio has found a grid, and the image has none of QuPath's. */
+    static boolean canMakeGrid(ImageData<BufferedImage> imageData, Inventory inventory) {
+        return imageData.getProperty(FOUND) != null && !new Cores(imageData.getHierarchy()).exist()
+                && inventory.sections().stream().anyMatch(section -> !name(section).isEmpty());
+    }
+
+    /** Makes QuPath's grid from Sectio's. Each circle holds its whole section, and a place without one is missing. */
+    static void makeGrid(ImageData<BufferedImage> imageData) {
+        Inventory inventory = Inventory.of(imageData.getHierarchy());
+        if (!canMakeGrid(imageData, inventory)) {
+            throw new SectioException(Kind.INVALID_INPUT, new Cores(imageData.getHierarchy()).exist()
+                    ? "This image has a TMA grid already." : "Sectio has found no grid here. Segment the whole slide.");
+        }
+        Microarray found = new Gson().fromJson((String) imageData.getProperty(FOUND), Microarray.class);
+        double usualPx = found.coreDiameterUm() / Measuring.pixelSize(imageData).umX();
+        var byName = inventory.sections().stream().collect(Collectors.groupingBy(Cores::name));
+        var cores = new ArrayList<TMACoreObject>();
+        for (Place place : found.places()) {
+            List<PathObject> own = byName.getOrDefault(place.name(), List.of());
+            var circle = new MinimumBoundingCircle(Annotations.union(own));
+            Coordinate centre = own.isEmpty() ? new Coordinate(place.x(), place.y()) : circle.getCentre();
+            TMACoreObject core = PathObjects.createTMACoreObject(centre.x, centre.y,
+                    MARGIN * Math.max(usualPx, 2 * circle.getRadius()), false, RunPlan.planeOf(inventory));
+            core.setName(place.name());
+            core.setMissing(own.isEmpty()
+                    && byName.getOrDefault("", List.of()).stream().noneMatch(section -> holds(core, section)));
+            cores.add(core);
+        }
+        imageData.getHierarchy().setTMAGrid(DefaultTMAGrid.create(cores, found.columns()));
+    }
+
+    static void recordFound(ImageData<BufferedImage> imageData, Optional<Microarray> found) {
+        found.filter(grid -> !grid.places().isEmpty()).ifPresentOrElse(
+                grid -> imageData.setProperty(FOUND, new Gson().toJson(grid)), () -> imageData.removeProperty(FOUND));
+    }
+
+    /** Returns the name of a section's core, or "". */
+    static String name(PathObject section) {
+        return section.getMetadata().getOrDefault(Tags.CORE, "");
+    }
+
+    /** Gives a section its core, or none for "". Unless the user has named it, that is its name too. */
+    static void setName(PathObject section, String core) {
+        if (Tags.hasDefaultName(section)) {
+            section.setName(core.isEmpty() ? "Section " + Tags.number(section) : core);
+        }
+        Tags.put(section, Tags.CORE, core);
+    }
+
+    boolean exist() {
+        return !all.isEmpty();
+    }
+
+    /** Changes with all that a run depends on. */
+    String checksum() {
+        return exist() ? Tags.checksum(all.stream().filter(core -> !isMissing(core)).toList()) : "";
+    }
+
+    /** Returns the core that a section's middle lies in. */
+    Optional<PathObject> of(PathObject section) {
+        return Inventory.near(section, all).stream().filter(core -> holds(core, section))
+                .min(Comparator.comparingDouble(core -> RoiTools.getCentroidDistance(core.getROI(), section.getROI())));
+    }
+
+    String nameOf(PathObject section) {
+        return of(section).map(names::get).orElse("");
+    }
+
+    /** Returns whether there is a grid, and a section, such as control tissue, lies in none of its cores. */
+    boolean leaveOut(PathObject section) {
+        return exist() && of(section).isEmpty()
+                && Inventory.near(section, all).stream().noneMatch(core -> Annotations.overlap(core, section));
+    }
+
+    /** Returns the outlines of the cores to segment, by ID, as names may repeat. A missing one has to be selected. */
+    Map<String, Geometry> toSegment(Selection selection) {
+        var outlines = new LinkedHashMap<String, Geometry>();
+        boolean areSelected = all.stream().anyMatch(selection::has);
+        all.stream().filter(core -> selection.has(core) || !areSelected && !isMissing(core) && selection.reaches(core))
+                .forEach(core -> outlines.put(core.getID().toString(), Annotations.geometry(core)));
+        if (exist() && outlines.isEmpty() && selection.isWholeSlide()) {
+            throw new SectioException(Kind.INVALID_INPUT,
+                    "Every core of the TMA grid is marked as missing. Correct the grid, or delete it.");
+        }
+        return outlines;
+    }
+
+    /** Gives each core the numbers of its sections. A measurement of the user's is never replaced. */
+    void measure(List<SlideMeasures.Section> measured, List<PathObject> sections) {
+        var inside = new HashMap<PathObject, List<SlideMeasures.Section>>();
+        for (int index = 0; index < sections.size(); index++) {
+            inside.computeIfAbsent(of(sections.get(index)).orElse(null), core -> new ArrayList<>())
+                    .add(measured.get(index));
+        }
+        for (PathObject core : all) {
+            var list = core.getMeasurementList();
+            list.removeAll(core.getMetadata().getOrDefault(Tags.MEASURED, "").split(";"));
+            Map<String, Double> numbers = !inside.containsKey(core) ? new HashMap<>() : SlideMeasures
+                    .of(inside.get(core), Measures.NONE, List.of(), false, false).total().labelled(Level.SLIDE);
+            Table.measurements(Level.SLIDE).stream().filter(Table.Measurement::bestOnly)
+                    .forEach(each -> numbers.remove(each.label()));
+            inside.getOrDefault(core, List.of()).forEach(section -> section.measures().areas().forEach((name, area) -> {
+                if (Table.isMark(name)) {
+                    numbers.merge(Table.areaLabel(name), area, Double::sum);
+                }
+            }));
+            numbers.keySet().removeIf(list::containsKey);
+            numbers.forEach(list::put);
+            Tags.put(core, Tags.MEASURED, String.join(";", numbers.keySet()));
+        }
+    }
+
+    private static boolean holds(PathObject core, PathObject section) {
+        return core.getROI().contains(section.getROI().getCentroidX(), section.getROI().getCentroidY());
+    }
+
+    private static boolean isMissing(PathObject core) {
+        return ((TMACoreObject) core).isMissing();
+    }
+}
