@@ -88,7 +88,7 @@ def _segment(slide: Slide, options: Options, scope: Scope, device: torch.device,
         outlines = [section.geometry for section in result.sections]
         result = _with_blur(result, find_blur(slide, outlines, unite(result.marks.values()), progress))
     # Last, since the best cut is the one that has the most tissue left.
-    return arrange(result, scope)
+    return arrange(result, scope, found.outside)
 
 
 def _with_tumor(result: Result, slide: Slide, model: TumorModel, progress: Progress) -> Result:

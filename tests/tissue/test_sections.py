@@ -43,3 +43,9 @@ def test_a_core_whose_section_is_fixed_gets_no_second_one():
 def test_the_users_pen_is_cut_out():
     _, inked = sections(Scope(marks={PEN: MultiPolygon([box(650, 0, 800, 400)])}))
     assert inked.pen_area_mm2 == pytest.approx(inked.area_mm2, rel=0.05)
+
+
+def test_what_lies_mostly_beyond_a_selection_is_still_known():
+    scope = Scope(within=MultiPolygon([box(0, 0, 600, 400)]))
+    (beyond,) = find_sections(perfect_maps(TRUTH), Region.covering(FRAME, 8), FRAME, Options(), scope).outside
+    assert beyond.area == pytest.approx((TRUTH == 2).sum(), rel=0.03)

@@ -20,6 +20,8 @@ from shapely import MultiPolygon
 from sectio.geometry.frames import Frame
 
 FEWEST_CORES = 9
+FEWEST_UNNAMED = 20
+"""So many like discs are an array even if they lie in no grid."""
 DIAMETERS_UM = 300, 3300
 MOST_OVAL = 0.12
 """The knife compresses cores. This share of the radius allows axes of about 4 to 5."""
@@ -29,9 +31,14 @@ PLAIN = 0.018
 """Bumps under this share of the radius may be no more than the outline's pixels."""
 WIDEST_PITCH = 3.5
 """In diameters. Serial cuts lie a block's width apart."""
-IN_LINE = 0.35
+IN_LINE = 0.4
 """In pitches: how far a core may lie from its row or column."""
+MOST_SCATTER = 0.12
+"""In pitches: how far the typical core may. Discs that lie at random stray further from any lanes."""
+FEWEST_IN_LANE = 2.7
+"""On average. Any few discs can be put in lanes of one or two."""
 STIFFNESS = 1
+"""Of the warp. It keeps one stray core from bending its row."""
 LEAST_NAMED = 0.9
 """Of the whole cores. With fewer, the rest cannot be trusted either."""
 
@@ -80,8 +87,9 @@ def name_cores(outlines: Sequence[MultiPolygon], frame: Frame) -> CoreGrid | Non
         return None
     radius = float(np.median(radii[whole]))
     # Remnants get a name too, but only what is much like a core says where the lanes are.
+    shares = np.where(whole, 1, areas / (np.pi * radius**2))
     fitting = (radii > 0) & (radii < 1.5 * radius)
-    sound = whole | fitting & (radii > 0.6 * radius) & (areas > 0.15 * np.pi * radius**2)
+    sound = whole | fitting & (radii > 0.6 * radius) & (shares > 0.25)
     heading, pitches = _lattice(centres[sound])
     if pitches.min() > WIDEST_PITCH * 2 * radius or not np.isfinite(pitches).all():
         return None
@@ -89,15 +97,17 @@ def name_cores(outlines: Sequence[MultiPolygon], frame: Frame) -> CoreGrid | Non
     points = _xy(centres / heading) / pitches
     basis = _smooth_basis(points[sound])
     straight = _straighten(points, sound, basis)
-    lanes = [_lanes(straight[sound, axis], whole[sound]) for axis in (0, 1)]
+    lanes = [_lanes(straight[sound, axis], shares[sound]) for axis in (0, 1)]
     nearest = np.column_stack([abs(straight[:, [axis]] - lanes[axis]).argmin(axis=1) for axis in (0, 1)])
     expected = np.stack(np.meshgrid(*lanes), axis=-1).reshape(-1, 2)
     slots = nearest[:, 1] * len(lanes[0]) + nearest[:, 0]
     # A remnant may lie anywhere in its core's disc.
     slack = np.minimum(IN_LINE + np.maximum(radius - radii, 0)[:, None] / pitches, 0.5)
-    named = _sole_claims(slots, fitting & (abs(straight - expected[slots]) < slack).all(axis=1), areas)
-    if named[whole].mean() < LEAST_NAMED or len(expected) > 8 * named.sum():
-        return CoreGrid((None,) * len(outlines), 0, 0, 2 * radius, (), True)
+    astray = abs(straight - expected[slots])
+    named = _sole_claims(slots, fitting & (astray < slack).all(axis=1), shares)
+    in_line = named[whole].mean() >= LEAST_NAMED and np.median(astray[whole].max(axis=1)) < MOST_SCATTER
+    if not in_line or 2 * named.sum() < FEWEST_IN_LANE * sum(map(len, lanes)):
+        return CoreGrid((None,) * len(outlines), 0, 0, 2 * radius, (), True) if whole.sum() >= FEWEST_UNNAMED else None
 
     bent = expected + basis(expected) @ _fit(basis(straight[sound]), (points - straight)[sound])
     middles = (bent * pitches) @ np.array([1, 1j]) * heading
@@ -189,20 +199,23 @@ def _fit(terms: Values, values: Values) -> Values:
     return np.linalg.solve(terms.T @ terms + STIFFNESS * np.eye(terms.shape[1]), terms.T @ values)
 
 
-def _lanes(positions: Values, whole: Values) -> Values:
+def _lanes(positions: Values, shares: Values) -> Values:
     """Where the cores crowd along one axis. A smudge alone makes no lane; a marker core does."""
     lanes = []
-    weights = np.where(whole, 1, 0.5)
     tree = KDTree(positions[:, None])
     crowds = tree.query_ball_point(positions[:, None], IN_LINE / 2)
     free = np.ones(len(positions), bool)
-    for index in np.argsort([-weights[crowd].sum() for crowd in crowds], kind="stable"):
-        if free[index] and weights[crowds[index]].sum() >= 1:
+    for index in np.argsort([-shares[crowd].sum() for crowd in crowds], kind="stable"):
+        if free[index] and shares[crowds[index]].sum() > 0.7:
             lanes.append(np.median(positions[crowds[index]]))
             free &= abs(positions - lanes[-1]) > 0.65
     return np.sort(lanes)
 
 
-def _sole_claims(slots: Values, claiming: Values, areas: Values) -> Values:
-    """Of several outlines at one place, one is the core only if it has most of their tissue."""
-    return claiming & (areas > 2 / 3 * np.bincount(slots, areas * claiming)[slots])
+def _sole_claims(slots: Values, claiming: Values, shares: Values) -> Values:
+    """Of several outlines at one place the largest is the core, unless the others are enough for a second."""
+    claims = shares * claiming
+    largest = np.zeros(len(slots), bool)
+    order = np.argsort(-claims, kind="stable")
+    largest[order[np.unique(slots[order], return_index=True)[1]]] = True
+    return claiming & largest & (np.bincount(slots, claims)[slots] - claims < 0.5)

@@ -25,6 +25,8 @@ class FoundSections:
     """On the whole slide, whatever the scope."""
     dropped: int
     doubtful: bool
+    outside: tuple[MultiPolygon, ...] = ()
+    """The slide's other sections: those that lie mostly beyond the scope, and that no fixed one stands for."""
 
 
 def find_sections(maps: TissueMaps, region: Region, frame: Frame, options: Options, scope: Scope) -> FoundSections:
@@ -39,10 +41,13 @@ def find_sections(maps: TissueMaps, region: Region, frame: Frame, options: Optio
         labels, doubtful = separate(maps, region.um_per_px, options.sections)
         outlines = list(outline_labels(labels, region, frame).values())
         del labels
+    taken = STRtree([fixed.geometry for fixed in scope.fixed])
+    outside: tuple[MultiPolygon, ...] = ()
     if scope.within is not None:
-        outlines = [clean(outline & scope.within) for outline in outlines]
+        whole, outlines = outlines, [clean(outline & scope.within) for outline in outlines]
+        beyond = [each for each, part in zip(whole, outlines, strict=True) if part.area < each.area / 2]
+        outside = tuple(each for each in beyond if not (each & _near(each, taken)).area)
     if scope.fixed:
-        taken = STRtree([fixed.geometry for fixed in scope.fixed])
         outlines = [_left_over(outline, _near(outline, taken), frame, options) for outline in outlines]
 
     found = [
@@ -56,7 +61,7 @@ def find_sections(maps: TissueMaps, region: Region, frame: Frame, options: Optio
     sections += [replace(_measure(fixed.geometry, pen, frame, True), fixed_id=fixed.id) for fixed in scope.fixed]
     order = reading_order([section.geometry for section in sections])
     numbered = tuple(replace(sections[index], number=number) for number, index in enumerate(order, start=1))
-    return FoundSections(numbered, marks, dropped, doubtful and len(sections) > len(scope.fixed))
+    return FoundSections(numbered, marks, dropped, doubtful and len(sections) > len(scope.fixed), outside)
 
 
 def _in_cores(tissue: MultiPolygon, cores: list[MultiPolygon]) -> list[MultiPolygon]:
