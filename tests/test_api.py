@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import sys
 from dataclasses import replace
 
 import h5py
@@ -29,7 +30,7 @@ from sectio.slides.files import open_slide
 from support import export_scene as scene
 from support.cohorts import half_blurred
 from support.export_scene import scored
-from support.slide_files import GLASS, stained, write_tiff
+from support.slide_files import GLASS, PINK, stained, write_tiff
 
 
 @pytest.fixture(scope="module")
@@ -173,3 +174,24 @@ def test_patches_are_in_focus_unless_blur_is_kept_and_are_as_dim_as_the_scan():
 def test_wrong_patches_are_refused_at_once(slide, outlined, pixels, wrong, cause):
     with pytest.raises(sectio.SectioError, match=re.escape(cause)):
         sectio.Patches(slide if wrong else pixels, outlined, **{"um_per_px": 2} | wrong)
+
+
+def test_a_missing_lazyslide_is_named(slide, outlined, monkeypatch):
+    monkeypatch.setitem(sys.modules, "wsidata", None)
+    with pytest.raises(sectio.SectioError, match="pip install lazyslide"):
+        outlined.to_wsidata(slide)
+
+
+@pytest.mark.slow
+def test_lazyslide_tiles_the_usable_tissue_that_it_is_handed(tmp_path, slide, outlined, pixels):
+    lazyslide = pytest.importorskip("lazyslide", reason="the optional extra lazyslide is not installed")
+    first, second = outlined.sections
+    serial = replace(outlined, sections=(replace(first, piece=1), replace(second, piece=1, best=False)))
+    wsi = serial.to_wsidata(slide, best_only=True, store=None)
+    lazyslide.pp.tile_tissues(wsi, 64, mpp=2)
+    shares = [scene.share_of(PINK, tile.image) for tile in wsi.iter.tile_images("tiles")]
+    assert set(wsi["tissues"].section) == {1} and len(shares) > 100 and min(shares) > 0.65
+    with pytest.raises(sectio.SectioError, match="differs in size"):
+        serial.to_wsidata(write_tiff(tmp_path / "a.tif", pixels, 8))
+    with pytest.raises(sectio.SectioError, match="Give its path"):
+        serial.to_wsidata()

@@ -1,4 +1,4 @@
-"""Outlines tissue, pen marks and cross-sections on whole-slide images, and scores colorectal tumor."""
+"""Outlines tissue, cross-sections, pen and artefacts on whole-slide images, and scores colorectal tumor."""
 
 from typing import TYPE_CHECKING, Any
 
