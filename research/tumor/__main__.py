@@ -1,11 +1,13 @@
-"""`python -m research.tumor train|evaluate`. DATA holds the folders colorectal and slides."""
+"""`python -m research.tumor train|evaluate|blur`. DATA holds the folders colorectal and slides."""
 
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated
 
 import typer
 
 from research.tumor import atlas, generated, tile_sets, training
+from research.tumor.blur_evaluation import evaluate_blur
 from research.tumor.slide_evaluation import evaluate_slides
 from research.tumor.tile_evaluation import evaluate_tiles
 from sectio.models.devices import choose_device
@@ -49,6 +51,27 @@ def evaluate(
     loaded = load_tumor_model(model, choose_device(device))
     results = evaluate_tiles(loaded, data) | evaluate_slides(loaded, data, picture, bad_scans)
     print(*(format_table(title, {"": figures}) for title, figures in results.items()), sep="\n\n")
+
+
+@app.command()
+def blur(
+    data: Path,
+    split: str = "val",
+    pictures: Annotated[Path | None, typer.Option(help="A folder for each slide with its Blur*.")] = None,
+) -> None:
+    """Measure which share of sharp and of blurred tissue is marked Blur*, in several stains and scans."""
+    slides = []
+    for name, conditions in evaluate_blur(data, split, pictures):
+        print(format_table(name, conditions), end="\n\n", flush=True)
+        slides.append(conditions)
+    for title, of_sharp, of_blurred in (("Mean", fmean, fmean), ("Worst slide", max, min)):
+        pooled = {
+            name: {
+                row: (of_sharp if "Sharp" in row else of_blurred)([each[name][row] for each in slides]) for row in rows
+            }
+            for name, rows in slides[0].items()
+        }
+        print(format_table(title, pooled), end="\n\n")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import cv2
 import numpy as np
 
-from research.tumor.labels import CODES, LabelledImage, Labels
+from research.tumor.vocabulary import CODES, LabelledImage, Labels
 from sectio.errors import SectioError
 from sectio.geometry.frames import RGB, Mask
 

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from research.tumor.augment import density_of, rgb_of
-from research.tumor.labels import CODES, LabelledImage, Labels, has_label
+from research.tumor.distortions import density_of, rgb_of
+from research.tumor.vocabulary import CODES, LabelledImage, Labels, has_label
 from sectio.geometry.frames import RGB
 
 SIDE_PX = 128

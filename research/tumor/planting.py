@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from research.tumor.labels import UM_PER_PX
 from research.tumor.tile_sets import read_ebhi, read_tiles
+from research.tumor.vocabulary import UM_PER_PX
 from sectio.geometry.frames import RGB
 
 AREAS_MM2 = (0.3, 2.0)

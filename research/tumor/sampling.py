@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from research.tumor import augment
-from research.tumor.labels import CODES, SHOWS_CARCINOMA, LabelledImage, Labels
+from research.tumor import distortions
+from research.tumor.vocabulary import CODES, SHOWS_CARCINOMA, LabelledImage, Labels
 from sectio.geometry.frames import RGB
 
 SHARES = {
@@ -56,7 +56,7 @@ class Anchor(NamedTuple):
 class CropSampler:
     def __init__(self, images: Sequence[LabelledImage]) -> None:
         self.images = images
-        self.looks = augment.measure_looks(image for image in images if not image.source.startswith("generated"))
+        self.looks = distortions.measure_looks(image for image in images if not image.source.startswith("generated"))
         families = defaultdict(list)
         for scanner, look in self.looks.items():
             families[scanner.split()[0] if " " in scanner else "slides"].append(look)
@@ -89,7 +89,7 @@ class CropSampler:
         if not image.source.endswith("slides") and random.random() < PLANTED_SHARE:
             place = self.anchor(random, on_host=True)
             host, host_labels = self._crop(place, side, random)
-            rgb = augment.transfer(rgb, self.looks[image.scanner], self.looks[self.images[place.image].scanner])
+            rgb = distortions.transfer(rgb, self.looks[image.scanner], self.looks[self.images[place.image].scanner])
             field = cv2.resize(random.standard_normal((3, 3)), (side, side), interpolation=cv2.INTER_CUBIC)
             field -= np.quantile(field[::8, ::8], random.uniform(0.1, 0.45))
             cover = (0.5 + field * random.uniform(3, 20)).clip(0, 1).astype(np.float32)
@@ -98,21 +98,23 @@ class CropSampler:
         else:
             rgb = self.in_any_look(rgb, image.scanner, random)
         if random.random() < FOLDED_SHARE:
-            rgb = augment.fold(rgb, random)
+            rgb = distortions.fold(rgb, random)
         if random.random() < 0.8:
-            rgb = augment.restain(rgb, random)
-        return augment.degrade(rgb, random), labels
+            rgb = distortions.restain(rgb, random)
+        return distortions.degrade(rgb, random), labels
 
     def _crop(self, anchor: Anchor, side: int, random: Generator) -> tuple[RGB, Labels]:
         down, right = random.integers(-ANCHOR_PX // 2, ANCHOR_PX // 2, 2).tolist()
-        return augment.crop(self.images[anchor.image], anchor.row + down, anchor.column + right, side, random)
+        return distortions.crop(self.images[anchor.image], anchor.row + down, anchor.column + right, side, random)
 
     def in_any_look(self, rgb: RGB, scanner: str, random: Generator) -> RGB:
         """Going only part of the way also covers the looks between two scanners."""
         if random.random() > TRANSFERRED_SHARE:
             return rgb
         own, family = self.looks[scanner], self.families[random.integers(len(self.families))]
-        return augment.transfer(rgb, own, own + random.uniform(0.4, 1) * (family[random.integers(len(family))] - own))
+        return distortions.transfer(
+            rgb, own, own + random.uniform(0.4, 1) * (family[random.integers(len(family))] - own)
+        )
 
 
 def _strata(images: Sequence[LabelledImage]) -> tuple[list[Stratum], list[NDArray[np.int32]], NDArray[np.float64]]:

@@ -11,11 +11,11 @@ import shapely
 from numpy.random import Generator
 from shapely import MultiPolygon, Point, affinity
 
-from research.tumor.atlas import HELD_OUT, read_rgb, read_rows
-from research.tumor.labels import UM_PER_PX
+from research.tumor.atlas import HELD_OUT, Row, read_rgb, read_rows
 from research.tumor.planting import Donor, plant, random_radius_px, read_donors
 from research.tumor.tile_evaluation import Measures
-from sectio.geometry.frames import RGB
+from research.tumor.vocabulary import UM_PER_PX
+from sectio.geometry.frames import RGB, Frame
 from sectio.geometry.polygons import clean, unite
 from sectio.options import Options
 from sectio.pipeline import segment_slide
@@ -37,12 +37,12 @@ def _blurred(um: float, rgb: RGB) -> ArraySlide:
     return ArraySlide(np.asarray(cv2.GaussianBlur(rgb, (0, 0), um / UM_PER_PX)), UM_PER_PX)
 
 
-def _compressed(rgb: RGB) -> ArraySlide:
-    encoded = cv2.imencode(".jpg", rgb[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, 50))[1]
+def compressed(quality: int, rgb: RGB) -> ArraySlide:
+    encoded = cv2.imencode(".jpg", rgb[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, quality))[1]
     return ArraySlide(np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB)), UM_PER_PX)
 
 
-def _resampled(um_per_px: float, rgb: RGB) -> ArraySlide:
+def resampled(um_per_px: float, rgb: RGB) -> ArraySlide:
     zoom = UM_PER_PX / um_per_px
     interpolation = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
     return ArraySlide(np.asarray(cv2.resize(rgb, None, fx=zoom, fy=zoom, interpolation=interpolation)), um_per_px)
@@ -51,8 +51,8 @@ def _resampled(um_per_px: float, rgb: RGB) -> ArraySlide:
 Scan = Callable[[RGB], ArraySlide]
 BAD_SCANS: dict[str, Scan] = {
     **{f"blur {um} µm": partial(_blurred, um) for um in (2, 3, 4, 8)},
-    "JPEG 50": _compressed,
-    **{f"{um} µm/px": partial(_resampled, um) for um in (1.4, 2.9)},
+    "JPEG 50": partial(compressed, 50),
+    **{f"{um} µm/px": partial(resampled, um) for um in (1.4, 2.9)},
 }
 
 
@@ -64,10 +64,17 @@ class Specimen:
     outlines: list[MultiPolygon]
     marks: MultiPolygon
 
+    @property
+    def frame(self) -> Frame:
+        return Frame(self.rgb.shape[1], len(self.rgb), UM_PER_PX, UM_PER_PX)
+
+    def scaled(self, zoom: float) -> list[MultiPolygon]:
+        """The marks, and then each outline."""
+        return [affinity.scale(each, zoom, zoom, origin=(0, 0)) for each in (self.marks, *self.outlines)]
+
     def analysed(self, model: TumorModel, scan: Scan | None = None) -> TumorAnalysis:
         slide = scan(self.rgb) if scan else ArraySlide(self.rgb, UM_PER_PX)
-        zoom = UM_PER_PX / slide.frame.um_per_px_x
-        marks, *outlines = (affinity.scale(each, zoom, zoom, origin=(0, 0)) for each in (self.marks, *self.outlines))
+        marks, *outlines = self.scaled(UM_PER_PX / slide.frame.um_per_px_x)
         return analyse(slide, outlines, marks, model)
 
 
@@ -91,7 +98,8 @@ class Planting:
 
 def evaluate_slides(model: TumorModel, data: Path, picture: Path | None, bad_scans: bool) -> dict[str, Measures]:
     """`picture` gets close-ups of the five highest benign foci, over the five lowest planted carcinomas."""
-    specimens = list(_held_out(data))
+    rows = read_rows(data / "slides" / "manifest.csv")
+    specimens = [read_specimen(data, row) for row in rows if row["split"] == "val" or row["id"] in HELD_OUT]
     bare = {specimen.name: specimen.analysed(model) for specimen in specimens}
     hosts = [each for each in specimens if each.diagnosis == "benign" and each.name not in HELD_OUT]
     donors, random = read_donors(data), np.random.default_rng(0)
@@ -118,13 +126,11 @@ def evaluate_slides(model: TumorModel, data: Path, picture: Path | None, bad_sca
     return results
 
 
-def _held_out(data: Path) -> Iterator[Specimen]:
-    for row in read_rows(data / "slides" / "manifest.csv"):
-        if row["split"] == "val" or row["id"] in HELD_OUT:
-            rgb = read_rgb(data / "slides" / f"{row['id']}.tif")
-            result = segment_slide(ArraySlide(rgb, UM_PER_PX), Options())
-            outlines = [section.geometry for section in result.sections]
-            yield Specimen(row["id"], row["label"], rgb, outlines, unite(result.marks.values()))
+def read_specimen(data: Path, row: Row) -> Specimen:
+    rgb = read_rgb(data / "slides" / f"{row['id']}.tif")
+    result = segment_slide(ArraySlide(rgb, UM_PER_PX), Options())
+    outlines = [section.geometry for section in result.sections]
+    return Specimen(row["id"], row["label"], rgb, outlines, unite(result.marks.values()))
 
 
 def _plantings(

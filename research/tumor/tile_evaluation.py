@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from research.tumor.labels import UM_PER_PX
 from research.tumor.tile_sets import read_ebhi, read_tiles
+from research.tumor.vocabulary import UM_PER_PX
 from sectio.geometry.frames import RGB
 from sectio.result import classes as c
 from sectio.training import metrics

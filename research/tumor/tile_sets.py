@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from research.tumor.atlas import MODEL_LABELLED, Row, clear_areas, read_rgb, read_rows
-from research.tumor.augment import UNMIXING, density_of
-from research.tumor.labels import CODES, SHOWS_CARCINOMA, LabelledImage
+from research.tumor.distortions import UNMIXING, density_of
+from research.tumor.vocabulary import CODES, SHOWS_CARCINOMA, LabelledImage
 from sectio.geometry.frames import RGB, Mask
 
 _TILE_PX = {"kather2016": 40, "kather2018": 56, "pathmnist": 28, "tcga_tumor": 128}

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from research.muon import Muon
-from research.tumor import augment
-from research.tumor.labels import CODES, FIT, SHOWS_CARCINOMA, LabelledImage
+from research.tumor import distortions
 from research.tumor.sampling import Anchor, CropSampler
+from research.tumor.vocabulary import CODES, FIT, SHOWS_CARCINOMA, LabelledImage
 from sectio.geometry.frames import RGB
 from sectio.models.tumor_network import CompactUNet
 from sectio.progress import Progress
@@ -108,7 +108,7 @@ def _search(network: CompactUNet, sampler: CropSampler, random: Generator, devic
     block = sampler.in_any_look(
         rgb[top : top + SEARCH_PX, left : left + SEARCH_PX], sampler.images[index].scanner, random
     )
-    block = augment.degrade(augment.restain(block, random), random)
+    block = distortions.degrade(distortions.restain(block, random), random)
     tumor = network.eval().segment(_tensor([block], device)).softmax(1)[:, _TUMOR]
     network.train()
     side = 64

@@ -144,3 +144,18 @@ def test_every_url_in_a_text_loses_its_secrets():
     text = "See https://ann:p@ss@host/a b.svs?sig=1&next=http://x/y#z and s3://key:secret@bucket/c.tif, or C:/what?.tif"
     assert redact(text).startswith("See https://host/a b.svs and s3://bucket/c.tif")
     assert redact("No URL here? #2") == "No URL here? #2"
+
+
+@pytest.mark.parametrize(
+    ("path", "kept"),
+    [
+        ("s/{}/2024/Präparat_123456 1.svs", "/2024/Präparat_123456 1.svs"),
+        ("index.php/s/{}/download", "/download"),
+        ("data/{}", "/data/~"),
+        ("{}.tif.x/a.ome.TIF;session={}", "/a.ome.TIF"),
+    ],
+)
+def test_a_key_in_the_path_is_hidden_and_still_tells_slides_apart(path, kept):
+    first, second = (redact("https://host/" + path.replace("{}", f"s3cret-key{end}")) for end in "AB")
+    assert "s3cret" not in first and kept in first and first != second and redact(first) == first
+    assert redact("s3://bucket/a-long-folder/a.svs") == "s3://bucket/a-long-folder/a.svs"

@@ -7,6 +7,7 @@ import re
 import string
 from collections.abc import Iterator
 from functools import lru_cache
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeGuard
 from urllib.parse import quote
@@ -32,6 +33,8 @@ _WHOLE_SLIDE_SOP_CLASS = "1.2.840.10008.5.1.4.1.1.77.1.6"
 # One letter is a Windows drive.
 _SCHEME = r"[a-zA-Z][a-zA-Z0-9+]+://"
 _URL = re.compile(rf"({_SCHEME})(?:[^/?#\s]*@)?([^?#\n]*)(?:[?#]\S*)?")
+_KEY = re.compile(r"\S{9,}\w")
+_SLIDE_NAME = re.compile(rf"(?i)({'|'.join(map(re.escape, SLIDE_SUFFIXES))})(?![\w-]|\.\w)")
 _PATIENCE_S = 60
 
 
@@ -126,9 +129,23 @@ def is_url(location: object) -> TypeGuard[str]:
 
 
 def redact(text: str) -> str:
-    """The text with its URLs stripped of what may be secret: the user and password, the query and the fragment."""
+    """The text with its URLs stripped of what may be secret: user, password, query, fragment and keys in the path."""
     parts = re.split(rf"(?<![a-zA-Z0-9+])(?<![?&=])(?={_SCHEME})", text)
-    return "".join(_URL.sub(r"\1\2", part) for part in parts)
+    return "".join(_URL.sub(lambda url: url[1] + _without_keys(url[1], url[2]), part) for part in parts)
+
+
+def _without_keys(scheme: str, rest: str) -> str:
+    """Links that are shared carry their key as a folder, or in place of a file's name, and it may look like any word.
+
+    So each part of a web address that is long enough to be one becomes a short hash, which still tells slides apart.
+    """
+    if not scheme.lower().startswith("http"):
+        return rest
+    host, *parts = re.sub(r";[^/\s]*=[^/\s]*", "", rest).split("/")
+    for index, part in enumerate(parts):
+        if (key := _KEY.match(part)) and not _SLIDE_NAME.search(part):
+            parts[index] = f"~{sha256(ascii(key[0]).encode()).hexdigest()[:6]}{part[key.end() :]}"
+    return "/".join([host, *parts])
 
 
 def filesystem_of(url: str) -> tuple[AbstractFileSystem, str]:

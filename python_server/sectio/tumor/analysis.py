@@ -107,7 +107,7 @@ def classify_tissue(
         slide,
         context,
         partial(progress, "Scoring tumor"),
-        model.is_light,
+        in_parallel if model.is_light else map,
     )
     labels += 1
     labels *= tiling.cells

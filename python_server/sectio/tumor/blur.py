@@ -3,15 +3,20 @@
 Blur takes away fine detail sooner than coarse detail, so it shows in the ratios of neighbouring frequency bands. Ratios
 do not depend on stain or contrast, which keeps pale fat, mucin and muscle sharp. A place with no detail at all, such as
 a pool of fluid, goes by what lies around it.
+
+A wide window finds the blurred places, but stops short of their edges, where it also sees sharp tissue. So each place
+then spreads over what a narrow window does not call sharp.
 """
 
 import itertools
+import math
 from collections.abc import Sequence
 from functools import partial
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 from shapely import MultiPolygon
 
 from sectio.geometry.frames import RGB, Frame, Mask
@@ -32,7 +37,9 @@ COARSEST_UM_PER_PX = 3.0
 TOO_COARSE = f"Focus was not checked: that needs {COARSEST_UM_PER_PX:g} µm/px or finer."
 MAX_BLUR_UM = 2.5
 """The standard deviation of the most Gaussian blur that passes for sharp, unless a tumor model's card gives another."""
-WINDOW_UM = 140.0
+WIDE_UM, NARROW_UM = 140.0, 48.0
+"""The standard deviations of the two windows."""
+SPREAD_UM = 400.0
 MIN_PATCH_MM2 = 0.1
 
 _SIGMAS_PX = (0.7, 1.1, 1.7, 2.6)
@@ -82,7 +89,7 @@ def measure_bands(rgb: RGB, um_per_px: float, block_px: int, rim_px: int) -> Ban
     return np.dstack([cv2.resize(energy, blocks[::-1], interpolation=cv2.INTER_AREA) for energy in energies])
 
 
-def _log_ratios(bands: Bands, tissue: Mask, block_um: float) -> NDArray[np.float32]:
+def _log_ratios(bands: Bands, tissue: Mask, window_blocks: float) -> NDArray[np.float32]:
     """Of each band to the next coarser, averaged around each block. NaN where there is no detail to go by."""
     # With its neighbours, a block beside an edge also sees the edge itself.
     near = np.maximum(cv2.blur(bands, (3, 3)) - _ROUNDING_ENERGY, 1e-3)
@@ -90,17 +97,22 @@ def _log_ratios(bands: Bands, tissue: Mask, block_um: float) -> NDArray[np.float
     strongest = np.asarray(cv2.dilate(near[..., -1], np.ones((3, 3), np.uint8)))
     weight = (tissue * bands[..., -1] / (strongest + _FAINT_ENERGY))[..., None]
     votes = np.dstack([np.log(near[..., :-1] / near[..., 1:]) * weight, weight])
-    window = np.asarray(cv2.GaussianBlur(votes, (0, 0), max(WINDOW_UM / block_um, 1)))
+    window = np.asarray(cv2.GaussianBlur(votes, (0, 0), max(window_blocks, 1)))
     weights = np.where(window[..., -1:] > 0.003, window[..., -1:], np.float32("nan"))
     return np.asarray(window[..., :-1] / weights, np.float32)
 
 
 def outline_blur(bands: Bands, tiling: Tiling, frame: Frame, limit_um: float) -> MultiPolygon:
     """Reaches a little past the tissue."""
-    tissue, blocks = tiling.blocks, tiling.block_grid
+    tissue, block_um = tiling.blocks, tiling.block_grid.um_per_px
     limits = np.array([np.interp(limit_um, _BLUR_UM, _LOG_RATIO), *_HEAVY_LOG_RATIOS], np.float32)
-    blurred = (_log_ratios(bands, tissue, blocks.um_per_px) < limits).any(2)
-    blurred &= cv2.dilate(tissue.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    near_tissue = cv2.dilate(tissue.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
     # A small section that is blurred as a whole is no speck.
-    patch = min(MIN_PATCH_MM2 / (blocks.um_per_px / 1000) ** 2, np.count_nonzero(tissue) / 4)
-    return outline_mask(tidy(blurred, patch, patch), blocks, frame)
+    patch = min(MIN_PATCH_MM2 / (block_um / 1000) ** 2, np.count_nonzero(tissue) / 4)
+    blurred = tidy((_log_ratios(bands, tissue, WIDE_UM / block_um) < limits).any(2) & near_tissue, patch, patch)
+    if blurred.any():
+        sharp = (_log_ratios(bands, tissue, NARROW_UM / block_um) >= limits).all(2)
+        blurred = ndimage.binary_dilation(blurred, iterations=math.ceil(SPREAD_UM / block_um), mask=tissue & ~sharp)
+        # Even the narrow window, and each block's neighbours, reach that far into the blur.
+        blurred = tidy(ndimage.binary_dilation(blurred, iterations=2), 0, patch)
+    return outline_mask(blurred, tiling.block_grid, frame)

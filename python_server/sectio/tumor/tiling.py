@@ -20,7 +20,6 @@ from shapely import MultiPolygon
 from sectio.geometry.frames import RGB, Frame, Mask, Region
 from sectio.geometry.polygons import subtract
 from sectio.geometry.raster import block_sums, rasterize
-from sectio.models.devices import in_parallel
 from sectio.slides.slide import Slide
 
 STRIP_CONTEXTS = 7
@@ -76,7 +75,7 @@ class Tiling:
         slide: Slide,
         context: int,
         progress: Callable[[float], None],
-        parallel: bool = True,
+        mapper: Callable[..., Iterator[Any]] = map,
     ) -> None:
         """`function` gets pixels with `context` more on each side, and returns a piece of each map.
 
@@ -102,7 +101,7 @@ class Tiling:
         reads = slide.read(window(strip).within(whole) for sheet in sheets for _, strip in sheet)
         work = ((sheet, list(islice(reads, len(sheet)))) for sheet in sheets)
         progress(0)
-        for done, pieces in enumerate(in_parallel(on_sheet, work) if parallel else map(on_sheet, work)):
+        for done, pieces in enumerate(mapper(on_sheet, work)):
             for target, piece in zip(maps, pieces, strict=True):
                 scale = len(target) // grid.height
                 for row, strip in sheets[done]:

@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 import torch
 
-from research.tumor import atlas, augment, tile_sets, training
+from research.tumor import atlas, distortions, tile_sets, training
 from research.tumor.generated import generated_images
-from research.tumor.labels import CODES, FIT, LabelledImage
 from research.tumor.planting import Donor, plant
 from research.tumor.sampling import Anchor, CropSampler
+from research.tumor.vocabulary import CODES, FIT, LabelledImage
 from sectio.models.tumor_network import CompactUNet
 from sectio.progress import ignore_progress
 from sectio.result.classes import COLORECTAL
@@ -31,14 +31,14 @@ def test_a_crops_labels_move_with_its_pixels():
     labels = np.kron(np.random.default_rng(0).integers(1, 3, (4, 4)), np.ones((12, 12))).astype(np.uint8)
     image, random = LabelledImage(np.dstack([labels * 100] * 3), labels, "", ""), np.random.default_rng(0)
     for _ in range(20):
-        rgb, cropped = augment.crop(image, 24, 24, 112, random)
+        rgb, cropped = distortions.crop(image, 24, 24, 112, random)
         assert np.mean((rgb[..., 0] > 150) == (cropped == 2)) > 0.97
         assert cropped.min() > 0
 
 
 def test_a_tile_takes_its_hosts_colours(images):
-    looks = augment.measure_looks(images)
-    moved = augment.transfer(images[1].rgb, looks["tcga A"], looks["pa-host"])
+    looks = distortions.measure_looks(images)
+    moved = distortions.transfer(images[1].rgb, looks["tcga A"], looks["pa-host"])
     assert moved.mean((0, 1)) == pytest.approx(images[0].rgb.mean((0, 1)), abs=4)
 
 

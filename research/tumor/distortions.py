@@ -8,11 +8,11 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from research.tumor.labels import UM_PER_PX, LabelledImage, Labels
+from research.tumor.vocabulary import UM_PER_PX, LabelledImage, Labels
 from sectio.geometry.frames import RGB
+from sectio.training.tumor import augment
 
-# Ruifrok and Johnston's optical densities of hematoxylin and eosin, and a third direction for what is left.
-STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [-0.33, -0.08, 0.94]], np.float32)
+STAINS = augment.STAINS.numpy()
 UNMIXING = np.linalg.inv(STAINS)
 MOST_SCALE = 1.3
 MOST_BLUR_UM = 3.4
