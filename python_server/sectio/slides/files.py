@@ -28,7 +28,7 @@ SlideLike = str | os.PathLike[str] | OpenSlide | TiffSlide | np.ndarray | Image.
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _DICOM_SIGNATURE, _DICOM_SIGNATURE_AT = b"DICM", 128
-_URL_BLOCK_BYTES, _URL_BLOCKS = 128 << 10, 512
+_URL_BLOCK_BYTES, _URL_BLOCKS = (16 << 10, 128 << 10), 512
 
 
 class FileSlide(PyramidSlide):
@@ -170,7 +170,9 @@ def _open_file(source: Path | str, stack: ExitStack) -> BufferedIOBase:
         filesystem, path = filesystem_of(source)
     except (ImportError, ValueError) as error:
         raise SlideError(f"This kind of URL cannot be opened: {redact(str(error))}.") from None
-    cache = {"block_size": _URL_BLOCK_BYTES, "cache_type": "blockcache", "cache_options": {"maxblocks": _URL_BLOCKS}}
+    # Large blocks save requests, but of a small file they would fetch much that is not needed.
+    block = int(np.clip((filesystem.size(path) or 0) // _URL_BLOCKS, *_URL_BLOCK_BYTES))
+    cache = {"block_size": block, "cache_type": "blockcache", "cache_options": {"maxblocks": _URL_BLOCKS}}
     return stack.enter_context(filesystem.open(path, "rb", **cache))
 
 

@@ -188,11 +188,12 @@ def _downsample(base: Plane, plane: Plane) -> tuple[float, float] | None:
 
 def _show_the_same(finer: Placed, coarser: Placed) -> bool:
     """Judged in the first few windows in which either shows anything. One of them may be damaged."""
-    agreed = disagreed = 0
+    # Each window fetches tiles of the finer level, so one will do for a plane that says it is a level.
+    agreed, disagreed, enough = 0, 0, 1 if _is_declared_level(coarser[0]) else 4
     for x, y in chain.from_iterable(zip(_busiest_places(*finer), _busiest_places(*coarser), strict=False)):
         verdict = _agree_at(finer, coarser, x, y)
         agreed, disagreed = agreed + (verdict is True), disagreed + (verdict is False)
-        if disagreed == 2 or agreed == 4 + 2 * disagreed:
+        if disagreed == 2 or agreed == enough + 2 * disagreed:
             break
     return disagreed < 2 and agreed >= disagreed
 
