@@ -16,7 +16,7 @@ from typing import Annotated, Any, TypeVar
 import torch
 import typer
 
-from benchmarks import Figures, tables
+from benchmarks import Figures, markdown
 from benchmarks.command_line import measure_command_line
 from benchmarks.papers import measure_papers
 from benchmarks.scaling import write_scaling_slides
@@ -55,9 +55,9 @@ def benchmark(
     columns = {}
     for index, (path, figures) in enumerate(zip(slides, local, strict=True)):
         own = {name.removeprefix(f"{index} "): value for name, value in served.items() if name.startswith(f"{index} ")}
-        columns[path.stem] = tables.with_comparisons(figures | own, papers)
+        columns[path.stem] = markdown.with_comparisons(figures | own, papers)
     scaling["ratio"] = {
-        name: scaling["ten times"][name] / scaling["once"][name] for name in tables.SCALING_ROWS.values()
+        name: scaling["ten times"][name] / scaling["once"][name] for name in markdown.SCALING_ROWS.values()
     }
 
     dtype = str(fastest_dtype(torch.device("cpu"))).removeprefix("torch.")
@@ -67,9 +67,9 @@ def benchmark(
         f"The papers' networks, in float32, take {papers['tissue']:.1f} s (tissue) and {papers['tumor']:.1f} s (tumor) "
         f"a megapixel. `sectio --help` takes {_help_seconds():.2f} s.\n"
     )
-    print(tables.table("Tissue, pen and sections", tables.TISSUE_ROWS, columns))
-    print(tables.table("With tumor", tables.TUMOR_ROWS, columns))
-    print(tables.table("One piece of tissue, repeated", tables.SCALING_ROWS, scaling))
+    print(markdown.table("Tissue, pen and sections", markdown.TISSUE_ROWS, columns))
+    print(markdown.table("With tumor", markdown.TUMOR_ROWS, columns))
+    print(markdown.table("One piece of tissue, repeated", markdown.SCALING_ROWS, scaling))
 
 
 def _in_fresh_process(function: Callable[..., T], *arguments: Any) -> T:

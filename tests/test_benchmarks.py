@@ -12,7 +12,7 @@ pytest.importorskip("resource", reason="the benchmark needs Linux or macOS")
 
 def test_every_stage_is_timed_and_tabled(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[1])
-    from benchmarks import stages, tables
+    from benchmarks import markdown, stages
 
     edge_of_a_section = demo_image()[250:450, 60:260].repeat(4, axis=0).repeat(4, axis=1)
     slide = write_tiff(tmp_path / "slide.tif", edge_of_a_section, 2.0)
@@ -24,7 +24,7 @@ def test_every_stage_is_timed_and_tabled(tmp_path, monkeypatch):
     assert sum(tissue) < figures["tissue total"]
     assert sum(tumor) < figures["tumor total"]
 
-    compared = tables.with_comparisons(figures | {"mm²": 8, "tumor total": 0.5}, {"tissue": 9, "tumor": 6})
-    table = tables.table("With tumor", tables.TUMOR_ROWS, {"slide": compared})
+    compared = markdown.with_comparisons(figures | {"mm²": 8, "tumor total": 0.5}, {"tissue": 9, "tumor": 6})
+    table = markdown.table("With tumor", markdown.TUMOR_ROWS, {"slide": compared})
     assert "| **Times as fast as that** | 24.0 |" in table
     assert "QuPath" not in table

@@ -22,7 +22,7 @@ from sectio.tissue.model import load_tissue_model
 from sectio.tissue.sections import find_sections
 from sectio.tumor.analysis import analyse
 from sectio.tumor.blur import TOO_COARSE, find_blur
-from sectio.tumor.model import TumorModel, load_tumor_model
+from sectio.tumor.classifier import TumorModel, load_tumor_model
 
 THUMBNAIL_PX = 2000
 

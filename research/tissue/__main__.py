@@ -19,9 +19,9 @@ from sectio.progress import Progress
 from sectio.tissue.model import load_tissue_model
 from sectio.training.config import Recipe, TrainingConfig
 from sectio.training.metrics import format_table
-from sectio.training.run import Trained, check_free, digest, run_training
 from sectio.training.tissue.overviews import Overview
 from sectio.training.tissue.tissue_trainer import TissueTrainer
+from sectio.training.trainer import Trained, check_free, digest, run_training
 
 MODEL_LABELLED = "Measured on the split val. Its labels are model-labelled, and no pathologist has reviewed them."
 Data = Annotated[Path, typer.Argument(help="The folder that holds overviews/ and unusual/.")]

@@ -15,7 +15,7 @@ from sectio.models.folder import find_model, save_model
 from sectio.models.loading import find_weights, load_network
 from sectio.progress import ignore_progress
 from sectio.training.metrics import format_table
-from sectio.tumor.model import load_tumor_model
+from sectio.tumor.classifier import load_tumor_model
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
 Device = Annotated[str, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")]

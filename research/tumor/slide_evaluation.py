@@ -24,7 +24,7 @@ from sectio.result.scores import Focus
 from sectio.slides.pyramid import ArraySlide
 from sectio.training.metrics import auroc
 from sectio.tumor.analysis import CUT_OFF, TumorAnalysis, analyse
-from sectio.tumor.model import TumorModel
+from sectio.tumor.classifier import TumorModel
 
 CARCINOMA_SOURCES = ("EBHI", "TCGA", "Kather", "EBHI", "TCGA") * 4
 BENIGN_SOURCES = ("EBHI", "Kather") * 5

@@ -13,7 +13,7 @@ from research.tumor.vocabulary import UM_PER_PX
 from sectio.geometry.frames import RGB
 from sectio.result import classes as c
 from sectio.training import metrics
-from sectio.tumor.model import TumorModel
+from sectio.tumor.classifier import TumorModel
 
 Measures = dict[str, float]
 BATCH_PX = 200_000

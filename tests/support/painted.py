@@ -7,7 +7,7 @@ from torch.nn import functional
 from sectio.models.card import ModelCard
 from sectio.models.tumor_network import TumorNetwork
 from sectio.result import ModelIdentity
-from sectio.tumor.model import TumorModel
+from sectio.tumor.classifier import TumorModel
 
 COLORS = {
     "Background": (255, 255, 255),

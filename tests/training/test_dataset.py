@@ -76,7 +76,7 @@ def test_a_prediction_that_never_went_through_qupath_is_not_truth(tmp_path):
 def test_classes_and_file_names_match_in_any_spelling(tmp_path):
     write_lab(tmp_path, [(" tissue", LEFT), ("PEN", RIGHT), ("tumor", LEFT), ("Notes*", LEFT)], "a")
     (tmp_path / "a.geojson").rename(tmp_path / "A.tif.GeoJSON")
-    assert names(read(tmp_path)["a.tif"]) == ["Tissue", "Pen*"]
+    assert names(read(tmp_path)["a.tif"]) == ["Tissue", "Pen*", "Notes*"]
     assert names(read(tmp_path, "tumor")["a.tif"]) == ["Pen*", "Tumor", "Notes*"]
 
 
@@ -217,3 +217,11 @@ def test_one_case_cannot_be_divided():
         held_out_cases([("a", ["Tissue"]), ("a", ["Tissue"])])
     with pytest.raises(SectioError, match="second case with: Stroma, Tumor"):
         held_out_cases([("a", ["Tumor"]), ("b", ["Stroma"])])
+
+
+def test_corrected_marks_reach_a_tissue_model_however_they_are_typed(tmp_path):
+    write_lab(tmp_path, [("Tissue", LEFT), ("fold", LEFT), ("Bubble*", RIGHT)], "a")
+    assert names(read(tmp_path)["a.tif"]) == ["Tissue", "Fold*", "Bubble*"]
+    write_labels(tmp_path / "a.geojson", ("Tissue", LEFT), ("Folds*", LEFT))
+    with pytest.raises(SectioError, match=r"Rename it Fold\*"):
+        read(tmp_path)

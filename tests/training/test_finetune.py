@@ -17,7 +17,7 @@ from sectio.training.comparison import Comparison
 from sectio.training.config import TrainingConfig
 from sectio.training.finetune import fine_tune, trainer_of_slides
 from sectio.training.labels import Findings, LabelledSlide
-from sectio.training.run import run_training, workspace
+from sectio.training.trainer import run_training, workspace
 from support.lab import LEFT, PINK, PURPLE, RIGHT, drawn
 
 CPU = torch.device("cpu")
@@ -78,6 +78,14 @@ def test_a_tumor_model_learns_nothing_under_a_mark(mark):
 def test_tissue_under_blur_is_still_tissue():
     slides = labelled([("Tissue", LEFT), ("Blur*", LEFT)])
     assert trainer("tissue", slides, TrainingConfig("tissue")).learned[0].labels[200, 100] == 1
+
+
+def test_rejected_foci_teach_what_is_not_tumor_and_leave_the_classes_alone():
+    divided = trainer("tumor", labelled([("other", RIGHT)], um_per_px=2), TrainingConfig("colorectal"))
+    assert divided.keeps_classes
+    sample = divided.samples[0]
+    assert sample.sets[sample.labels[200, 300] - 1].weights(["Tumor", "Fat"]) == [0, 1]
+    assert divided.evaluate("colorectal", lambda *_: None).figures.keys() == {"Other Dice", "Mean Dice", "Error"}
 
 
 def test_wide_glass_that_nobody_annotated_is_background_and_never_fat():

@@ -11,7 +11,7 @@ from shapely import MultiPolygon, Point, box
 from sectio.geometry.frames import Frame
 from sectio.slides.pyramid import ArraySlide, Level, PyramidSlide
 from sectio.tumor.analysis import analyse, classify_tissue
-from sectio.tumor.model import load_tumor_model
+from sectio.tumor.classifier import load_tumor_model
 from sectio.tumor.tiling import plan_sheets
 from support.painted import COLORS, RecordingSlide, model_of, paint
 

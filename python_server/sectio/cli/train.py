@@ -51,7 +51,7 @@ def train(
     from sectio.models.devices import choose_device, device_notices, use_huge_pages
     from sectio.training.finetune import trainer_of_folder
     from sectio.training.labels import Findings, printable
-    from sectio.training.run import check_free, run_training
+    from sectio.training.trainer import check_free, run_training
 
     misplaced = {"--batch": batch, "--only-own-classes": only_own_classes, "--crop-px": recipe != "paper" and crop_px}
     for option, given in misplaced.items():

@@ -16,7 +16,7 @@ from sectio.training.tissue.scoring import predict, score_with_baselines, summar
 from sectio.training.tumor.accuracy import evaluate_regions, score_slides
 from sectio.training.tumor.challenge import evaluate_semicol, find_semicol, read_semicol
 from sectio.training.tumor.samples import annotated_samples
-from sectio.tumor.model import load_tumor_model
+from sectio.tumor.classifier import load_tumor_model
 
 _EVERY_PIXEL = 10**12
 _REMARK = "Measured against your labels, on every slide. Slides that the model learned from flatter it."

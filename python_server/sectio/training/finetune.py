@@ -14,8 +14,8 @@ from sectio.training.comparison import Comparison
 from sectio.training.config import BUNDLED_MODELS, TrainingConfig
 from sectio.training.dataset import read_dataset
 from sectio.training.labels import Findings, LabelledSlide, review_classes
-from sectio.training.run import Trainer, check_free, run_training
 from sectio.training.tissue.tissue_trainer import TissueTrainer
+from sectio.training.trainer import Trainer, check_free, run_training
 from sectio.training.tumor.challenge import find_semicol, read_semicol
 from sectio.training.tumor.tumor_trainer import TumorTrainer
 

@@ -4,7 +4,6 @@ import difflib
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,12 +14,13 @@ from sectio.errors import SectioError
 from sectio.geometry.polygons import unite
 from sectio.progress import Progress
 from sectio.result import Task
-from sectio.result.classes import BACKGROUND, COLORECTAL, IGNORE, PEN, TISSUE, TUMOR
+from sectio.result.classes import BACKGROUND, BUBBLE, COLORECTAL, FOLD, IGNORE, PEN, TISSUE, TUMOR
 from sectio.result.geojson import KIND_KEY, GeoObject, read_objects
 from sectio.result.table import MARKS, is_mark
 from sectio.slides.slide import Slide
 
 Item = TypeVar("Item")
+Labels = Sequence[tuple[str, MultiPolygon]]
 MOST_SHOWN = 30
 # QuPath lays its files out otherwise, so one that starts like this has not been through it.
 _AS_SECTIO_WRITES = b'{"type":"FeatureCollection","features":[\n{"type":"Feature","id":'
@@ -28,6 +28,8 @@ HARMLESS_REPAIR = 0.01
 """Rounding on export can make an outline touch itself. Mending that changes far less than this share of its area."""
 REGION = "Region*"
 """QuPath's class for a region of interest. On a slide that has any, only their inside is learned from."""
+OTHER = "Other"
+"""QuPath's class of a rejected focus. Unless a model has a class of that name, it stands for any but Tumor."""
 _GEOMETRY_CLASSES = (TISSUE, REGION, *MARKS)
 _TYPO_LIKENESS = 0.87
 
@@ -38,7 +40,7 @@ class LabelledSlide:
     case: str
     """Slides of one case are held out together."""
     pixels: Slide
-    labels: Sequence[tuple[str, MultiPolygon]]
+    labels: Labels
     """Class names with valid outlines, in the slide's full-resolution pixels. Each `Tissue` is one section."""
     has_tumor: bool | None = None
     """The slide-level label, if there is one."""
@@ -58,11 +60,11 @@ def counted(items: Sequence[Item], stage: str, progress: Progress) -> Iterator[I
 def reading(slides: Sequence[LabelledSlide], progress: Progress) -> Iterator[tuple[LabelledSlide, Progress]]:
     """Each slide, with a `Progress` for its share of one stage."""
     for done, slide in enumerate(slides):
-        yield slide, partial(_report_share, progress, done, len(slides))
 
+        def report(stage: str, fraction: float, done: int = done) -> None:
+            progress("Reading the slides", (done + fraction) / len(slides))
 
-def _report_share(progress: Progress, done: int, count: int, stage: str, fraction: float) -> None:
-    progress("Reading the slides", (done + fraction) / count)
+        yield slide, report
 
 
 @dataclass
@@ -146,7 +148,7 @@ def review_classes(
     slides: Sequence[LabelledSlide], task: Task, known: Sequence[str], findings: Findings
 ) -> list[LabelledSlide]:
     """The slides with each class in one spelling, and without the labels that say nothing about `task`."""
-    known = list(dict.fromkeys([*known, *COLORECTAL, *_GEOMETRY_CLASSES]))
+    known = list(dict.fromkeys([*known, *COLORECTAL, OTHER, *_GEOMETRY_CLASSES]))
     spellings = {_key(name): name for name in reversed(known)}
     reviewed = []
     for slide in slides:
@@ -162,9 +164,6 @@ def classes_of(slides: Iterable[LabelledSlide]) -> list[str]:
     return sorted({name for slide in slides for name, _ in slide.labels if name != TISSUE and not is_mark(name)})
 
 
-Labels = Sequence[tuple[str, MultiPolygon]]
-
-
 def _tissue_labels(
     slide: LabelledSlide, labels: Labels, known: Sequence[str], findings: Findings
 ) -> Iterator[tuple[str, MultiPolygon]]:
@@ -175,12 +174,12 @@ def _tissue_labels(
     if unknown := sorted(name for name in names - {"", *known} if not is_mark(name)):
         findings.problems.append(
             f"{slide.name}: unknown class {some([repr(name) for name in unknown])}. "
-            f"A tissue model learns {TISSUE} and {PEN}, and leaves out {IGNORE}."
+            f"A tissue model learns {TISSUE}, {PEN}, {FOLD} and {BUBBLE}, and leaves out {IGNORE}."
         )
     elif TISSUE not in names and names & (set(known) - {BACKGROUND, *_GEOMETRY_CLASSES}):
         findings.problems.append(f"{slide.name}: it has tissue classes, but no section of the class {TISSUE}.")
-    _check_spelling(slide, filter(is_mark, names), (PEN, IGNORE, REGION), findings)
-    return (label for label in labels if label[0] in (TISSUE, PEN, IGNORE, REGION))
+    _check_spelling(slide, filter(is_mark, names), [name for name in known if is_mark(name)], findings)
+    return (label for label in labels if label[0] == TISSUE or is_mark(label[0]))
 
 
 def _tumor_labels(

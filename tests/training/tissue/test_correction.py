@@ -9,11 +9,11 @@ from sectio.models.loading import load_network
 from sectio.models.tissue_network import TissueNetwork
 from sectio.tissue.model import load_tissue_model
 from sectio.training.config import TrainingConfig
-from sectio.training.run import run_training
 from sectio.training.tissue import correction
 from sectio.training.tissue.overviews import Overview
 from sectio.training.tissue.rehearsal import Rehearsal
 from sectio.training.tissue.tissue_trainer import TissueTrainer
+from sectio.training.trainer import run_training
 from support.lab import PINK, PURPLE
 
 CPU = torch.device("cpu")

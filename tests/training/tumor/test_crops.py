@@ -90,3 +90,15 @@ def test_a_class_is_learned_from_the_overlap_of_two_sets(tmp_path):
     assert np.mean(history.losses[-5:]) < history.losses[0] / 3
     found = model_of(network).probabilities(np.stack([sample.rgb for sample in samples[1:]])).mean((2, 3)).argmax(1)
     assert [CLASSES[index] for index in found] == ["Tumor", "Mucosa"]
+
+
+def test_a_crop_far_larger_than_its_sample_is_filled_with_it():
+    sample = flat("Tumor")
+    batch = CropPool([sample], CLASSES, 0.5, CPU).draw(8, 260, PLAIN, np.random.default_rng(0))
+    assert (batch["labels"] == 1).all()
+    np.testing.assert_allclose(255 * batch["rgb"].permute(0, 2, 3, 1) - torch.tensor(COLORS["Tumor"]), 0, atol=4)
+
+
+def test_a_rejected_focus_may_be_any_class_but_tumor():
+    assert ClassSet(("Other",)).weights(("Background", "Tumor", "Stroma")) == [1, 0, 1]
+    assert ClassSet(("Other",)).weights(("Background", "Tumor", "Other")) == [0, 0, 1]

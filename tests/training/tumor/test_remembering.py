@@ -6,7 +6,7 @@ from sectio.slides.pyramid import ArraySlide
 from sectio.training.labels import LabelledSlide
 from sectio.training.losses import corrected_loss
 from sectio.training.tumor.samples import ClassSet, Sample, classify, remembered_samples
-from sectio.tumor.model import load_tumor_model
+from sectio.tumor.classifier import load_tumor_model
 from support.lab import LEFT, PINK, drawn
 
 CPU = torch.device("cpu")

@@ -19,11 +19,11 @@ from sectio.training.comparison import Evaluation
 from sectio.training.config import Recipe, TrainingConfig
 from sectio.training.dataset import held_out_cases
 from sectio.training.labels import Findings, LabelledSlide, reading, some
-from sectio.training.run import Trained, digest, new_card
 from sectio.training.tissue.correction import starting_point, tune
 from sectio.training.tissue.lucassen import CROP_PX, train_as_in_paper
 from sectio.training.tissue.overviews import UM_PER_PX, Overview, overview_of
 from sectio.training.tissue.scoring import evaluate_overviews
+from sectio.training.trainer import Trained, digest, new_card
 
 BYTES_PER_PIXEL = 12
 """An overview, its labels, and the cut-outs made of them."""

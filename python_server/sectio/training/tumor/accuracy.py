@@ -18,8 +18,8 @@ from sectio.training.comparison import MOST_PICTURES, Evaluation, Picture, paint
 from sectio.training.labels import LabelledSlide
 from sectio.training.metrics import auroc
 from sectio.training.roc import Scored
-from sectio.training.tumor.samples import UNSTAINED, Sample, classify
-from sectio.tumor.model import TumorModel
+from sectio.training.tumor.samples import Sample, classify
+from sectio.tumor.classifier import TumorModel
 
 PICTURES_PER_SLIDE = 3
 _OWN_COLORS = ((0, 220, 0), (0, 0, 255), (255, 0, 255), (0, 230, 230), (255, 90, 0), (120, 120, 0), (0, 90, 90))
@@ -40,15 +40,12 @@ def evaluate_regions(
     pictures: dict[str, Picture] = {}
     classes = model.card.classes
     for slide, sample in samples:
-        assert sample.labels is not None
         predicted = classify(model, sample.rgb, um_per_px, tta)
-        for code, label in enumerate(sample.sets, start=1):
-            counts = np.bincount(predicted[sample.labels == code], minlength=len(classes))
-            if label not in UNSTAINED and counts.any():
-                drawn[label.likely[0]] += int(counts.sum())
-                for name, pixels in zip(classes, counts.tolist(), strict=True):
-                    found[label.likely[0] if name in label.likely else name] += pixels
-                    both[label.likely[0]] += pixels * (name in label.likely)
+        for label, counts in sample.tally(predicted, len(classes)).items():
+            drawn[own := label.likely[0]] += int(counts.sum())
+            for name, pixels, fits in zip(classes, counts.tolist(), label.weights(classes), strict=True):
+                found[own if fits else name] += pixels
+                both[own] += pixels * bool(fits)
         if shown[slide] < PICTURES_PER_SLIDE and len(pictures) < MOST_PICTURES:
             shown[slide] += 1
             pictures[f"{slide} {shown[slide]}"] = _picture(sample, predicted, classes, _palette(new_classes))

@@ -21,7 +21,7 @@ from sectio.result.classes import ADENOMA, BACKGROUND, FAT, SEMICOL_CLASSES, SUB
 from sectio.training.dataset import ClosedSlide, slides_under
 from sectio.training.labels import Findings, LabelledSlide
 from sectio.training.tumor.samples import ClassSet, Sample, classify
-from sectio.tumor.model import TumorModel
+from sectio.tumor.classifier import TumorModel
 
 MANUAL, WEAK = "01_MANUAL", "02_WEAK"
 UM_PER_PX = 0.5

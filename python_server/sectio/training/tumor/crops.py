@@ -1,16 +1,18 @@
-"""Keeps all samples in one buffer on the training device, and cuts balanced batches of turned, scaled crops from it."""
+"""Cuts balanced batches of turned, scaled and recoloured crops from samples."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from sectio.errors import SectioError
+from sectio.geometry.frames import RGB
 from sectio.training.loop import Batch
 from sectio.training.tumor.augment import Augmentation, collage, recolor
 from sectio.training.tumor.samples import Sample
@@ -19,7 +21,6 @@ Strata = list[tuple[float, NDArray[np.int32]]]
 ANCHOR_PX = 8
 GLASS_LEVEL = 215
 """Pixels that are lighter in every channel are glass."""
-Integers = NDArray[np.int64]
 
 
 class CropPool:
@@ -27,27 +28,15 @@ class CropPool:
 
     def __init__(self, samples: Sequence[Sample], classes: Sequence[str], balance: float, device: torch.device) -> None:
         """Within a kind of sample, a `balance` of 0 draws by area, and 1 draws each label and scanner equally often."""
-        self.device = device
+        self.samples, self.device = samples, device
         sets = list(dict.fromkeys(label for sample in samples for label in sample.sets))
         if len(sets) > 255:
             raise SectioError(f"The labels name {len(sets)} different sets of classes, but 255 is the limit.")
         self.class_weights = self._tensor([[0.0] * len(classes), *(label.weights(classes) for label in sets)])
         """Row i says how well each class fits label i. Row 0 is unlabelled."""
-
-        # One buffer of RGB and label, so that a single gather fetches a pixel of any sample.
-        starts = np.cumsum([0, *(sample.rgb.size // 3 for sample in samples)])
-        pixels = np.zeros((starts[-1], 4), np.uint8)
-        anchors = []
-        for index, sample in enumerate(samples):
-            image = pixels[starts[index] : starts[index + 1]].reshape(*sample.rgb.shape[:2], 4)
-            image[..., :3] = sample.rgb
-            if sample.labels is not None:
-                codes = np.array([0, *(sets.index(label) + 1 for label in sample.sets)], np.uint8)
-                image[..., 3] = codes[sample.labels]
-            anchors.append(_anchors(index, image, weak=sample.has_tumor is not None))
-        self.pixels = torch.from_numpy(pixels).view(torch.int32)[:, 0].to(device)
-        self.starts = starts
-        self.sizes = np.array([sample.rgb.shape[:2] for sample in samples])
+        self.codes = [np.array([0, *(sets.index(label) + 1 for label in each.sets)], np.uint8) for each in samples]
+        """For each sample, from its own labels to those rows."""
+        anchors = [_anchors(index, sample, self.codes[index]) for index, sample in enumerate(samples)]
         self.weak_labels = np.array([-1 if sample.has_tumor is None else sample.has_tumor for sample in samples])
         self.looks, references = _looks(samples)
         self.references = self._tensor(references)
@@ -68,25 +57,48 @@ class CropPool:
                 shares = np.array([share for share, _ in strata])
                 for stratum in random.choice(len(strata), count, p=shares / shares.sum()):
                     chosen.append(strata[stratum][1][random.integers(len(strata[stratum][1]))])
-        anchors = np.array(chosen)
-        index = anchors[:, 0]
-        centres = anchors[:, 1:3] + random.integers(-ANCHOR_PX // 2, ANCHOR_PX // 2, (len(anchors), 2))
-        rgb, labels = _crop(self.pixels, self.starts[index], self.sizes[index], centres, side, settings, random)
+        index = [anchor[0] for anchor in chosen]
+        images, codes = zip(*(self._crop(anchor, side, settings, random) for anchor in chosen), strict=True)
+        rgb = torch.from_numpy(np.stack(images)).to(self.device).permute(0, 3, 1, 2).contiguous() / 255
+        labels = torch.from_numpy(np.stack(codes)).to(self.device)
         if settings.collage and (dense := batch - weak):
             rgb[:dense], labels[:dense] = collage(rgb[:dense], labels[:dense], settings.collage)
         rgb = recolor(rgb, self._tensor(self.looks[index]), self.references, settings)
         return {"rgb": rgb, "labels": labels, "weak": self._tensor(self.weak_labels[index])}
 
+    def _crop(
+        self, anchor: NDArray[np.int32], side: int, settings: Augmentation, random: np.random.Generator
+    ) -> tuple[RGB, NDArray[np.uint8]]:
+        """It avoids the image's edge as far as it can, and beyond that sees the image mirrored."""
+        sample = self.samples[anchor[0]]
+        size = np.array(sample.rgb.shape[1::-1])
+        reach = np.minimum(side // 2, size // 2)
+        centre = np.clip(anchor[2:0:-1] + random.integers(-ANCHOR_PX // 2, ANCHOR_PX // 2, 2), reach, size - reach)
+        changed = random.random() < settings.probability
+        step = 1j ** (random.integers(4) + changed * settings.any_angle * random.random())
+        step *= (1 + settings.scale) ** (changed * random.uniform(-1, 1))
+        axes = np.array([[step.real, -step.imag], [step.imag, step.real]]) * (1, random.choice((-1, 1)))
+        matrix = np.column_stack([axes, centre - axes @ (side // 2, side // 2)])
+
+        def warp(image: NDArray[np.uint8], interpolation: int) -> NDArray[np.uint8]:
+            flags = interpolation | cv2.WARP_INVERSE_MAP
+            return np.asarray(cv2.warpAffine(image, matrix, (side, side), None, flags, cv2.BORDER_REFLECT_101))
+
+        labels = np.zeros((side, side), np.uint8) if sample.labels is None else warp(sample.labels, cv2.INTER_NEAREST)
+        return warp(sample.rgb, cv2.INTER_LINEAR), self.codes[anchor[0]][labels]
+
     def _tensor(self, values: object) -> Tensor:
         return torch.from_numpy(np.asarray(values, np.float32)).to(self.device)
 
 
-def _anchors(index: int, image: NDArray[np.uint8], weak: bool) -> NDArray[np.int32]:
+def _anchors(index: int, sample: Sample, codes: NDArray[np.uint8]) -> NDArray[np.int32]:
     """Rows of sample, y, x and label."""
-    grid = image[ANCHOR_PX // 2 :: ANCHOR_PX, ANCHOR_PX // 2 :: ANCHOR_PX]
-    usable = grid[..., :3].min(2) < GLASS_LEVEL if weak else grid[..., 3] > 0
+    grid = np.s_[ANCHOR_PX // 2 :: ANCHOR_PX, ANCHOR_PX // 2 :: ANCHOR_PX]
+    stained = sample.rgb[grid].min(2) < GLASS_LEVEL
+    labels = np.zeros(stained.shape, np.uint8) if sample.labels is None else codes[sample.labels[grid]]
+    usable = labels > 0 if sample.has_tumor is None else stained
     places = np.argwhere(usable) * ANCHOR_PX + ANCHOR_PX // 2
-    return np.column_stack([np.full(len(places), index), places, grid[usable][:, 3]]).astype(np.int32)
+    return np.column_stack([np.full(len(places), index), places, labels[usable]]).astype(np.int32)
 
 
 def _looks(samples: Sequence[Sample]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -123,53 +135,3 @@ def _strata(samples: Sequence[Sample], anchors: Sequence[NDArray[np.int32]], bal
         siblings[node[:-1]] += weight(node)
     shares = [math.prod(weight(key[: depth + 1]) / siblings[key[:depth]] for depth in range(4)) for key in merged]
     return list(zip(shares, merged.values(), strict=True))
-
-
-def _crop(
-    pixels: Tensor,
-    starts: Integers,
-    sizes: Integers,
-    centres: Integers,
-    side: int,
-    settings: Augmentation,
-    random: np.random.Generator,
-) -> tuple[Tensor, Tensor]:
-    """RGB in 0..1 and labels, around each (row, column) of `centres`, mirrored where the image ends.
-
-    Each element of `pixels` packs red, green, blue and label. An image's rows follow each other from its start.
-    """
-    count = len(starts)
-    # Crops avoid the edge as far as they can.
-    reach = np.minimum(side // 2, sizes // 2)
-    centres = np.clip(centres, reach, sizes - reach)
-
-    table = np.column_stack([centres, sizes - 1, _axes(count, settings, random)]).astype(np.float32)
-    centre, last, down, right = torch.from_numpy(table).to(pixels.device).reshape(count, 4, 2, 1, 1).unbind(1)
-    steps = torch.arange(side, device=pixels.device) - side // 2
-    points = centre + down * steps[:, None] + right * steps
-    points = (last - (points.remainder((2 * last).clamp(min=1)) - last).abs()).clamp(min=0)
-
-    first, width = torch.from_numpy(np.stack([starts, sizes[:, 1]])).to(pixels.device)[..., None, None]
-    low = points.floor()
-    around = torch.stack([low, torch.minimum(low + 1, last)]).long()
-    offsets = (first + around[:, :, 0] * width)[:, None] + around[None, :, :, 1]
-    return _interpolate(pixels.take(offsets)[..., None].view(torch.uint8), points - low)
-
-
-def _axes(count: int, settings: Augmentation, random: np.random.Generator) -> NDArray[np.float64]:
-    """For each crop, the step in its image that leads one pixel down, and the one that leads one pixel right."""
-    changed = random.random(count) < settings.probability
-    angle = (random.integers(4, size=count) + changed * settings.any_angle * random.random(count)) * math.pi / 2
-    scale = (1 + settings.scale) ** (changed * random.uniform(-1, 1, count))
-    down = np.column_stack([np.cos(angle), np.sin(angle)]) * scale[:, None]
-    return np.column_stack([down, down[:, ::-1] * (-1, 1) * random.choice((-1, 1), (count, 1))])
-
-
-def _interpolate(values: Tensor, fraction: Tensor) -> tuple[Tensor, Tensor]:
-    """Bilinear colours and the nearest label, from the two by two pixels around each point."""
-    down, right = fraction.unbind(1)
-    colors = values[..., :3].movedim(-1, 3).to(torch.float32, memory_format=torch.contiguous_format)
-    columns = torch.lerp(colors[0], colors[1], down[:, None])
-    rgb = torch.lerp(columns[0], columns[1], right[:, None]) / 255
-    labels = torch.where(down > 0.5, values[1, ..., 3], values[0, ..., 3])
-    return rgb, torch.where(right > 0.5, labels[1], labels[0])

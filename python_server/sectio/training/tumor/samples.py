@@ -18,8 +18,8 @@ from sectio.pipeline import segment_slide
 from sectio.progress import Progress
 from sectio.result.classes import BACKGROUND, FAT, MUCIN, TUMOR
 from sectio.result.table import is_mark
-from sectio.training.labels import LabelledSlide, classes_of
-from sectio.tumor.model import TumorModel
+from sectio.training.labels import OTHER, LabelledSlide, classes_of
+from sectio.tumor.classifier import TumorModel
 
 POSSIBLE_WEIGHT = 0.2
 BLOCK_PX = 512
@@ -37,7 +37,8 @@ class ClassSet:
     possible: tuple[str, ...] = ()
 
     def weights(self, classes: Sequence[str]) -> list[float]:
-        return [1.0 if name in self.likely else POSSIBLE_WEIGHT * (name in self.possible) for name in classes]
+        likely = {*classes} - {TUMOR} if self.likely == (OTHER,) and OTHER not in classes else self.likely
+        return [1.0 if name in likely else POSSIBLE_WEIGHT * (name in self.possible) for name in classes]
 
 
 UNSTAINED = (ClassSet((BACKGROUND, FAT, MUCIN)), ClassSet((BACKGROUND,), (MUCIN,)))
@@ -58,6 +59,15 @@ class Sample:
     """Annotated, remembered or listed. Each kind is drawn from equally often."""
     scanner: str = ""
     """Samples that share a look. Each look is one reference for the exchange of colour statistics."""
+
+    def tally(self, predicted: NDArray[np.uint8], classes: int) -> dict[ClassSet, NDArray[np.intp]]:
+        """For each label that the user drew here, how many of its pixels got each class."""
+        counts = {
+            label: np.bincount(predicted[self.labels == code], minlength=classes)
+            for code, label in enumerate(self.sets, start=1)
+            if label not in UNSTAINED
+        }
+        return {label: each for label, each in counts.items() if each.any()}
 
 
 def annotated_samples(slide: LabelledSlide, um_per_px: float, most_px: int, progress: Progress) -> Iterator[Sample]:
@@ -133,15 +143,12 @@ def classify(model: TumorModel, rgb: RGB, um_per_px: float, tta: bool = False) -
 def _overruled(model: TumorModel, annotated: Sequence[Sample]) -> NDArray[np.bool_]:
     """For each class, whether the model put it on much of what the user calls something else."""
     classes = model.card.classes
-    counts = np.zeros((len(classes), len(classes)))
+    counts: dict[ClassSet, NDArray[np.intp]] = {}
     for sample in annotated:
-        found = classify(model, sample.rgb, model.card.um_per_px)
-        for code, label in enumerate(sample.sets, start=1):
-            if label not in UNSTAINED:
-                counts[classes.index(label.likely[0])] += np.bincount(found[sample.labels == code], None, len(classes))
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    np.fill_diagonal(shares, 0)
-    return shares.max(axis=0) >= OVERRULED_SHARE
+        for label, found in sample.tally(classify(model, sample.rgb, model.card.um_per_px), len(classes)).items():
+            counts[label] = counts.get(label, 0) + found
+    wrong = [found / found.sum() * np.equal(label.weights(classes), 0) for label, found in counts.items()]
+    return np.asarray(np.max([np.zeros(len(classes)), *wrong], axis=0) >= OVERRULED_SHARE)
 
 
 def _unstained(rgb: RGB, um_per_px: float) -> NDArray[np.uint8]:

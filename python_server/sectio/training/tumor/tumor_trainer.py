@@ -27,18 +27,18 @@ from sectio.result.classes import BACKGROUND, MUCOSA, SEMICOL_CLASSES, TUMOR
 from sectio.training.comparison import ERROR, Evaluation
 from sectio.training.config import Recipe, TrainingConfig
 from sectio.training.dataset import held_out_cases
-from sectio.training.labels import Findings, LabelledSlide, classes_of, counted, reading, some
+from sectio.training.labels import OTHER, Findings, LabelledSlide, classes_of, counted, reading, some
 from sectio.training.loop import Schedule, warm_cosine
-from sectio.training.run import Trained, digest, new_card
+from sectio.training.trainer import Trained, digest, new_card
 from sectio.training.tumor.accuracy import evaluate_regions, score_slides, slide_figures
 from sectio.training.tumor.challenge import Patch
 from sectio.training.tumor.recipes import FINE_TUNE, PAPER_BATCH, PAPER_CROP_PX, paper_hyperparameters, train_tumor
 from sectio.training.tumor.samples import Sample, annotated_samples, remembered_samples, weak_samples
-from sectio.tumor.model import load_tumor_model
+from sectio.tumor.classifier import load_tumor_model
 from sectio.tumor.suitability import MAX_ENLARGEMENT, MIN_HE_FRACTION, he_fraction
 
 BYTES_PER_PIXEL = 4
-"""Of a sample, and again of its copy on the training device."""
+"""Of a sample: its colours and its label."""
 PAPER_BYTES_PER_PIXEL = 2500
 """Of a batch, while the paper's network is trained."""
 FINE_TUNING_PX = 200_000_000
@@ -158,6 +158,7 @@ def _choose_classes(
     """The known classes, unless a new one shows that this is another organ: then only those that are annotated."""
     if not annotated:
         raise SectioError(f"No region is annotated with a class such as {TUMOR}. Slide-level labels only add to those.")
+    annotated = [name for name in annotated if name != OTHER or name in known or config.only_own_classes]
     new = [name for name in annotated if name not in known]
     if config.recipe == Recipe.FINE_TUNE and not (new or config.only_own_classes):
         if absent := [name for name in known if name not in (*annotated, BACKGROUND)]:
@@ -207,8 +208,6 @@ def _held_out(patches: Sequence[Patch], slides: Sequence[LabelledSlide]) -> set[
 def _pixel_budget(config: TrainingConfig, device: torch.device) -> int:
     """From the machine's size and not from what is free, so that a resumed run reads the same samples."""
     budget = total_memory() // 6 // BYTES_PER_PIXEL
-    if device.type == "cuda":
-        budget = min(budget, torch.cuda.get_device_properties(device).total_memory // 3 // BYTES_PER_PIXEL)
     if config.recipe == Recipe.FINE_TUNE:
         return min(budget, FINE_TUNING_PX * (1 if device.type == "cpu" else 4))
     return budget

@@ -7,7 +7,7 @@ from sectio.errors import ModelError
 from sectio.models.folder import find_model
 from sectio.models.loading import build_network
 from sectio.models.tumor_network import CompactUNet
-from sectio.tumor.model import load_tumor_model
+from sectio.tumor.classifier import load_tumor_model
 from support.painted import model_of
 
 
