@@ -35,22 +35,22 @@ def benchmark(
         Path | None, typer.Option(envvar="QUPATH_HOME", help="Also time QuPath, from this installation.")
     ] = None,
 ) -> None:
-    """Time each stage on the CPU, beside the papers' networks and the cost of decoding alone."""
+    """Time each stage on the CPU, beside the networks of the papers and of GrandQC, and the cost of decoding alone."""
 
     def median(measure: Callable[..., Figures], *arguments: Any) -> Figures:
         runs = [_in_fresh_process(measure, *arguments) for _ in range(repeats)]
         return {name: statistics.median(run[name] for run in runs) for name in runs[0]}
 
     with TemporaryDirectory() as folder:
+        papers = median(measure_papers)
         repeated = _in_fresh_process(write_scaling_slides, slides[0], Path(folder))
         # A warm-up must differ in size from what is timed, or the kernels for that size would be ready.
-        warm_up = repeated["once"]
-        papers = median(measure_papers)
+        warm_up, smallest = repeated["once"], min(slides, key=lambda path: path.stat().st_size)
         local = [median(measure_slide, path, warm_up) | median(measure_command_line, path, warm_up) for path in slides]
         served = median(measure_python_client, slides, warm_up)
         if qupath_home:
             served |= median(measure_qupath, slides, warm_up, qupath_home)
-        scaling = {name: median(measure_slide, path, slides[0]) for name, path in repeated.items()}
+        scaling = {name: median(measure_slide, path, smallest) for name, path in repeated.items()}
 
     columns = {}
     for index, (path, figures) in enumerate(zip(slides, local, strict=True)):
@@ -64,8 +64,9 @@ def benchmark(
     print(
         f"Sectio {__version__} in {dtype}, with torch {torch.__version__} on {torch.get_num_threads()} threads "
         f"({platform.system()}, {platform.machine()}, {torch.backends.cpu.get_cpu_capability()}).\n"
-        f"The papers' networks, in float32, take {papers['tissue']:.1f} s (tissue) and {papers['tumor']:.1f} s (tumor) "
-        f"a megapixel. `sectio --help` takes {_help_seconds():.2f} s.\n"
+        f"In float32, a megapixel takes the papers' networks {papers['tissue']:.1f} s (tissue) and "
+        f"{papers['tumor']:.1f} s (tumor), and GrandQC's {papers['grandqc']:.1f} s. "
+        f"`sectio --help` takes {_help_seconds():.2f} s.\n"
     )
     print(markdown.table("Tissue, pen and sections", markdown.TISSUE_ROWS, columns))
     print(markdown.table("With tumor", markdown.TUMOR_ROWS, columns))

@@ -10,10 +10,14 @@ TISSUE_ROWS = {
     "Network, with its masks tidied, s": "tissue network",
     "Separation, s": "tissue separation",
     "Polygons, s": "tissue polygons",
+    "Pieces and cores, s": "tissue arrangement",
     "**File to polygons, s**": "tissue total",
     "Floor: decoding alone, s": "tissue floor",
     "The paper's bare network, s": "tissue paper",
     "**Times as fast as that**": "tissue gain",
+    "GrandQC's bare tissue network, s": "grandqc paper",
+    "**Times as fast as GrandQC's**": "grandqc gain",
+    "Finding blur without tumor scoring, s more": "blur",
     "Peak memory, GB": "tissue GB",
     "Transfer of the overview, s": "tissue transfer",
     "Through the server, from Python, s": "tissue served",
@@ -50,15 +54,20 @@ SCALING_ROWS = {
 }
 TUMOR_MEGAPIXELS_PER_MM2 = 0.25
 """At 2.0 µm/px."""
+GRANDQC_PIXELS = (8 / 10) ** 2
+"""At its 10 µm/px, for each of the overview's."""
 
 
 def with_comparisons(figures: Figures, papers: Figures) -> Figures:
     """The paper's tumor network is charged for the tissue's own pixels, with no glass and no overlap."""
     megapixels = {"tissue": figures["overview megapixels"], "tumor": figures["mm²"] * TUMOR_MEGAPIXELS_PER_MM2}
+    megapixels["grandqc"] = megapixels["tissue"] * GRANDQC_PIXELS
     compared = dict(figures)
     for job, seconds_each in papers.items():
         compared[f"{job} paper"] = seconds_each * megapixels[job]
-        compared[f"{job} gain"] = compared[f"{job} paper"] / figures[f"{job} total"]
+        compared[f"{job} gain"] = (
+            compared[f"{job} paper"] / figures["tumor total" if job == "tumor" else "tissue total"]
+        )
         if f"{job} qupath" in figures:
             compared[f"{job} overhead"] = figures[f"{job} qupath"] / figures[f"{job} total"]
             compared[f"{job} command overhead"] = figures[f"{job} qupath"] / figures[f"{job} command"]

@@ -21,12 +21,14 @@ from sectio.slides.files import open_slide
 from sectio.tissue import sections
 from sectio.tissue.model import TissueModel
 from sectio.tumor import analysis
+from sectio.tumor.blur import find_blur
 
 TIMED = {
     "read": (pipeline, "read_whole"),
     "network": (TissueModel, "predict"),
     "separation": (sections, "separate"),
     "sections": (pipeline, "find_sections"),
+    "arrangement": (pipeline, "arrange"),
     "analysis": (pipeline, "analyse"),
     "classes": (analysis, "classify_tissue"),
     "stain": (analysis, "reason_not_to_score"),
@@ -53,6 +55,10 @@ def measure_slide(path: Path, warm_up: Path) -> Figures:
         figures |= {f"{job} {stage}": value for stage, value in seconds.items()} | {f"{job} GB": _peak_gb()}
     if result.tumor and not result.tumor.class_areas_mm2:
         raise SystemExit(f"The tumor network did not run on {path.name}. {result.tumor.not_scored}")
+    start = time.perf_counter()
+    with open_slide(path) as slide:
+        find_blur(slide, [section.geometry for section in result.sections], result.pen)
+    figures["blur"] = time.perf_counter() - start
     overview = Region.covering(result.frame, 8.0)
     figures |= {"overview megapixels": overview.width * overview.height / 1e6, "mm²": result.tissue_area_mm2}
     return figures | {f"{job} floor": _decode_again(path, decodes[job]) for job in JOBS}

@@ -18,13 +18,15 @@ def test_every_stage_is_timed_and_tabled(tmp_path, monkeypatch):
     slide = write_tiff(tmp_path / "slide.tif", edge_of_a_section, 2.0)
     figures = stages.measure_slide(slide, warm_up=slide)
 
-    tissue = [figures[f"tissue {stage}"] for stage in ("read", "network", "separation", "polygons")]
+    tissue = [figures[f"tissue {stage}"] for stage in ("read", "network", "separation", "polygons", "arrangement")]
     tumor = [figures[f"tumor {stage}"] for stage in ("stain", "classes", "regions")]
-    assert min(*tissue, *tumor, figures["tissue floor"], figures["tumor floor"]) > 0
+    assert min(*tissue, *tumor, figures["tissue floor"], figures["tumor floor"], figures["blur"]) > 0
     assert sum(tissue) < figures["tissue total"]
     assert sum(tumor) < figures["tumor total"]
 
-    compared = markdown.with_comparisons(figures | {"mm²": 8, "tumor total": 0.5}, {"tissue": 9, "tumor": 6})
+    known = {"mm²": 8, "tumor total": 0.5, "overview megapixels": 5, "tissue total": 0.8}
+    compared = markdown.with_comparisons(figures | known, {"tissue": 9, "tumor": 6, "grandqc": 2})
+    assert "GrandQC's** | 8.00 |" in markdown.table("Tissue", markdown.TISSUE_ROWS, {"slide": compared})
     table = markdown.table("With tumor", markdown.TUMOR_ROWS, {"slide": compared})
     assert "| **Times as fast as that** | 24.0 |" in table
     assert "QuPath" not in table

@@ -172,6 +172,8 @@ def test_without_a_hub_the_error_names_the_files_and_their_place_and_one_downloa
             "HF_HOME": str(tmp_path / "cache"),
             "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
             "HF_HUB_DISABLE_TELEMETRY": "1",
+            # As for a Windows user without the right to make links. Wine claims to make them, and makes none.
+            "HF_HUB_DISABLE_SYMLINKS": str(int(os.name == "nt")),
             "NO_PROXY": "127.0.0.1",
         }
         asked = subprocess.run([sys.executable, "-c", ASK_THRICE], env=environment, cwd=tmp_path, capture_output=True)
