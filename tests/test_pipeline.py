@@ -148,6 +148,30 @@ def test_a_further_class_of_the_card_is_a_mark_that_stays_inside_its_section(sli
     assert section.usable_area_mm2 == pytest.approx(cut.area_mm2, abs=0.05)
 
 
+def test_the_overviews_probabilities_lie_under_its_outlines(result):
+    for name, drawn in (("Tissue", result.mask("Tissue", 32)), ("Pen", result.mask("Pen", 32))):
+        likely = result.probability(name) > 0.5
+        assert 2 * (likely & drawn).sum() / (likely.sum() + drawn.sum()) > 0.93
+
+
+def test_a_section_cut_twice_is_one_piece_that_counts_once():
+    left, right = demo_image()[140:540, 60:540], demo_image()[140:540, 560:1040]
+    result = segment_slide(ArraySlide(np.hstack([left, right, left[::-1]]), 8), Options())
+    assert [section.piece for section in result.sections] == [1, 2, 1]
+    assert result.tissue_area_mm2 - result.best_tissue_area_mm2 == pytest.approx(result.sections[0].area_mm2, rel=0.03)
+
+
+def test_blur_is_found_on_request_where_the_pixels_are_fine_enough():
+    image = demo_image(3.0)[370:1440, 160:1440]
+    image[:, :640] = cv2.GaussianBlur(image[:, :640], (0, 0), 3)
+    assert "Blur*" not in segment_slide(ArraySlide(image, 2), Options()).marks
+    result = segment_slide(ArraySlide(image, 2), Options(blur=True))
+    blurred, tissue = result.mask("Blur", 2)[:, :640], result.mask("Tissue", 2)[:, :640]
+    assert blurred.sum() > 0.8 * tissue.sum() > 0 and "blurred" in result.flags
+    coarse = segment_slide(ArraySlide(image[::4, ::4].copy(), 8), Options(blur=True))
+    assert "Blur*" not in coarse.marks and "Focus was not checked" in coarse.notices[0]
+
+
 def test_tumor_is_scored_on_the_brightened_pixels_of_a_dim_scan(monkeypatch):
     image, analyse, seen = demo_image()[140:540, 60:540], pipeline.analyse, []
 
@@ -173,4 +197,5 @@ def test_foci_and_blur_reach_the_result(monkeypatch):
     scope = Scope(fixed=(FixedSection("mine", MultiPolygon([box(40, 40, 1110, 560)])),))
     result = segment_slide(slide, Options(tumor_model="painted", keep_pen=True), scope)
     assert result.marks["Blur*"].equals(blur) and result.sections[0].mark_areas_mm2["Blur*"] == pytest.approx(0.2)
+    assert result.probability("Tumor", 2)[300, 350] > 0.9 and "Tissue" in result.probabilities
     assert [focus.area_mm2 for focus in result.foci] == pytest.approx([0.24], rel=0.05)

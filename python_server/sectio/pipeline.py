@@ -3,22 +3,25 @@
 from dataclasses import replace
 
 import cv2
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from shapely import MultiPolygon, Point
 
 from sectio.arrangement import arrange
 from sectio.errors import ResourceError
-from sectio.geometry.frames import RGB, Region
+from sectio.geometry.frames import RGB, Frame, Region
 from sectio.geometry.polygons import clean, unite
 from sectio.models.devices import choose_device, device_notices, device_turn, is_out_of_memory
 from sectio.options import WHOLE_SLIDE, Options, Scope
 from sectio.progress import Progress, ignore_progress
 from sectio.result import Result
 from sectio.result.classes import BLUR
+from sectio.result.probabilities import to_probability_grid
 from sectio.slides.brightfield import check_brightfield
 from sectio.slides.slide import Slide, check_frame, read_whole
 from sectio.tissue.glass import BrightenedSlide, brightening, glass_is_covered
-from sectio.tissue.model import load_tissue_model
+from sectio.tissue.model import PROBABILITY_STRIDE, load_tissue_model
 from sectio.tissue.sections import find_sections
 from sectio.tumor.analysis import analyse
 from sectio.tumor.blur import TOO_COARSE, find_blur
@@ -78,6 +81,7 @@ def _segment(slide: Slide, options: Options, scope: Scope, device: torch.device,
         uncertain_spot=maps.uncertain_spot and region.to_frame(Point(maps.uncertain_spot), slide.frame).coords[0],
         thumbnail=thumbnail,
         flags=tuple(name for name, raised in flags.items() if raised),
+        probabilities={name: _on_grid(each, region, slide.frame) for name, each in maps.probabilities.items()},
     )
     del maps
     progress("Outlining sections", 1)
@@ -118,6 +122,11 @@ def _confined(mark: MultiPolygon, scope: Scope) -> MultiPolygon:
     if scope.within is None:
         return mark
     return clean(mark & unite([scope.within, *(fixed.geometry for fixed in scope.fixed)]))
+
+
+def _on_grid(values: NDArray[np.uint8], overview: Region, frame: Frame) -> NDArray[np.uint8]:
+    rows, columns = values.shape
+    return to_probability_grid(values, Region(0, 0, columns, rows, overview.um_per_px * PROBABILITY_STRIDE), frame)
 
 
 def _thumbnail(overview: RGB) -> RGB:
