@@ -15,7 +15,7 @@ MOST_STRETCH = 1.4
 """In any direction, between two cuts."""
 FEWEST_LANDMARKS = 4
 SURE_TEXTURE = 6
-"""Different pieces reach about 5, as the best of many ways to lay them over each other."""
+"""Different pieces reach about 5, once one is stretched to suit the other."""
 MIRROR = np.diag([-1.0, 1.0, 1.0])
 
 
@@ -23,7 +23,8 @@ MIRROR = np.diag([-1.0, 1.0, 1.0])
 class Fit:
     matrix: Array
     """From the first section to the second."""
-    dice: float
+    overlap: float
+    """The share of the smaller that lies on the larger."""
     texture: float
     """How far the two textures agree, in standard deviations of what unrelated ones would."""
 
@@ -79,10 +80,12 @@ def polish(first: Sketch, second: Sketch, matrix: Array) -> Fit:
     Outlines have no say here, or a torn cut would be stretched to fill a whole one.
     """
     closer = _descend(first, first.texture, second, second.texture, matrix, 1, cv2.MOTION_AFFINE)
-    texture = _agreement(first, second, closer)
-    matrix = closer if texture >= SURE_TEXTURE else matrix
+    if (texture := _agreement(first, second, closer)) >= SURE_TEXTURE:
+        matrix = closer
+    else:
+        texture = _agreement(first, second, matrix)
     shared = float(_shared(first, second, matrix).sum()) * first.um_per_px**2
-    return Fit(matrix, 2 * shared / (first.area + second.area / abs(np.linalg.det(matrix))), texture)
+    return Fit(matrix, shared / min(first.area, second.area / abs(np.linalg.det(matrix))), texture)
 
 
 def _shared(first: Sketch, second: Sketch, matrix: Array) -> Array:

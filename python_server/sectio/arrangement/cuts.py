@@ -14,7 +14,7 @@ from sectio.options import FixedSection
 from sectio.result import Affine, Section
 
 MOST_SECTIONS = 200
-LEAST_USER_DICE = 0.5
+LEAST_USER_OVERLAP = 0.5
 """Cuts that the user joined, and that fit no better, get no map."""
 
 
@@ -58,7 +58,7 @@ def group_cuts(
 def _align(cut: Sketch, best: Sketch) -> Array | None:
     if (fit := by_landmarks(cut, best)) is None or fit.texture < SURE_TEXTURE:
         fit = settle(cut, best, by_shape(cut, best)[0])
-    return fit.matrix if fit.texture >= SURE_TEXTURE or fit.dice >= LEAST_USER_DICE else None
+    return fit.matrix if fit.texture >= SURE_TEXTURE or fit.overlap >= LEAST_USER_OVERLAP else None
 
 
 def _in_pixels(matrix: Array | None, frame: Frame) -> Affine | None:

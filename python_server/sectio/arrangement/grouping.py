@@ -20,13 +20,15 @@ NEIGHBOURS = 12
 """How many sections around a cut make up its layout."""
 LEAST_AREA_SHARE = 0.25
 """Of a cut, beside a larger one."""
-LEAST_DICE = 0.7
+LEAST_OVERLAP = 0.75
 LEAST_DISTINCT = 1.12
 """See `by_shape`."""
+LEAST_SHAPE_PX = 200
+"""With fewer pixels, the shape of a section is that of its pixels."""
 MOST_TURN = 0.35
 """In radians, of a piece against the layout that it lies in."""
 CHANCE_TEXTURE = 2
-MOST_FOR_SHAPE, FOR_PLACE = 0.75, 0.25
+MOST_FOR_SHAPE, FOR_PLACE = 0.7, 0.25
 """Evidence, of which a pair or a layout needs 1. Shape alone never suffices: slices of one specimen may share it."""
 
 
@@ -91,11 +93,13 @@ class Grouping:
                 tries[pair] += self.piece[first] != self.piece[second]
 
     def _by_shape(self, first: int, second: int, layout: Array | None = None) -> Link | None:
+        if self._sketches[first].tissue.sum() < LEAST_SHAPE_PX:
+            return None
         rough, distinct = by_shape(self._sketches[first], self._sketches[second])
         if distinct < LEAST_DISTINCT or (layout is not None and not _same_way(rough, layout)):
             return None
         fit = settle(self._sketches[first], self._sketches[second], rough)
-        return Link(first, second, fit, distinct) if fit.dice >= LEAST_DICE else None
+        return Link(first, second, fit, distinct) if fit.overlap >= LEAST_OVERLAP else None
 
     def _proven(self, link: Link) -> list[Link]:
         """The link and those of its layout, if their evidence together suffices."""
@@ -113,10 +117,18 @@ class Grouping:
                     continue
                 self._tried |= {(first, second), (second, first)}
                 fit = settle(self._sketches[first], self._sketches[second], layout)
-                # Where one piece keeps its texture from cut to cut, the others in the block keep some of theirs.
-                kept = link.fit.texture < SURE_TEXTURE or fit.texture >= min(link.fit.texture / 4, 4)
-                if fit.texture >= SURE_TEXTURE or (kept and fit.dice >= LEAST_DICE and _same_way(fit.matrix, layout)):
-                    self._join(Link(first, second, fit))
+                found = Link(first, second, fit)
+                if fit.texture >= SURE_TEXTURE or (_same_way(fit.matrix, layout) and self._is_credible(found, link)):
+                    self._join(found)
+
+    def _is_credible(self, follower: Link, leader: Link) -> bool:
+        """Whether its place is enough to join a pair."""
+        # Where one piece keeps its texture from cut to cut, the others in the block keep some of theirs.
+        if leader.fit.texture >= 2 * SURE_TEXTURE and follower.fit.texture < CHANCE_TEXTURE:
+            return False
+        # Two pieces that each have their cuts already would together have more than the block has levels.
+        ours, theirs, levels = np.bincount(self.piece)[self.piece[[follower.first, follower.second, leader.first]]]
+        return follower.fit.overlap >= LEAST_OVERLAP and (min(ours, theirs) == 1 or ours + theirs <= levels)
 
     def _places(self, link: Link) -> Iterator[tuple[int, int, Array]]:
         """Pairs that lie alike around the link's two cuts, each with the rigid map that the layout suggests."""

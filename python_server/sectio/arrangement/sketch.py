@@ -42,8 +42,9 @@ class Sketch:
         self.area = frame.area_mm2(outline) * 1e6
         self.centre = np.array([*outline.centroid.coords[0] * size, 1])
         source = max(size * (frame.width, frame.height)) / max(thumbnail.shape[:2])
-        box = np.reshape(outline.bounds, (2, 2)) * size
-        self.um_per_px = max(source, math.sqrt(self.area) / SKETCH_PX, max(box[1] - box[0]) / LONGEST_PX)
+        box = np.reshape(outline.bounds, (2, 2)).clip(0, (frame.width, frame.height)) * size
+        sides = box[1] - box[0]
+        self.um_per_px = max(source, math.sqrt(min(self.area, sides.prod())) / SKETCH_PX, max(sides) / LONGEST_PX)
         box += _MARGIN_PX * self.um_per_px * np.array([[-1], [1]])
         left, top, right, bottom = np.round(box.ravel() / source).astype(int).tolist()
         self._region = Region(left, top, right - left, bottom - top, source)
