@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from sectio.cohort.slide_job import RunSettings
 
 _MODELS, _EXPORTS, _MANY = "Models", "Exports", "Many slides"
+_DEMO = Path("sectio-demo")
 
 
 def _option(text: str, panel: str | None = None, *names: str, metavar: str | None = None) -> typer.models.OptionInfo:
@@ -87,11 +88,7 @@ def segment(
     _run_and_report(inputs, out, recipe, _pool(jobs, timeout, scheduler))
 
 
-def demo(
-    out: Annotated[Path, _option("The folder for the slide and its results.", None, "--out", "-o")] = Path(
-        "sectio-demo"
-    ),
-) -> None:
+def demo(out: Annotated[Path, _option("The folder for the slide and results.", None, "--out", "-o")] = _DEMO) -> None:
     """Generate a slide with three sections and pen marks, and segment it."""
     from sectio.cohort.slide_job import RunSettings
     from sectio.demo import write_demo_slide

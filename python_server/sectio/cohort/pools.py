@@ -36,13 +36,6 @@ class Pool(Protocol):
     def close(self) -> None: ...
 
 
-def run_one(pool: Pool, work: Work[T]) -> T:
-    ((_, outcome),) = pool.run_all([work], 1, ignore_progress)
-    if isinstance(outcome, SectioError):
-        raise outcome
-    return outcome
-
-
 class _Machine:
     """One machine's workers. Idle ones wait for the next slide, so that each imports torch and loads the models once.
 

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from sectio.cohort.identity import flat_names_of
 from sectio.cohort.inputs import SlideInput, plain, unlimited
 from sectio.cohort.lists import Say
-from sectio.cohort.pools import Pool, run_one
+from sectio.cohort.pools import Pool
 from sectio.cohort.resume import Shelf, remove_exports, what_is_left
 from sectio.cohort.slide_job import Job, RunSettings, Segmenter, Setup, run_job
 from sectio.cohort.worker import DiskFullError, Supervisor, explain
@@ -69,7 +69,8 @@ def run_cohort(
     check(recipe.options)
     out, run = unlimited(out), Run()
     with claim(out):
-        run_one(pool, partial(_check_shared, out))
+        if next(pool.run_all([partial(_is_folder, out)], 1, watcher.progress))[1] is not True:
+            raise SectioError(f"The workers cannot see {out}. They need the slides and the output on a shared disk.")
         shelf, summary = Shelf(out, watcher.say), _Summary(out, watcher.say)
         placed = shelf.place(slides, summary.failed_names(but_for={slide.path for slide in slides}))
         results = shelf.listed()
@@ -150,9 +151,8 @@ def _check(segmenter: Segmenter, options: Options, _: Supervisor) -> Setup:
     return segmenter.check(options)
 
 
-def _check_shared(out: Path, _: Supervisor) -> None:
-    if not out.is_dir():
-        raise SectioError(f"The workers cannot see {out}. They need the slides and the output on a shared disk.")
+def _is_folder(path: Path, _: Supervisor) -> bool:
+    return path.is_dir()
 
 
 class _Summary:

@@ -86,8 +86,9 @@ class RemoteSegmenter:
 
     def check(self, options: Options) -> Setup:
         from sectio.rpc.client import describe_server
+        from sectio.rpc.transport import TOKEN_VARIABLE
 
-        server = describe_server(self.address, self._token())
+        server = describe_server(self.address, os.environ.get(TOKEN_VARIABLE, ""))
         if options.device.strip().lower().partition(":")[0] not in ("auto", *server.devices):
             choices = ", ".join(("auto", *server.devices))
             raise ResourceError(f"The server has no device '{options.device}'. Choose from: {choices}.")
@@ -101,13 +102,9 @@ class RemoteSegmenter:
 
     def segment(self, slide: Slide, options: Options, progress: Progress) -> Result:
         from sectio.rpc.client import segment_remote
-
-        return segment_remote(slide, options, self.address, self._token(), progress=progress)
-
-    def _token(self) -> str:
         from sectio.rpc.transport import TOKEN_VARIABLE
 
-        return os.environ.get(TOKEN_VARIABLE, "")
+        return segment_remote(slide, options, self.address, os.environ.get(TOKEN_VARIABLE, ""), progress=progress)
 
 
 def _models_of(options: Options) -> list[tuple[Task, str]]:

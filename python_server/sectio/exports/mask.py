@@ -22,17 +22,14 @@ def write_masks(job: ExportJob) -> None:
     outlines = job.outlines
     _save(job, "tissue", ((outline, 255) for outline in outlines.sections.values()))
     _save(job, "usable", ((outline, 255) for outline in outlines.usable().values()))
-    _save(job, "pen", [(outlines.pen, 255)])
     # Most tools read only 8 bits, so 16 are a last resort.
     depth = np.uint8 if max(outlines.sections, default=0) <= 255 else np.uint16
     _save(job, "sections", ((outline, number) for number, outline in outlines.sections.items()), depth)
-    by_file_name = defaultdict(list)
-    for prefix, named in (("mark", outlines.marks), ("class", outlines.classes)):
+    by_file_name: dict[str, list[tuple[MultiPolygon, int]]] = defaultdict(list, pen=[])
+    for prefix, named in (("mark_", outlines.marks), ("class_", outlines.classes)):
         for name, outline in named.items():
-            if name != PEN:
-                by_file_name[prefix + "_" + re.sub(r"\W+", "_", name.rstrip("*").casefold())[:60]].append(
-                    (outline, 255)
-                )
+            file_name = "pen" if name == PEN else prefix + re.sub(r"\W+", "_", name.rstrip("*").casefold())[:60]
+            by_file_name[file_name].append((outline, 255))
     for name, shapes in by_file_name.items():
         _save(job, name, shapes)
 

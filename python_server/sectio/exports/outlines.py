@@ -95,10 +95,6 @@ class Outlines:
         notices = [f"{what}: {count}." for what, count in left_out.items()]
         return cls(sections, marks, classes, keep_pen, cuts), notices + [f"{path} holds no section."] * (not sections)
 
-    @property
-    def pen(self) -> MultiPolygon:
-        return self.marks.get(PEN, MultiPolygon())
-
     def usable(self) -> dict[int, MultiPolygon]:
         """Each section less all marks."""
         marked = unite(self.marks.values())

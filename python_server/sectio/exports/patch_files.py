@@ -43,21 +43,16 @@ def write_trident(job: ExportJob) -> None:
     patches = _patches(job)
     width, height = job.slide.uncropped_size
     folder = f"{patches.patch_magnification:g}x_{job.settings.patch_px}px_{job.settings.patch_overlap_px}px_overlap"
-    _save(
-        job,
-        patches,
-        job.new_file("trident", folder, "patches", f"{job.flat_name}_patches.h5"),
-        {
-            "patch_size": job.settings.patch_px,
-            "patch_size_level0": patches.side_px,
-            "level0_magnification": _plain(patches.slide_magnification),
-            "target_magnification": _plain(patches.patch_magnification),
-            "overlap": job.settings.patch_overlap_px,
-            "name": job.flat_name,
-            "level0_width": width,
-            "level0_height": height,
-        },
-    )
+    attributes = {
+        "patch_size": job.settings.patch_px,
+        "patch_size_level0": patches.side_px,
+        "level0_magnification": _plain(patches.slide_magnification),
+        "target_magnification": _plain(patches.patch_magnification),
+        "overlap": job.settings.patch_overlap_px,
+        "level0_width": width,
+        "level0_height": height,
+    }
+    _save(job, patches, job.new_file("trident", folder, "patches", f"{job.flat_name}_patches.h5"), attributes)
     # TRIDENT takes every feature for tissue.
     sections = job.outlines.usable()
     _write_contours(job, sections)
@@ -95,21 +90,16 @@ def _write_picture(job: ExportJob, sections: dict[int, MultiPolygon]) -> None:
 
 def write_clam(job: ExportJob) -> None:
     patches = _patches(job)
-    _save(
-        job,
-        patches,
-        job.new_file("clam", "patches", f"{job.flat_name}.h5"),
-        {
-            # Level 0 is the one level on which every reader agrees.
-            "patch_level": 0,
-            "patch_size": patches.side_px,
-            "downsample": (1.0, 1.0),
-            "level_dim": job.slide.uncropped_size,
-            "downsampled_level_dim": job.slide.uncropped_size,
-            "name": job.flat_name,
-            "slide_id": _slide_id(job),
-        },
-    )
+    attributes = {
+        # Level 0 is the one level on which every reader agrees.
+        "patch_level": 0,
+        "patch_size": patches.side_px,
+        "downsample": (1.0, 1.0),
+        "level_dim": job.slide.uncropped_size,
+        "downsampled_level_dim": job.slide.uncropped_size,
+        "slide_id": _slide_id(job),
+    }
+    _save(job, patches, job.new_file("clam", "patches", f"{job.flat_name}.h5"), attributes)
 
 
 def write_shards(job: ExportJob) -> None:
@@ -136,9 +126,8 @@ def publish_slide_list(out: Path, only: Collection[str] | None = None) -> None:
     `only` holds the flat names of the slides to keep to.
     """
     files = sorted((out / "clam" / "patches").glob("[!.]*.h5"))
-    if not (files or (out / SLIDE_LIST).exists()) or not Ledger.read(out / STATE).may_replace(
-        out / STATE, f"../{SLIDE_LIST}"
-    ):
+    is_edited = not Ledger.read(out / STATE).may_replace(out / STATE, f"../{SLIDE_LIST}")
+    if is_edited or not (files or (out / SLIDE_LIST).exists()):
         return
     rows = [["slide_id"]]
     for path in (path for path in files if only is None or path.stem in only):
@@ -166,9 +155,8 @@ def _save(job: ExportJob, patches: PatchList, path: Path, attributes: Mapping[st
     # On a full disk, HDF5's own writer fails inside destructors, where errors are only printed.
     content = io.BytesIO()
     with h5py.File(content, "w") as file:
-        file.create_dataset("coords", data=patches.corners + np.array([frame.origin_x, frame.origin_y])).attrs.update(
-            attributes
-        )
+        file["coords"] = patches.corners + np.array([frame.origin_x, frame.origin_y])
+        file["coords"].attrs.update({"name": job.flat_name, **attributes})
         file["section"] = patches.sections
         file["tissue_fraction"] = classes.pop(TISSUE)
         if classes:
