@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from sectio.exports.tables import Entry, tables
+from sectio.exports.csv_files import Entry, tables
 from support.export_scene import arrayed, saved, scored, serial, unscored
 
 TUMOR = (

@@ -8,10 +8,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from shapely import box
 
+from sectio.exports.csv_files import Entry
 from sectio.exports.publishing import Draft, claim
 from sectio.exports.report import report
 from sectio.exports.saved import add_result
-from sectio.exports.tables import Entry
 from sectio.geometry.polygons import clean
 from sectio.result.record import Source
 from sectio.slides.pyramid import ArraySlide

@@ -10,10 +10,10 @@ import shapely
 from shapely import MultiPolygon
 
 from sectio.errors import SectioError
+from sectio.exports.csv_files import Entry, tables
 from sectio.exports.publishing import Ledger
 from sectio.exports.report import report
 from sectio.exports.saved import load_result
-from sectio.exports.tables import Entry, tables
 from sectio.result import Section, table
 from sectio.result.record import read_record, write_record
 from support.export_scene import arrayed, saved, scored, serial, unscored

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from sectio.exports.tables import Entry, tables
+from sectio.exports.csv_files import Entry, tables
 from support.export_scene import saved, scored
 from support.lab import run_sectio
 

@@ -12,8 +12,8 @@ from rich.console import Console
 from sectio.cohort.inputs import plain
 from sectio.cohort.run import REPORT, Run
 from sectio.cohort.slide_job import code_sha256
+from sectio.exports.csv_files import Entry
 from sectio.exports.report import concerns, describe_array
-from sectio.exports.tables import Entry
 from sectio.result.geojson import ANNOTATIONS
 from sectio.result.record import OVERVIEW, Record
 from sectio.slides.formats import redact

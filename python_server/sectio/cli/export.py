@@ -78,7 +78,7 @@ def export(
     from sectio.cohort.inputs import find_slides, is_list
     from sectio.cohort.pools import LocalPool
     from sectio.cohort.slide_job import RunSettings
-    from sectio.exports.tables import Entry
+    from sectio.exports.csv_files import Entry
 
     recipe = RunSettings(
         fallback_um_per_px=um_per_px, exports=dict.fromkeys(parse_formats(",".join(formats)), settings)

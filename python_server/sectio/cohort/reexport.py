@@ -12,9 +12,9 @@ from sectio.cohort.resume import remove_exports
 from sectio.cohort.run import Watcher, work
 from sectio.cohort.slide_job import Job, RunSettings
 from sectio.errors import SectioError
+from sectio.exports.csv_files import Entry, cell_text
 from sectio.exports.patch_files import publish_slide_list
 from sectio.exports.publishing import STATE, claim
-from sectio.exports.tables import Entry, cell_text
 from sectio.result.geojson import ANNOTATIONS
 from sectio.result.record import RECORD, Record, read_record
 from sectio.slides.formats import is_url

@@ -19,9 +19,9 @@ from sectio.cohort.resume import Shelf, remove_exports, what_is_left
 from sectio.cohort.slide_job import Job, RunSettings, Segmenter, Setup, run_job
 from sectio.cohort.worker import DiskFullError, Supervisor, explain
 from sectio.errors import SectioError
+from sectio.exports.csv_files import Entry, tables
 from sectio.exports.publishing import STATE, Draft, Ledger, claim
 from sectio.exports.report import report
-from sectio.exports.tables import Entry, tables
 from sectio.options import Options
 from sectio.slides.formats import is_url, redact
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from sectio.exports.csv_files import Entry, cell_text, model_name
 from sectio.exports.saved import CLOSE_UP_MM, CLOSE_UPS, close_up_name
-from sectio.exports.tables import Entry, cell_text, model_name
 from sectio.result import has_much_adenoma
 from sectio.result.classes import PEN, TISSUE
 from sectio.result.record import BARE_SLIDE, OVERVIEW, THUMBNAIL, Record, SectionRecord

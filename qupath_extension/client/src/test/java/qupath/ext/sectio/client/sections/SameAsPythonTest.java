@@ -51,7 +51,7 @@ class SameAsPythonTest {
                 import json, pathlib, sys
                 from dataclasses import replace
                 from shapely import MultiPolygon, box
-                from sectio.exports.tables import Entry, tables
+                from sectio.exports.csv_files import Entry, tables
                 from sectio.geometry.frames import Frame
                 from sectio.options import Options
                 from sectio.result import Microarray, ModelIdentity, Result, Section, table
