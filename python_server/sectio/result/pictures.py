@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 from shapely import MultiPolygon
 
 from sectio.geometry.frames import RGB, Frame
-from sectio.result import Result
+from sectio.result import MANY_PATIENTS, Result
 from sectio.result.classes import PEN, TISSUE, TUMOR
 from sectio.result.table import FLAGS, Color, color_of, measure
 
@@ -132,7 +132,7 @@ def _trace(pixels: RGB, geometry: MultiPolygon, scale: np.ndarray, color: Color,
 
 
 def _numbers(result: Result, scale: np.ndarray, number_px: int) -> Iterator[tuple[str, tuple[float, float]]]:
-    """A section's number lies on its largest fragment, and on other large ones, which shows what belongs together."""
+    """A section's number, or core, lies on its largest fragment, and on other large ones, which shows what belongs together."""
     for section in result.sections:
         parts = sorted(section.geometry.geoms, key=lambda part: -part.area)
         for rank, part in enumerate(parts[:4]):
@@ -140,7 +140,10 @@ def _numbers(result: Result, scale: np.ndarray, number_px: int) -> Iterator[tupl
             if rank == 0 or roomy:
                 x, y = shapely.get_coordinates(part.representative_point())[0] * scale
                 # Above a piece that it would hide.
-                yield str(section.number), (x, y if roomy else part.bounds[1] * scale[1] - 0.8 * number_px)
+                yield (
+                    section.core or str(section.number),
+                    (x, y if roomy else part.bounds[1] * scale[1] - 0.8 * number_px),
+                )
 
 
 def _draw_label(picture: Image.Image, text: str, spot: tuple[float, float], size: int, color: Color) -> None:
@@ -192,6 +195,9 @@ def _paragraphs(result: Result) -> Iterator[list[Item]]:
         *marks,
         *[("No pen", None)] * result.pen.is_empty,
     ]
+    if repeated := [cuts for cuts in result.pieces.values() if len(cuts) > 1]:
+        listed = (" ".join(f"{each.number}{'*' * each.best}" for each in cuts) for cuts in repeated[:_MOST_SECTIONS])
+        yield [("Serial cuts (* best):", None), *((textwrap.shorten(each, 60), None) for each in listed)]
     if scores := result.tumor:
         areas = scores.class_areas_mm2.items()
         yield [(f"{name} {digits(area)} mm²", color_of(name)) for name, area in areas if area]
@@ -201,20 +207,21 @@ def _paragraphs(result: Result) -> Iterator[list[Item]]:
             if each.tumor and each.key not in scores.class_areas_mm2
         }
         yield [(f"{each.name} {digits(value)} {each.unit}".strip(), None) for each, value in numbers.items()]
-        if scores.not_scored:
+        if scores.not_scored == MANY_PATIENTS or (count > 1 and scores.tumor_score is not None):
+            yield _section_scores(result)
+        elif scores.not_scored:
             for line in textwrap.wrap(f"Tumor not scored: {scores.not_scored}", 75):
                 yield [(line, None)]
-        elif count > 1 and scores.tumor_score is not None:
-            yield _section_scores(result)
     if flags := [FLAGS[key].label if key in FLAGS else key for key in result.flags if count]:
         yield [("Needs a look:", None), *((label, None) for label in flags)]
 
 
 def _section_scores(result: Result) -> list[Item]:
     scores = {section.number: section.tumor.tumor_score if section.tumor else None for section in result.sections}
+    names = {section.number: section.core or section.number for section in result.sections}
     highest = sorted(scores, key=lambda number: -(scores[number] or 0))[:_MOST_SECTIONS]
     heading = "By section" if len(scores) <= _MOST_SECTIONS else f"The {_MOST_SECTIONS} highest sections"
-    return [(heading, None), *((f"{number}: {digits(scores[number])}", None) for number in sorted(highest))]
+    return [(heading, None), *((f"{names[number]}: {digits(scores[number])}", None) for number in sorted(highest))]
 
 
 def digits(value: float | None) -> str:

@@ -32,9 +32,12 @@ def notebook_html(result: Result) -> str:
     sections = result.sections[:_MOST_ROWS]
     numbers = [values(section, "section") for section in sections]
     columns = [each for each in measurements_of("section") if any(each.key in row for row in numbers)]
-    rows = [["Section", *(f"{each.section_name or each.name} {each.unit}" for each in columns)]]
+    kinds = ["Core"] if result.microarray else ["Piece", "Best"] * (len(result.pieces) < len(result.sections))
+    rows = [["Section", *kinds, *(f"{each.section_name or each.name} {each.unit}" for each in columns)]]
     for section, row in zip(sections, numbers, strict=True):
-        rows.append([str(section.number), *(digits(row[each.key]) if each.key in row else "" for each in columns)])
+        facts = {"Core": section.core or "", "Piece": str(section.piece), "Best": "yes" if section.best else "no"}
+        measured = (digits(row[each.key]) if each.key in row else "" for each in columns)
+        rows.append([str(section.number), *(facts[kind] for kind in kinds), *measured])
     table = "".join("<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in rows)
 
     notes = [f"And {len(result.sections) - _MOST_ROWS} more sections."] * (len(result.sections) > _MOST_ROWS)
@@ -64,10 +67,13 @@ def geodataframe(result: Result) -> "GeoDataFrame":
         "focus": [found.metadata.get(FOCUS_KEY) for found in objects],
         "not_scored": [found.metadata.get(NOT_SCORED_KEY) for found in objects],
     }
+    sections = {str(section.number): section for section in result.sections}
+    for fact in ("piece", "best", "core"):
+        columns[fact] = [getattr(sections.get(found.metadata.get(SECTION_KEY, "")), fact, None) for found in objects]
     for each in dict.fromkeys(each for _, numbers in annotations for each in numbers):
         columns.setdefault(each.column, [numbers.get(each) for _, numbers in annotations])
     table = GeoDataFrame(columns, geometry=[found.geometry for found in objects])
-    return table.astype({"section": "Int64", "focus": "Int64"})
+    return table.astype({"section": "Int64", "focus": "Int64", "piece": "Int64", "best": "boolean"})
 
 
 def wsidata_of(
