@@ -132,7 +132,7 @@ def _trace(pixels: RGB, geometry: MultiPolygon, scale: np.ndarray, color: Color,
 
 
 def _numbers(result: Result, scale: np.ndarray, number_px: int) -> Iterator[tuple[str, tuple[float, float]]]:
-    """A section's number, or core, lies on its largest fragment, and on other large ones, which shows what belongs together."""
+    """A section's number or core lies on each of its large fragments, which shows what belongs together."""
     for section in result.sections:
         parts = sorted(section.geometry.geoms, key=lambda part: -part.area)
         for rank, part in enumerate(parts[:4]):
