@@ -122,8 +122,7 @@ function step(by) {
 }
 
 function start() {
-  const names = new Intl.Collator(undefined, { numeric: true });
-  slides.sort((a, b) => names.compare(a.name, b.name));
+  slides.sort((a, b) => natural.compare(a.name, b.name));
   slides.forEach((slide, place) => Object.assign(slide, { place, folded: fold(`${slide.name} ${slide.case}`) }));
   const total = (key) => slides.reduce((sum, slide) => sum + (slide[key] ?? 0), 0);
   const tissue = `${total("tissue_area_mm2").toFixed(1)} mm² of tissue`;

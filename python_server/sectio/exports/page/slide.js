@@ -5,6 +5,7 @@ const { kinds, measures, colors, files, closeUps, slides } = JSON.parse(byId("da
 const SLIDE_MEASURES = { count: "Sections", pieces: "Pieces", ...measures.slide, dropped: "Small sections dropped" };
 const COUNTS = new Set(["count", "pieces", "dropped", "fragments"]);
 const MOST_ZOOM = 16;
+const natural = new Intl.Collator(undefined, { numeric: true });
 
 // Names and reasons only ever become text nodes.
 function element(tag, properties, ...children) {
@@ -185,7 +186,10 @@ function showSlide(slide) {
     return element("li", {}, swatch, `${name.replace(/\*$/, "")} ${digits(area)} mm²`);
   });
   byId("legend").replaceChildren(...entries);
-  const sections = table(measures.section, isSerial(slide) ? slide.sections.toSorted((a, b) => a.piece - b.piece) : slide.sections, {
+  // Cores go row by row, with AA after Z, and the cuts through a piece stay together.
+  const place = ({ core }) => (core ? core.replace(/^\D+/, (row) => `${row.length} ${row}`) : "none");
+  const order = (a, b) => natural.compare(place(a), place(b)) || a.piece - b.piece;
+  const sections = table(measures.section, [...slide.sections].sort(order), {
     "Leave out": (section) => leftOut.box(slide, section),
     "No.": (section) => section.number,
     Name: (section) => section.name,
