@@ -57,6 +57,14 @@ def test_a_blurred_part_is_marked_and_left_out():
     assert analysis.slide.class_areas_mm2["Mucosa"] == pytest.approx((1200 * 600 - analysis.blur.area) * 4e-6, rel=0.01)
 
 
+@pytest.mark.parametrize("contrast", [1, 0.4])
+def test_a_narrow_blurred_band_is_marked_out_to_its_edges(contrast):
+    rgb = blurred((255 - contrast * (255 - cellular())).astype(np.uint8), 4, np.s_[400:800])
+    blur, band = find_blur(ArraySlide(rgb, 2.0), HALVES, MultiPolygon()), box(400, 0, 800, 600)
+    assert (blur & band).area > 0.93 * band.area
+    assert (blur - band).area < 0.1 * band.area
+
+
 @pytest.mark.parametrize(("sharp_part", "scored"), [("Tumor", True), ("Mucosa", False)])
 def test_a_small_sharp_section_speaks_for_a_blurred_slide_only_with_carcinoma(sharp_part, scored):
     sections = [MultiPolygon([box(0, 0, 700, 600)]), MultiPolygon([box(850, 0, 1200, 600)])]
