@@ -213,7 +213,7 @@ def archive(tmp_path):
 def test_slides_at_urls_resume_and_export_and_their_secrets_go_nowhere(sectio, boxes, archive, tmp_path):
     write_slide(tmp_path / "served/1")
     write_slide(tmp_path / "served/2", tissue_px=50)
-    urls = [f"http://me:SECRET@{archive}/..%2Fa%20b.tif?id={number}&key=SECRET" for number in (1, 2, 3)]
+    urls = [f"http://me:SECRET@{archive}/s/0SECRET-key/..%2Fa%20b.tif?id={number}&key=SECRET" for number in (1, 2, 3)]
     (tmp_path / "list.csv").write_text("\n".join(["slide,label", *(f"{url},{url}" for url in urls)]))
     runs = [sectio("segment", "list.csv", "-o", "out"), sectio("segment", urls[1], "-o", "out")]
     assert [row["tissue_area_mm2"] for row in read_csv(tmp_path / "out/slides.csv")] == ["0.6400", "0.1600", ""]

@@ -362,7 +362,7 @@ def test_corrected_geojson_keeps_pieces_best_cuts_and_cores(tmp_path):
 
 
 @pytest.mark.parametrize("um_per_px", [None, 6])
-def test_a_stack_shows_the_same_spot_in_each_plane(tmp_path, capsys, um_per_px):
+def test_a_stack_shows_the_same_spot_in_each_plane(tmp_path, capsys, monkeypatch, um_per_px):
     """The second cut is the first one mirrored and turned, and no fit is known for the third. Pixels are 2 x 3 µm."""
     first, turn = shapely.box(100, 100, 700, 400), np.radians(30)
     linear = np.array([[-np.cos(turn), np.sin(turn) * 1.5], [np.sin(turn) / 1.5, np.cos(turn)]])
@@ -378,10 +378,12 @@ def test_a_stack_shows_the_same_spot_in_each_plane(tmp_path, capsys, um_per_px):
         {1: clean(second), 2: clean(first), 3: clean(shapely.affinity.translate(first, 1550, 300))},
         cuts={1: Cut(1, False, (*back[:, :2].ravel(), *back[:, 2])), 2: Cut(1), 3: Cut(1, False)},
     )
+    monkeypatch.setattr("sectio.exports.sections._TILE_PX", 128)
     export(write_tiff(tmp_path / "a.tif", rgb, (2, 3)), tmp_path, ["stacks"], outlines, section_um_per_px=um_per_px)
     assert "Section 3 could not be aligned" in capsys.readouterr().out
     with tifffile.TiffFile(tmp_path / "case/a/stacks/a_piece_1.ome.tif") as tiff:
         assert tiff.series[0].axes == "ZYXS" and "Section 1, Section 2, Section 3" in tiff.ome_metadata
+        assert [level.shape[0] for level in tiff.series[0].levels] == [3] * (1 if um_per_px else 2)
         turned, best, centred = tiff.asarray().astype(int)
     error_of_a_shift = np.abs(np.roll(best, 1, 1) - best).mean()
     assert np.abs(turned - best).mean() < error_of_a_shift and np.abs(centred - best).mean() < error_of_a_shift

@@ -131,7 +131,8 @@ def work(jobs: Sequence[Job], asked: Collection[str], pool: Pool, most_jobs: int
             # An export of the outlines that were replaced would contradict the new ones.
             remove_exports(job.out, job.folder, {} if job.annotations else dict.fromkeys(outcome.failed_exports, ""))
             for notice in dict.fromkeys(outcome.notices):
-                watcher.say(f"{entry.name}: {notice}")
+                if not (outcome.record and notice in outcome.record.notices):
+                    watcher.say(f"{entry.name}: {notice}")
             for name, cause in outcome.failed_exports.items():
                 if name in asked:
                     raise SectioError(f"The {name} export failed. {cause}")

@@ -23,6 +23,7 @@ from sectio.geometry.frames import Region
 from sectio.result.classes import BLUR, TISSUE
 from sectio.result.table import color_of
 from sectio.slides.slide import read_whole
+from sectio.tumor.blur import TOO_COARSE
 
 SLIDE_LIST = "clam/slides.csv"
 _PICTURE_PX = 1000
@@ -33,7 +34,7 @@ def _patches(job: ExportJob) -> PatchList:
     patches = find_patches(job.outlines, job.slide.frame, job.settings)
     blur = job.outlines.marks.get(BLUR)
     if job.outlines.sections and blur is None and not job.settings.keep_blur:
-        job.say("It is too coarse to judge the focus of its patches.")
+        job.say(TOO_COARSE)
     if job.outlines.sections and not len(patches.corners):
         job.say("It gives no patch." + " Some tissue is out of focus, which --keep-blur would keep." * bool(blur))
     return patches
