@@ -18,11 +18,17 @@ class Muon(torch.optim.AdamW):
     It steps equally far in every direction of a layer's momentum, scaled so that both parts share one rate.
     """
 
-    def __init__(self, parameters: Iterable[nn.Parameter], weight_decay: float, momentum: float = 0.95) -> None:
+    def __init__(
+        self,
+        parameters: Iterable[nn.Parameter],
+        weight_decay: float,
+        momentum: float = 0.95,
+        least_rows: int = LEAST_ROWS,
+    ) -> None:
         parameters = list(parameters)
         super().__init__(parameters, betas=(0.9, 0.99), weight_decay=weight_decay)
         self.momentum = momentum
-        self.kernels = [each for each in parameters if each.ndim == 4 and len(each) >= LEAST_ROWS]
+        self.kernels = [each for each in parameters if each.ndim == 4 and len(each) >= least_rows]
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]

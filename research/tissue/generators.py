@@ -6,7 +6,7 @@ from numpy.random import Generator
 
 from sectio.training.tissue.overviews import Specimen
 from sectio.training.tissue.scene import INKED, Array, Scene, blur, filled, log_uniform, random_pose, smooth_noise
-from sectio.training.tissue.stains import apply_ink, vary_stain_strength
+from sectio.training.tissue.stains import DAB, apply_ink, vary_stain_strength
 
 # Optical density in red, green and blue.
 BLOOD = np.array([0.22, 1, 0.8])
@@ -14,8 +14,8 @@ BONE = np.array([[0.2, 1, 0.45], [0.75, 1, 0.45]])
 """Decalcified, and calcified."""
 PIGMENTS = np.array([[1, 1, 1], [0.55, 0.8, 1], [0.35, 0.7, 1], [1, 0.6, 0.15]])
 """Carbon, melanin, hemosiderin and Prussian blue."""
-DYES = np.array([[1, 0.55, 0.15], [1, 0.35, 0.45], [1, 0.9, 0.35], [1, 0.45, 0.3], [0.5, 0.8, 1], [0.2, 1, 0.7]])
-"""Aniline blue, light green, Giemsa, Alcian blue, silver and fuchsin."""
+DYES = np.array([[1, 0.55, 0.15], [1, 0.35, 0.45], [1, 0.9, 0.35], [1, 0.45, 0.3], [0.5, 0.8, 1], [0.2, 1, 0.7], DAB])
+"""Aniline blue, light green, Giemsa, Alcian blue, silver, fuchsin and DAB."""
 
 
 def lay_cores(specimen: Specimen, scene: Scene, rng: Generator) -> None:

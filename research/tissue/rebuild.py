@@ -1,6 +1,5 @@
-"""The bundled tissue model's recipe: a round on labelled overviews, and another with those that it labelled itself."""
+"""The bundled tissue model's recipe: it learns from labelled overviews, and from those that it labelled itself."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,11 +10,11 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
-from torch.nn import functional
 from torch.utils.data import DataLoader, IterableDataset, default_collate, get_worker_info
 
 from research.muon import Muon
 from research.tissue import generators
+from sectio.geometry.frames import RGB
 from sectio.models.card import ModelCard
 from sectio.models.devices import mixed_precision
 from sectio.models.loading import build_network
@@ -28,13 +27,16 @@ from sectio.tissue.glass import brightened
 from sectio.tissue.model import TissueModel, tidy_mark, tidy_tissue
 from sectio.training.labels import counted
 from sectio.training.loop import Batch, Schedule, fit, warm_cosine
+from sectio.training.tissue.artefacts import scan, soil
 from sectio.training.tissue.composition import Layout
+from sectio.training.tissue.mounting import fold, trap_air
 from sectio.training.tissue.objective import masks_loss, sections_loss, targets
-from sectio.training.tissue.overviews import LAST_SECTION, PEN_LABEL, UM_PER_PX, UNSURE_LABEL, Overview
+from sectio.training.tissue.overviews import LAST_SECTION, PEN_LABEL, UM_PER_PX, UNSURE_LABEL, Overview, Specimen
 from sectio.training.tissue.rehearsal import sharpened
-from sectio.training.tissue.sampler import TO_GLASS, TO_TISSUE, CoarseSlides, Sampler, close_up
-from sectio.training.tissue.scene import FOLDED, Scene, log_uniform, random_pose
+from sectio.training.tissue.sampler import Changes, CoarseSlides, Sampler, close_up
+from sectio.training.tissue.scene import FOLDED, TISSUE_UNKNOWN, Array, Scene, log_uniform, random_pose
 from sectio.training.tissue.scoring import at_scale
+from sectio.training.tissue.stains import draw_pen, ink_margins, restain, wash_out
 
 BLANK_CARD = ModelCard(
     name="tissue",
@@ -44,58 +46,105 @@ BLANK_CARD = ModelCard(
     classes=(TISSUE, PEN, FOLD, BUBBLE),
     thresholds={"tissue": 0.45, "pen": 0.3},
 )
-MINUTES = 110
+MINUTES = 75
 """What the bundled weights got, on one CPU core."""
-CROP_PX, NEW_CROPS, REPEATED_CROPS = 320, 6, 2
-"""The hardest crops of each batch come back once, turned."""
-REPEAT_DELAY = 40
+CROP_PX, CROPS, ARTEFACT_CROPS = 320, 5, 3
+"""Folds and bubbles are learned only if some crops of each batch are full of them."""
 SLIDES = ((4, 256), (4, 256), (4, 256), (2, 384))
 """Choices of how many whole slides a batch holds, and their side."""
-CORES_SHARE, REAL_FOLDS_SHARE = 0.06, 0.05
+CORES_SHARE, PALE_SHARE, REAL_FOLDS_SHARE = 0.05, 0.14, 0.14
+PALE_LEVEL, DENSE_LEVEL = 228, 200
+"""Of green."""
 RATE = 2e-3
+LEAST_ROWS = 17
+"""Keeps the first and the last layer from Muon."""
 FREEZE_STATISTICS_AT = 0.8
 """From this fraction of a round on, normalization works as in inference."""
-FIRST_ROUND = 0.22
-"""The share of the time that passes before the unlabelled overviews are labelled."""
-RARE_LOGIT = -5
+FIRST_ROUND = 0.35
+"""From random weights, the share of the time that passes before the unlabelled overviews are labelled."""
+RARE_LOGIT = -4
 SURE_LOGIT = 1.0
 SAME_SECTION_GAP_UM = 500
-WEIGHT = 0.2
+WEIGHT = 0.15
 
 
 class CloseUps(Sampler):
-    """Adds cores, the few real folds, and all that can pass for pen or for tissue."""
+    """Adds cores, pale tissue, crops full of artefacts, and all that can pass for pen or for tissue."""
 
     changes = (
-        (0.07, generators.counterstain),
+        (0.08, generators.counterstain),
+        (0.04, generators.deposit_pigment),
+        (0.04, generators.add_blood_or_bone),
+        (0.08, wash_out),
+        (0.08, ink_margins),
+        (0.04, generators.blot),
+        (0.03, generators.print_fiducials),
+        (0.06, generators.dirty_glass),
+        (0.28, draw_pen),
+        (0.85, soil),
+    )
+    around_artefacts: Changes = (
+        (0.6, restain),
+        (0.04, generators.counterstain),
         (0.05, generators.deposit_pigment),
         (0.05, generators.add_blood_or_bone),
-        *TO_TISSUE,
-        (0.05, generators.blot),
-        (0.03, generators.print_fiducials),
-        (0.07, generators.dirty_glass),
-        *TO_GLASS,
+        *[(0.65, fold)] * 4,
+        (0.15, ink_margins),
+        (0.4, trap_air),
+        (0.1, trap_air),
+        (0.06, draw_pen),
+        (0.3, soil),
     )
 
     def __init__(self, overviews: Sequence[Overview]) -> None:
         super().__init__(overviews, UM_PER_PX, composed=0.12, layout=Layout(most_sections=4, least_visible=0.2))
         self.folds = [
-            (specimen, centre)
+            (specimen, centres[None])
             for specimen in self.specimens
-            for centre in cv2.connectedComponentsWithStats(specimen.marks & FOLDED)[3][1:]
+            for centres in cv2.connectedComponentsWithStats(specimen.marks & FOLDED)[3][1:]
         ]
+        # Its own labels would teach the model its own mistakes in pale tissue, and say nothing of folds.
+        labelled = [each for each in self.specimens if each.weight == 1]
+        self.pale, self.dense = (
+            [(each, points) for each in labelled if len(points := _tissue_points(each, *levels)) > 30]
+            for levels in ((PALE_LEVEL, 255), (0, DENSE_LEVEL))
+        )
+
+    def draw_artefacts(self, side: int, rng: Generator) -> tuple[RGB, Scene]:
+        real = self.folds and rng.random() < REAL_FOLDS_SHARE
+        scene = self._around(self.folds if real else self.dense, side, rng)
+        for chance, change in self.around_artefacts:
+            if rng.random() < chance * (0.4 if real else 1):
+                change(scene, rng)
+        return scan(scene, rng, blur_chance=0.2), scene
 
     def _scene(self, side: int, rng: Generator) -> Scene:
         if rng.random() < CORES_SHARE:
             scene = Scene.blank(side, side, self.um_per_px)
             generators.lay_cores(self.specimens[rng.choice(len(self.odds), p=self.odds)], scene, rng)
             return scene
-        if self.folds and rng.random() < REAL_FOLDS_SHARE:
-            specimen, centre = self.folds[rng.integers(len(self.folds))]
-            zoom = specimen.um_per_px / self.um_per_px * log_uniform(rng, 0.7, 1.8)
-            centre = centre + rng.uniform(-0.3, 0.3, 2) * side / zoom
-            return specimen.draw(random_pose(rng, zoom), centre, (side, side), self.um_per_px)
+        if self.pale and rng.random() < PALE_SHARE:
+            return self._around(self.pale, side, rng)
         return super()._scene(side, rng)
+
+    def _around(self, places: Sequence[tuple[Specimen, Array]], side: int, rng: Generator) -> Scene:
+        odds = np.array([len(points) for _, points in places]) ** 0.3
+        specimen, points = places[rng.choice(len(places), p=odds / odds.sum())]
+        zoom = specimen.um_per_px / self.um_per_px * log_uniform(rng, 0.72, 1.5)
+        centre = rng.choice(points) + rng.uniform(-0.2, 0.2, 2) * side / zoom
+        return specimen.draw(random_pose(rng, zoom), centre, (side, side), self.um_per_px)
+
+
+def _tissue_points(specimen: Specimen, darkest: int, lightest: int) -> Array:
+    """Points (x, y) well inside tissue of that brightness."""
+    green = cv2.blur(specimen.image[::8, ::8, 1], (3, 3))
+    inside = cv2.erode(specimen.sections[::8, ::8], np.ones((3, 3), np.uint8)) > 0
+    return (
+        np.argwhere(
+            inside & (specimen.marks[::8, ::8] & TISSUE_UNKNOWN == 0) & (green >= darkest) & (green <= lightest)
+        )[:, ::-1]
+        * 8.0
+    )
 
 
 class Batches(IterableDataset[Batch]):
@@ -108,7 +157,8 @@ class Batches(IterableDataset[Batch]):
         worker = get_worker_info()
         rng = np.random.default_rng([self.seed, len(self.close_ups.specimens), worker.id if worker else 0])
         while True:
-            drawn = (self.close_ups.draw(CROP_PX, rng) for _ in range(NEW_CROPS))
+            draws = [self.close_ups.draw] * CROPS + [self.close_ups.draw_artefacts] * ARTEFACT_CROPS
+            drawn = (draw(CROP_PX, rng) for draw in draws)
             crops = [close_up(sharpened(image, rng) if rng.random() < 0.4 else image, scene) for image, scene in drawn]
             count, side = SLIDES[rng.integers(len(SLIDES))]
             yield default_collate(crops) | (self.slides.batch(count, side, rng) if self.slides else {})
@@ -128,27 +178,23 @@ def _train(
 ) -> list[float]:
     """One round, in place. Returns each step's loss."""
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    hardest: deque[Batch] = deque()
 
     def advance(stage: str, fraction: float) -> None:
         network.train(fraction < FREEZE_STATISTICS_AT)
         progress(stage, fraction)
 
     def loss_of(batch: Batch) -> Tensor:
-        crops = {name: batch[name] for name in ("image", "tissue", "marks")}
-        if len(hardest) > REPEAT_DELAY:
-            crops = {name: torch.cat([crops[name], again]) for name, again in hardest.popleft().items()}
-        truth, known = targets(crops, BLANK_CARD.classes)
         with mixed_precision(device):
-            logits = network.masks(darkness(crops["image"])).float().contiguous()
-            loss = masks_loss(logits, truth, known, BLANK_CARD.classes)
-            loss = loss + sections_loss(network, batch) if batches.slides else loss
-        errors = functional.binary_cross_entropy_with_logits(logits.detach(), truth, known.float(), reduction="none")
-        worst = errors[:NEW_CROPS].sum(dim=(1, 2, 3)).topk(REPEATED_CROPS).indices
-        hardest.append({name: tensor[worst].rot90(1, (1, 2)) for name, tensor in crops.items()})
-        return loss
+            logits = network.masks(darkness(batch["image"])).float().contiguous()
+            loss = masks_loss(logits, *targets(batch, BLANK_CARD.classes))
+            return loss + sections_loss(network, batch) if batches.slides else loss
 
-    schedule = Schedule(partial(Muon, weight_decay=0.05), warm_cosine(RATE), minutes=minutes, max_gradient_norm=20)
+    schedule = Schedule(
+        partial(Muon, weight_decay=0.05, least_rows=LEAST_ROWS),
+        warm_cosine(RATE),
+        minutes=minutes,
+        max_gradient_norm=20,
+    )
     return fit(network, partial(batches.stream, device=device), loss_of, schedule, checkpoint, advance).losses
 
 
@@ -163,13 +209,15 @@ def rebuild(
 ) -> tuple[TissueNetwork, list[float]]:
     """The network and each step's loss. From a `start`, only the masks are trained."""
     network = build_network(BLANK_CARD)
-    if start is not None:
+    if start is None:
+        first = minutes * FIRST_ROUND
+        losses = _train(network, Batches(labelled, True), first, device, checkpoints / "first-round.pt", progress)
+    else:
+        first, losses = 0, []
         _take_over(start, network)
-    first, with_sections = minutes * FIRST_ROUND, start is None
-    losses = _train(network, Batches(labelled, with_sections), first, device, checkpoints / "first-round.pt", progress)
     model = TissueModel(network, BLANK_CARD, ModelIdentity("tissue", "unsaved", ""), device)
     self_labelled = [self_label(overview, model) for overview in counted(unlabelled, "Labelling", progress)]
-    batches = Batches([*labelled, *self_labelled], with_sections)
+    batches = Batches([*labelled, *self_labelled], with_sections=start is None)
     return network, losses + _train(
         network, batches, minutes - first, device, checkpoints / "second-round.pt", progress
     )

@@ -162,12 +162,7 @@ def _tune_masks(
         # Behind an open gate, what the labels leave unknown must stay as it was.
         drift = functional.smooth_l1_loss(new[0][:, :-1], old[0], reduction="none") * ~known
         gate = _gate_loss(new[0][:, -1], old[0], truth > 0.5, known)
-        return (
-            masks_loss(new[0], truth, known, corrections.classes)
-            + DRIFT_WEIGHT * drift.mean()
-            + gate
-            + rehearsed.mean()
-        )
+        return masks_loss(new[0][:, :-1], truth, known) + DRIFT_WEIGHT * drift.mean() + gate + rehearsed.mean()
 
     return fit(correction, batches, loss_of, schedule, checkpoint, progress)
 

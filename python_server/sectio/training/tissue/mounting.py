@@ -30,7 +30,7 @@ def fold(scene: Scene, rng: Generator) -> None:
     """A few folds. Each is the section's own tissue laid over itself, so the densities add up."""
     for _ in range(rng.choice([1, 1, 2, 3])):
         tissue = ((scene.sections > 0) & ~scene.marked(INKED | FOLDED)).view(np.uint8)
-        kind = (_pleat, _flap, _flake)[rng.choice(3, p=(0.65, 0.2, 0.15))]
+        kind = (_pleat, _flap, _flake)[rng.choice(3, p=(0.72, 0.13, 0.15))]
         edge = tissue - cv2.erode(tissue, np.ones((5, 5), np.uint8))
         places = np.argwhere((edge if rng.random() < 0.4 and edge.any() else tissue)[::2, ::2])
         if len(places):
@@ -40,7 +40,7 @@ def fold(scene: Scene, rng: Generator) -> None:
 
 def _pleat(scene: Scene, tissue: Array, place: Array, along: Array, rng: Generator) -> None:
     """A tapering band of two or three layers, with darker creases where the tissue is seen edge on."""
-    width = scene.px(log_uniform(rng, 26, 200 if rng.random() < 0.85 else 500))
+    width = scene.px(log_uniform(rng, 30, 160 if rng.random() < 0.88 else 450))
     across, steps = along[::-1] * [-1, 1], np.linspace(-1, 1, 21)
     length = width * log_uniform(rng, 2, 16)
     bend = rng.normal(0, 0.1) * steps**2 + np.cumsum(rng.normal(0, log_uniform(rng, 0.002, 0.015), len(steps)))
@@ -70,7 +70,7 @@ def _pleat(scene: Scene, tissue: Array, place: Array, along: Array, rng: Generat
 
 def _flap(scene: Scene, tissue: Array, place: Array, along: Array, rng: Generator) -> None:
     """A torn tongue or a stretch of the edge, turned over along a straight crease."""
-    across, depth = along[::-1] * [-1, 1], scene.px(log_uniform(rng, 80, 600))
+    across, depth = along[::-1] * [-1, 1], scene.px(log_uniform(rng, 70, 400))
     angles = np.linspace(0, np.pi, 9)
     reach = depth * np.exp(rng.normal(0, 0.25, (len(angles), 1)))
     ragged = np.outer(np.cos(angles), along * log_uniform(rng, 0.7, 4)) + np.outer(np.sin(angles), across)

@@ -8,12 +8,9 @@ from torch.nn import functional
 
 from sectio.models.tissue_network import TissueNetwork
 from sectio.models.unet import MASK_STRIDE, darkness
-from sectio.result.classes import PEN, TISSUE
 from sectio.training.loop import Batch
 from sectio.training.losses import distance_loss, mask_loss
 from sectio.training.tissue.scene import MARK_BITS, TISSUE_UNKNOWN
-
-ARTEFACT_WEIGHT = 0.5
 
 
 def targets(batch: Batch, classes: Sequence[str]) -> tuple[Tensor, Tensor]:
@@ -27,13 +24,10 @@ def targets(batch: Batch, classes: Sequence[str]) -> tuple[Tensor, Tensor]:
     return shares, known_shares == 1
 
 
-def masks_loss(logits: Tensor, truth: Tensor, known: Tensor, classes: Sequence[str]) -> Tensor:
-    losses = [
-        mask_loss(logits[:, index], truth[:, index], known[:, index])
-        * (1 if name in (TISSUE, PEN) else ARTEFACT_WEIGHT)
-        for index, name in enumerate(classes)
-    ]
-    return torch.stack(losses).sum()
+def masks_loss(logits: Tensor, truth: Tensor, known: Tensor) -> Tensor:
+    return torch.stack(
+        [mask_loss(*each) for each in zip(logits.unbind(1), truth.unbind(1), known.unbind(1), strict=True)]
+    ).sum()
 
 
 def sections_loss(network: TissueNetwork, batch: Batch) -> Tensor:

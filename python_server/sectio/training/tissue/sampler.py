@@ -31,14 +31,19 @@ from sectio.training.tissue.stains import draw_pen, ink_margins, restain, wash_o
 
 Changes = Sequence[tuple[float, Callable[[Scene, Generator], None]]]
 """Each with its chance."""
-TO_TISSUE: Changes = ((0.08, wash_out), (0.3, fold), (0.1, ink_margins), (0.14, trap_air))
-TO_GLASS: Changes = ((0.3, draw_pen), (0.06, draw_pen), (1, soil))
 
 
 class Sampler:
     """Makes square images: a `composed` share of them from cut-outs, and the rest from whole overviews."""
 
-    changes: Changes = (*TO_TISSUE, *TO_GLASS)
+    changes: Changes = (
+        (0.08, wash_out),
+        (0.3, fold),
+        (0.1, ink_margins),
+        (0.14, trap_air),
+        (0.35, draw_pen),
+        (1, soil),
+    )
 
     def __init__(self, overviews: Sequence[Overview], um_per_px: float, composed: float, layout: Layout) -> None:
         self.um_per_px = um_per_px
