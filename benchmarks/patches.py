@@ -92,7 +92,8 @@ def main(path: Path, um_per_px: float) -> None:
             bare = BareReader(path, file["coords"][:], int(file["coords"].attrs["patch_size_level0"]))
     result = sectio.segment(path)
     patches = sectio.Patches(path, result, SIZE_PX, um_per_px)
-    corners = [[each["x"] + result.frame.origin_x, each["y"] + result.frame.origin_y] for each in patches]
+    items = (patches[index] for index in range(len(patches)))
+    corners = [[each["x"] + result.frame.origin_x, each["y"] + result.frame.origin_y] for each in items]
     print(f"{len(patches)} patches, {'the same as' if corners == bare.corners else 'NOT those that'} trident lists")
     best = {"Sectio": (np.inf, np.inf), "OpenSlide": (np.inf, np.inf)}
     for _ in range(REPEATS):
