@@ -26,6 +26,7 @@ INK = (30, 30, 30)
 _MIN_OVERVIEW_WIDTH = 720
 _SUBPIXEL_BITS = 4
 _TEXT_PX = 17
+_SMALLEST_TEXT_PX = 8
 _LINE_PX = 26
 _MARGIN = 14
 _SWATCH = 14
@@ -73,8 +74,16 @@ def _draw_slide(result: Result, side: int, number_px: int) -> Image.Image:
     for section in result.sections:
         _trace(pixels, section.geometry, scale, color_of(TISSUE), 2)
     picture = Image.fromarray(pixels)
-    for text, spot in _numbers(result, scale, number_px):
-        _draw_label(picture, text, spot, number_px, color_of(TISSUE))
+    if not result.microarray:
+        for text, spot in _numbers(result, scale, number_px):
+            _draw_label(picture, text, spot, number_px, color_of(TISSUE))
+    elif result.sections:
+        # Above a core, its name would seem to be its neighbour's. So it lies within, or is left out.
+        core_px = math.sqrt(np.median([each.geometry.area for each in result.sections]) * scale.prod())
+        if (name_px := min(round(core_px / 3), number_px)) >= _SMALLEST_TEXT_PX:
+            for each in filter(lambda each: each.geometry, result.sections):
+                x, y = each.geometry.centroid.coords[0] * scale
+                _draw_label(picture, each.core or str(each.number), (x, y), name_px, color_of(TISSUE))
     for focus in result.foci[:1]:
         x, y, radius = focus.x * scale[0], focus.y * scale[1], 12 + side / 70
         for color, grown, line_px in (("white", 2, 7), (color_of(TUMOR), 0, 3)):
@@ -132,7 +141,7 @@ def _trace(pixels: RGB, geometry: MultiPolygon, scale: np.ndarray, color: Color,
 
 
 def _numbers(result: Result, scale: np.ndarray, number_px: int) -> Iterator[tuple[str, tuple[float, float]]]:
-    """A section's number or core lies on each of its large fragments, which shows what belongs together."""
+    """A section's number lies on each of its large fragments, which shows what belongs together."""
     for section in result.sections:
         parts = sorted(section.geometry.geoms, key=lambda part: -part.area)
         for rank, part in enumerate(parts[:4]):
@@ -141,7 +150,7 @@ def _numbers(result: Result, scale: np.ndarray, number_px: int) -> Iterator[tupl
                 x, y = shapely.get_coordinates(part.representative_point())[0] * scale
                 # Above a piece that it would hide.
                 yield (
-                    section.core or str(section.number),
+                    str(section.number),
                     (x, y if roomy else part.bounds[1] * scale[1] - 0.8 * number_px),
                 )
 
@@ -196,7 +205,7 @@ def _paragraphs(result: Result) -> Iterator[list[Item]]:
         *[("No pen", None)] * result.pen.is_empty,
     ]
     if repeated := [cuts for cuts in result.pieces.values() if len(cuts) > 1]:
-        listed = (" ".join(f"{each.number}{'*' * each.best}" for each in cuts) for cuts in repeated[:_MOST_SECTIONS])
+        listed = (", ".join(f"{each.number}{'*' * each.best}" for each in cuts) for cuts in repeated[:_MOST_SECTIONS])
         yield [("Serial cuts (* best):", None), *((textwrap.shorten(each, 60), None) for each in listed)]
     if scores := result.tumor:
         areas = scores.class_areas_mm2.items()
