@@ -85,6 +85,11 @@ def test_one_repeated_piece_does_not_pair_off_the_like_pieces_in_its_rows():
     assert pieces(mounted(drawn)) == [1, 2, 3, 4, 1, 5, 6, 7]
 
 
+def test_even_rows_of_strangers_are_no_repeating_layout():
+    drawn = [Cut(blob(i), i, 100 + 150 * (i % 10), 100 + 150 * (i // 10), 47 * i) for i in range(60)]
+    assert pieces(mounted(drawn)) == list(range(1, 61))
+
+
 @pytest.mark.parametrize("pose", [{}, {"degrees": 170}, {"mirrored": True}])
 def test_deep_levels_that_share_no_texture_are_told_by_their_layout(pose):
     outlines = [blob(1), blob(2), DISC]
@@ -95,9 +100,9 @@ def test_deep_levels_that_share_no_texture_are_told_by_their_layout(pose):
     assert miss_px(result, drawn, 3) < 5
 
 
-def test_a_ribbon_of_many_cuts_is_one_piece():
-    drawn = [Cut(blob(1), 1, 100 + 140 * (i % 8), 100 + 140 * (i // 8), 3 * i) for i in range(24)]
-    assert pieces(mounted(drawn)) == [1] * 24
+def test_ribbons_of_many_cuts_have_just_their_pieces():
+    drawn = [Cut(blob(i % 5), i % 5, 100 + 150 * (i % 10), 100 + 150 * (i // 10)) for i in range(50)]
+    assert pieces(mounted(drawn)) == [1, 2, 3, 4, 5] * 10
 
 
 def test_two_pieces_that_touch_in_one_cut_are_not_cuts_of_each_other():

@@ -1,6 +1,7 @@
 """Lays one section over another, by their texture or their shape, and measures how well they then agree."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -27,6 +28,32 @@ class Fit:
     """The share of the smaller that lies on the larger."""
     texture: float
     """How far the two textures agree, in standard deviations of what unrelated ones would."""
+
+
+def texture_likeness(sketches: Sequence[Sketch]) -> Array:
+    """For each two, a quick guess at `by_landmarks`: how many landmarks of either look most like one of the other."""
+    looks = [each.landmarks[1] for each in sketches]
+    owners = np.repeat(np.arange(len(looks)), [2 * each.shape[1] for each in looks])
+    known = np.concatenate([each.reshape(-1, 128) for each in looks])
+    votes = np.zeros((len(looks), len(looks)))
+    for index, (own, _) in enumerate(looks):
+        if len(own):
+            likeness = own[:: 2 + len(looks) // 40] @ known.T
+            likeness[:, owners == index] = 0
+            votes[index] = np.bincount(owners[likeness.argmax(axis=1)], minlength=len(looks))
+    return votes + votes.T
+
+
+def shape_likeness(sketches: Sequence[Sketch]) -> Array:
+    """For each two, a quick guess at `by_shape`: the best correlation at one size, turned about their centres."""
+    middle = SEARCH_PX // 2
+    discs = (_disc(each, each.radius)[0] for each in sketches)
+    polar = np.array([cv2.warpPolar(each, (middle, TURNS), (middle, middle), middle - 1, 0) for each in discs])
+    # What is the same all around says nothing of a shape.
+    polar = (polar - polar.mean(axis=1, keepdims=True)) * np.sqrt(np.arange(middle, dtype=np.float32))
+    spectra = fft.rfft(polar / (np.linalg.norm(polar, axis=(1, 2), keepdims=True) + 1e-6), axis=1)
+    sides = [np.einsum("ifr,jfr->ijf", spectra, other) for other in (spectra.conj(), spectra)]
+    return fft.irfft(np.array(sides)).max(axis=(0, 3))
 
 
 def by_landmarks(first: Sketch, second: Sketch) -> Fit | None:

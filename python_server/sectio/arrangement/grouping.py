@@ -11,7 +11,15 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from sectio.arrangement.alignment import SURE_TEXTURE, Fit, by_landmarks, by_shape, settle
+from sectio.arrangement.alignment import (
+    SURE_TEXTURE,
+    Fit,
+    by_landmarks,
+    by_shape,
+    settle,
+    shape_likeness,
+    texture_likeness,
+)
 from sectio.arrangement.sketch import Array, Sketch
 
 TRIES = 2
@@ -27,9 +35,10 @@ LEAST_SHAPE_PX = 200
 """With fewer pixels, the shape of a section is that of its pixels."""
 MOST_TURN = 0.35
 """In radians, of a piece against the layout that it lies in."""
-CHANCE_TEXTURE = 2
+CHANCE_TEXTURE, SOME_TEXTURE = 2, 3
+"""Where one piece keeps its texture from cut to cut, the others in its block keep some of theirs."""
 MOST_FOR_SHAPE, FOR_PLACE = 0.7, 0.25
-"""Evidence, of which a pair or a layout needs 1. Shape alone never suffices: slices of one specimen may share it."""
+"""Evidence, of which a pair or a layout needs at least 1. Shape alone is too little: slices may share it."""
 
 
 @dataclass(frozen=True)
@@ -57,36 +66,28 @@ class Grouping:
         self._centres = np.array([each.centre for each in sketches])
         self._areas, self._radii = np.array([(each.area, each.radius) for each in sketches]).T
         self._size_gaps = abs(np.log(self._areas[:, None] / self._areas))
-        self._tried: set[tuple[int, int]] = set()
+        self._refusals = np.zeros(len(sketches))
+        # The more sections there are, the more of them agree by chance.
+        self._enough = 1 + FOR_PLACE * max(np.log2(len(sketches) / 8), 0)
 
         links = []
-        for first, second in self._candidates(-self._votes()):
+        for first, second in self._candidates(texture_likeness(sketches)):
             fit = by_landmarks(sketches[first], sketches[second])
             if fit and fit.texture >= SURE_TEXTURE and self._join(link := Link(first, second, fit)):
                 links.append(link)
-        self._follow(links)
-        builds = np.log([(each.radius, np.sqrt(each.area)) for each in sketches]) @ [[1, 3], [0, -3]]
-        for first, second in self._candidates(cdist(builds, builds)):
-            if link := self._by_shape(first, second):
-                self._follow([each for each in self._proven(link) if self._join(each)])
+        for link in links:
+            self._follow(link, SOME_TEXTURE)
+        for first, second in self._candidates(shape_likeness(sketches) - self._size_gaps / 3):
+            if shaped := self._by_shape(first, second):
+                repeats = self._repeats(shaped)
+                if (repeats or shaped.evidence >= self._enough) and self._join(shaped):
+                    self._follow(shaped, -np.inf if repeats else SOME_TEXTURE)
 
-    def _votes(self) -> Array:
-        """For each two sections, how many landmarks of either look most like one of the other."""
-        looks = [each.landmarks[1] for each in self._sketches]
-        owners = np.repeat(np.arange(len(looks)), [2 * each.shape[1] for each in looks])
-        known = np.concatenate([each.reshape(-1, 128) for each in looks])
-        votes = np.zeros_like(self._size_gaps)
-        for index, (own, _) in enumerate(looks):
-            if len(own):
-                likeness = own[::2] @ known.T * (owners != index)
-                votes[index] = np.bincount(owners[likeness.argmax(axis=1)], minlength=len(looks))
-        return votes + votes.T
-
-    def _candidates(self, unlikeness: Array) -> Iterator[tuple[int, int]]:
+    def _candidates(self, likeness: Array) -> Iterator[tuple[int, int]]:
         """The likeliest pairs first, the smaller section first. Pairs that get joined cost no try."""
         tries = np.zeros(len(self.piece))
         pairs = np.argwhere(np.triu(self._size_gaps < -np.log(LEAST_AREA_SHARE), 1))
-        for pair in pairs[np.argsort(unlikeness[*pairs.T], kind="stable")].tolist():
+        for pair in pairs[np.argsort(-likeness[*pairs.T], kind="stable")].tolist():
             first, second = sorted(pair, key=self._areas.__getitem__)
             if self.piece[first] != self.piece[second] and max(tries[first], tries[second]) < TRIES:
                 yield first, second
@@ -101,34 +102,32 @@ class Grouping:
         fit = settle(self._sketches[first], self._sketches[second], rough)
         return Link(first, second, fit, distinct) if fit.overlap >= LEAST_OVERLAP else None
 
-    def _proven(self, link: Link) -> list[Link]:
-        """The link and those of its layout, if their evidence together suffices."""
-        if link.evidence >= 1:
-            return [link]
-        others = [found for place in self._places(link) if (found := self._by_shape(*place))]
-        enough = link.evidence + sum(each.evidence + FOR_PLACE for each in others) >= 1
-        return [link, *others] * enough
+    def _repeats(self, link: Link) -> bool:
+        """Whether the layout around its cuts proves a link. In even rows, a few neighbours agree by chance."""
+        places, evidence, misfits = list(self._places(link)), link.evidence, 0
+        for first, second, layout in places:
+            joined = self.piece[first] == self.piece[second]
+            if joined and _same_way(np.linalg.solve(self.poses[second], self.poses[first]), layout):
+                evidence += MOST_FOR_SHAPE + FOR_PLACE
+            elif not joined and (found := self._by_shape(first, second, layout)):
+                evidence += found.evidence + FOR_PLACE
+            elif (misfits := misfits + 1) > len(places) / 2:
+                return False
+        return bool(places) and evidence >= self._enough
 
-    def _follow(self, links: list[Link]) -> None:
+    def _follow(self, leader: Link, least_texture: float) -> None:
         """Joins what lies in the same place around two cuts, though it be too small or too plain to tell alone."""
-        for link in links:
-            for first, second, layout in self._places(link):
-                if self.piece[first] == self.piece[second] or (first, second) in self._tried:
-                    continue
-                self._tried |= {(first, second), (second, first)}
-                fit = settle(self._sketches[first], self._sketches[second], layout)
-                found = Link(first, second, fit)
-                if fit.texture >= SURE_TEXTURE or (_same_way(fit.matrix, layout) and self._is_credible(found, link)):
-                    self._join(found)
-
-    def _is_credible(self, follower: Link, leader: Link) -> bool:
-        """Whether its place is enough to join a pair."""
-        # Where one piece keeps its texture from cut to cut, the others in the block keep some of theirs.
-        if leader.fit.texture >= 2 * SURE_TEXTURE and follower.fit.texture < CHANCE_TEXTURE:
-            return False
-        # Two pieces that each have their cuts already would together have more than the block has levels.
-        ours, theirs, levels = np.bincount(self.piece)[self.piece[[follower.first, follower.second, leader.first]]]
-        return follower.fit.overlap >= LEAST_OVERLAP and (min(ours, theirs) == 1 or ours + theirs <= levels)
+        for first, second, layout in self._places(leader):
+            ours, theirs, levels = np.bincount(self.piece)[self.piece[[first, second, leader.first]]]
+            # Two pieces that each have their cuts already would together have more than the block has levels.
+            if self.piece[first] == self.piece[second] or (min(ours, theirs) > 1 and ours + theirs > levels):
+                continue
+            if self._refusals[[first, second]].max() >= 2 * TRIES:
+                continue
+            fit = settle(self._sketches[first], self._sketches[second], layout)
+            in_place = fit.overlap >= LEAST_OVERLAP and fit.texture >= least_texture and _same_way(fit.matrix, layout)
+            if not ((in_place or fit.texture >= SURE_TEXTURE) and self._join(Link(first, second, fit))):
+                self._refusals[[first, second]] += 1
 
     def _places(self, link: Link) -> Iterator[tuple[int, int, Array]]:
         """Pairs that lie alike around the link's two cuts, each with the rigid map that the layout suggests."""
@@ -142,15 +141,15 @@ class Grouping:
         misses = cdist(ours, theirs) / leeway[:, None]
         costs = np.maximum(misses, self._size_gaps[np.ix_(*around)] / -np.log(LEAST_AREA_SHARE)).clip(max=1)
         placed: set[int] = set()
-        for row, column in sorted(zip(*linear_sum_assignment(costs), strict=True), key=costs.__getitem__):
+        rows, columns = linear_sum_assignment(costs)
+        for row, column in np.column_stack([rows, columns])[costs[rows, columns].argsort(kind="stable")]:
             first, second = int(around[0][row]), int(around[1][column])
             # A section lies on one level only. A mirror would also lead from the second level back to the first.
-            if costs[row, column] == 1 or placed & {first, second}:
+            if costs[row, column] == 1 or first == second or placed & {first, second}:
                 continue
             placed |= {first, second}
-            if self.piece[first] != self.piece[second]:
-                move = centres[second] - turn @ centres[first]
-                yield first, second, np.vstack([np.column_stack([turn, move]), (0, 0, 1)])
+            move = centres[second] - turn @ centres[first]
+            yield first, second, np.vstack([np.column_stack([turn, move]), (0, 0, 1)])
 
     def _join(self, link: Link) -> bool:
         """Refuses where two cuts would lie side by side, as two pieces do that touch in a third cut."""
