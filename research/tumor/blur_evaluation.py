@@ -89,4 +89,4 @@ def _save(path: Path, rgb: RGB, blur: MultiPolygon, specimen: Specimen) -> None:
     frame = specimen.frame
     mask = rasterize(blur, Region.covering(frame, 4 * UM_PER_PX), frame)
     path.parent.mkdir(parents=True, exist_ok=True)
-    cv2.imencode(".jpg", paint(rgb[::2, ::2], mask, [(0, 200, 0)])[..., ::-1])[1].tofile(path)
+    cv2.imencode(".jpg", paint(rgb[::2, ::2], mask.view(np.uint8), [(0, 200, 0)])[..., ::-1])[1].tofile(path)
