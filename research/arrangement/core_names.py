@@ -2,7 +2,7 @@
 
 import csv
 import subprocess
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 import sectio
+from research.tissue.folders import read_manifest
 from sectio.arrangement.grid import Place, name_cores
 from sectio.geometry.frames import Frame, Region
 from sectio.geometry.raster import rasterize
@@ -26,7 +27,7 @@ FIRST_PAST_MARKS = 256
 
 
 @dataclass(frozen=True)
-class Microarray:
+class LabelledArray:
     image: Path
     um_per_px: float
     cores: NDArray[np.intp]
@@ -35,7 +36,7 @@ class Microarray:
     places: list[Place | None]
 
     @classmethod
-    def read(cls, image: Path, um_per_px: float) -> "Microarray":
+    def read(cls, image: Path, um_per_px: float) -> "LabelledArray":
         folder = image.parents[1] / "labels"
         labels = np.array(Image.open(folder / f"{image.stem}.png"), np.intp)
         cores = np.select([labels <= 200, labels >= FIRST_PAST_MARKS], [labels, labels - FIRST_PAST_MARKS + 201])
@@ -49,8 +50,13 @@ class Microarray:
         """Of a core with few holes."""
         return float(2 * np.sqrt(np.quantile(np.bincount(self.cores.ravel())[1:], 0.75) / np.pi))
 
+    def places_in(self, centres: NDArray[np.float64], columns: int) -> list[Place | None]:
+        """Of a grid whose centres come row by row. A core takes the place whose circle holds its own centre."""
+        gaps = np.linalg.norm(self.centres[:, None] - centres.reshape(-1, 2), axis=2)
+        return [divmod(int(gap.argmin()), columns) if (gap < self.diameter_px / 2).any() else None for gap in gaps]
 
-def score_sections(array: Microarray, result: Result) -> tuple[Counter[str], list[Place | None]]:
+
+def score_sections(array: LabelledArray, result: Result) -> tuple[Counter[str], list[Place | None]]:
     """How many cores have a section of their own, and the place of the section that holds most of each."""
     frame = Frame(*array.cores.shape[::-1], array.um_per_px, array.um_per_px)
     region, count = Region.covering(frame, array.um_per_px), len(array.places)
@@ -78,8 +84,8 @@ def score_names(truth: Sequence[Place | None], found: Sequence[Place | None]) ->
     return counts
 
 
-def dearray(arrays: Sequence[Microarray], qupath: Path) -> list[list[Place | None]]:
-    """QuPath is told each array's core diameter, rows and columns. A core takes the place whose circle it is in."""
+def dearray(arrays: Sequence[LabelledArray], qupath: Path) -> list[list[Place | None]]:
+    """QuPath is told each array's core diameter, rows and columns."""
     lines = [
         [each.image, each.um_per_px, each.diameter_px * each.um_per_px / 1000, *np.max(known, axis=0) + 1]
         for each in arrays
@@ -88,20 +94,13 @@ def dearray(arrays: Sequence[Microarray], qupath: Path) -> list[list[Place | Non
     command = ["java", "-cp", f"{qupath}/lib/app/*", "groovy.ui.GroovyMain", Path(__file__).with_name("dearray.groovy")]
     sent = "".join("\t".join(map(str, line)) + "\n" for line in lines)
     printed = subprocess.run(list(map(str, command)), input=sent, stdout=subprocess.PIPE, text=True, check=True).stdout
-    cores = np.array([line.split()[1:] for line in printed.splitlines() if line.startswith("core ")], float)
-    places: list[list[Place | None]] = []
-    for index, array in enumerate(arrays):
-        grid = cores[cores[:, 0] == index]
-        gaps = np.linalg.norm(array.centres[:, None] - grid[:, 1:3], axis=2)
-        places.append(
-            [
-                (int(grid[gap.argmin(), 3]), int(grid[gap.argmin(), 4]))
-                if (gap < array.diameter_px / 2).any()
-                else None
-                for gap in gaps
-            ]
-        )
-    return places
+    cores = np.array([line.split()[1:] for line in printed.splitlines() if line.startswith("core ")], float).reshape(
+        -1, 4
+    )
+    grids = (cores[cores[:, 0] == index] for index in range(len(arrays)))
+    return [
+        each.places_in(grid[:, 1:3], int(grid[:, 3].max(initial=1))) for each, grid in zip(arrays, grids, strict=True)
+    ]
 
 
 def main(
@@ -111,26 +110,27 @@ def main(
     qupath: Annotated[Path | None, typer.Option(help="QuPath's folder. It needs java on the PATH.")] = None,
 ) -> None:
     arrays, others, mistaken = [], 0, []
-    totals: dict[str, Counter[str]] = {"Sectio": Counter()}
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
     for folder in (data / "unusual", data / "overviews"):
-        with (folder / "manifest.csv").open(encoding="utf-8-sig", newline="") as manifest:
-            rows = [row for row in csv.DictReader(manifest) if row["split"] == split and row["um_per_px"]]
-        for row in rows:
+        for row in read_manifest(data, split, folder.name):
             image, um_per_px = folder / "images" / f"{row['id']}.jpg", float(row["um_per_px"])
             result = sectio.segment(Image.open(image).convert("RGB"), um_per_px=um_per_px, model=model)
             if row.get("kind") == "TMA":
-                arrays.append(Microarray.read(image, um_per_px))
+                arrays.append(LabelledArray.read(image, um_per_px))
                 counts, places = score_sections(arrays[-1], result)
                 counts += score_names(arrays[-1].places, places)
-                totals["Sectio"] += counts
+                totals["Sectio's sections"] += counts
+                grid = result.microarray
+                places = arrays[-1].places_in(np.array(grid.centres if grid else ()), grid.columns if grid else 0)
+                totals["Sectio's grid"] += score_names(arrays[-1].places, places)
                 print(row["id"], dict(counts))
             else:
                 others += 1
-                if name_cores([section.geometry for section in result.sections], result.frame):
+                if result.microarray:
                     mistaken.append(row["id"])
     if qupath and arrays:
         found = zip(arrays, dearray(arrays, qupath), strict=True)
-        totals["QuPath"] = sum((score_names(array.places, places) for array, places in found), Counter[str]())
+        totals["QuPath's grid"] = sum((score_names(array.places, places) for array, places in found), Counter[str]())
     for method, counts in totals.items():
         print(f"{method}: {counts['right'] / max(counts['pairs'], 1):.1%} of neighbours are right.", dict(counts))
     print(f"Of {others} other slides, {len(mistaken)} were taken for arrays.", *mistaken)

@@ -15,8 +15,8 @@ System.in.eachLine { line, number ->
     new TMADearrayerPluginIJ().runPlugin(TaskRunnerUtils.defaultInstance.createHeadlessTaskRunner(1), image,
             """{"coreDiameterMM": $diameter, "labelsHorizontal": "1-$columns", "labelsVertical": "1-$rows"}""")
     def grid = image.hierarchy.TMAGrid
-    grid?.TMACoreList?.eachWithIndex { core, index ->
-        println "core ${number - 1} $core.ROI.centroidX $core.ROI.centroidY ${index.intdiv(grid.gridWidth)} ${index % grid.gridWidth}"
+    grid?.TMACoreList?.each { core ->
+        println "core ${number - 1} $core.ROI.centroidX $core.ROI.centroidY $grid.gridWidth"
     }
 }
 System.exit(0)

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import sectio
 from sectio.errors import SlideError
 from sectio.models.paper_networks import PAPER_CARD
 from sectio.models.tissue_network import Cells
@@ -11,7 +12,7 @@ from sectio.tissue.model import THRESHOLDS, TissueMaps
 from sectio.tissue.separation import separate
 from sectio.tissue.votes import Peaks, centroid_votes, find_centroids
 from sectio.training.tissue.scene import distance_maps, seams
-from support.specimens import array_of_cores, discs
+from support.specimens import array_of_cores, discs, on_glass
 
 CELL = 8
 FINE_PEAKS, PAPER_PEAKS = (Peaks(*map(each.get, Peaks._fields)) for each in (THRESHOLDS, PAPER_CARD.thresholds))
@@ -190,3 +191,21 @@ def test_a_close_call_is_doubtful(seam, doubtful):
 def test_a_section_of_many_like_pieces_is_doubtful():
     truth = np.kron(squares(60, 3, 4)[:240], np.ones((40, 40), np.int32))
     assert separate(maps_of_one_section(truth), 8).doubtful
+
+
+@pytest.mark.parametrize("ink", [(0.1, 0.55, 0.3), (0.08, 0.1, 0.2)])
+def test_two_sections_joined_by_a_blot_of_pen_are_two(ink):
+    image = on_glass(discs((400, 736), (1, 200, 200, 148), (1, 530, 200, 148))).astype(float)
+    image[discs(image.shape[:2], (1, 365, 200, 60)) > 0] *= ink
+    left, right = sectio.segment(image.astype(np.uint8), um_per_px=8).sections
+    assert left.area_mm2 == pytest.approx(right.area_mm2, rel=0.1)
+
+
+@pytest.mark.parametrize("degrees", [0, 35])
+def test_bowed_needle_cores_a_tenth_of_a_millimetre_apart_are_one_section_each(degrees):
+    along = np.linspace(-450, 450, 30)
+    tissue = np.zeros((1000, 1100), np.uint8)
+    for offset in (-135, -45, 45, 135):
+        line = (along + 1j * (offset + along**2 / 3000)) * np.exp(1j * np.radians(degrees)) + 550 + 480j
+        cv2.polylines(tissue, [np.c_[line.real, line.imag].astype(np.int32)], False, 1, 74)
+    assert len(sectio.segment(on_glass(tissue), um_per_px=8).sections) == 4
