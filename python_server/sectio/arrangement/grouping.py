@@ -111,7 +111,7 @@ class Grouping:
                 evidence += MOST_FOR_SHAPE + FOR_PLACE
             elif not joined and (found := self._by_shape(first, second, layout)):
                 evidence += found.evidence + FOR_PLACE
-            elif (misfits := misfits + 1) > len(places) / 2:
+            elif (misfits := misfits + 1) > 2 / 3 * len(places):
                 return False
         return bool(places) and evidence >= self._enough
 
