@@ -131,7 +131,7 @@ def _agreement(first: Sketch, second: Sketch, matrix: Array) -> float:
 def _disc(sketch: Sketch, radius: float) -> tuple[Array, Array]:
     """A small view around the centre, less its slow changes, and the map from its middle to the slide."""
     um_per_px = 2.5 * radius / SEARCH_PX
-    to_slide = motion(*sketch.centre[:2], um_per_px)
+    to_slide = motion(sketch.centre[0], sketch.centre[1], um_per_px)
     grid = to_slide @ motion(-SEARCH_PX / 2, -SEARCH_PX / 2)
     seen = sketch.view(sketch.relief, grid, (SEARCH_PX, SEARCH_PX), 0.7 * um_per_px)
     seen -= 0.8 * blurred(seen, 3)
@@ -143,8 +143,9 @@ def _descend(first: Sketch, ours: Array, second: Sketch, theirs: Array, matrix: 
     blur_um = zoom * max(first.um_per_px, second.um_per_px)
     fixed, moving = first.view(ours, grid, shape, blur_um), second.view(theirs, matrix @ grid, shape, blur_um)
     until = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 2e-3
+    start, everywhere = np.eye(2, 3, dtype=np.float32), np.ones(shape, np.uint8)
     try:
-        _, step = cv2.findTransformECC(fixed, moving, np.eye(2, 3, dtype=np.float32), kind, until, None, 1)
+        _, step = cv2.findTransformECC(fixed, moving, start, kind, until, everywhere, 1)
     except cv2.error as error:
         if error.code != cv2.Error.StsNoConv:
             raise

@@ -57,7 +57,7 @@ class Sketch:
         inside = rasterize(self._outline, region, self._frame).view(np.uint8)
         corner = motion(-region.x, -region.y)[:2]
         pixels = cv2.warpAffine(self._thumbnail, corner, inside.shape[::-1], flags=cv2.INTER_NEAREST)
-        layers = np.dstack([inside, ~cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) * inside]).astype(np.float32)
+        layers = np.dstack([inside, (255 - cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)) * inside]).astype(np.float32)
         return cv2.resize(layers, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
 
     @cached_property

@@ -216,10 +216,10 @@ class Result:
         kept = self.probabilities[find_class(class_name, list(self.probabilities))] / np.float32(255)
         region, cell_um = self._grid(um_per_px), probability_grid(self.frame).um_per_px
         zoom = um_per_px / cell_um
-        kept = cv2.blur(kept, (min(int(zoom), max(kept.shape)) | 1,) * 2)
+        smooth = cv2.blur(kept, (min(int(zoom), max(kept.shape)) | 1,) * 2)
         to_kept = np.array([[zoom, 0, zoom / 2 - 0.5], [0, zoom, zoom / 2 - 0.5]])
         size, flags = (region.width, region.height), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return np.asarray(cv2.warpAffine(kept, to_kept, size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
+        return np.asarray(cv2.warpAffine(smooth, to_kept, size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the files that the command line writes for a slide. `sectio.load` reads them back."""
