@@ -145,6 +145,14 @@ def test_patches_within_a_class_are_scaled_and_transformed(slide, outlined):
     assert (patches[0]["x"], patches[0]["y"], patches[0]["fractions"]) == (1344, 320, {"Tissue": 1, "Tumor": 1})
 
 
+def test_a_batch_at_an_odd_scale_holds_the_same_pixels_as_its_patches_alone():
+    rgb, whole = stained(900, 200), Section(1, clean(shapely.box(0, 0, 900, 200)), 1, 1, 0)
+    patches = sectio.Patches(rgb, Result(Frame(900, 200, 4, 4), Options(), (), (whole,)), 32, 7.3, overlap=5)
+    for order in (range(len(patches)), [3, 2, 2, 4]):
+        (batch,) = DataLoader(patches, batch_sampler=[order])
+        assert np.abs(batch["image"].numpy().astype(int) - [patches[index]["image"] for index in order]).max() <= 1
+
+
 def test_patches_can_keep_to_best_cuts_and_know_their_piece_and_core(slide, outlined):
     first, second = outlined.sections
     serial = replace(outlined, sections=(replace(first, piece=7, core="B-4"), replace(second, piece=7, best=False)))

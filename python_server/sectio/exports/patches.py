@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
@@ -23,6 +23,7 @@ MAX_GRID_CELLS = 20_000_000
 _UM_PER_PX_AT_1X = 10.0
 _OBJECTIVES = (80, 60, 40, 20, 10, 5)
 _TOLERANCE = 0.15
+_STRIP_PX = 2048
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,18 @@ class PatchList:
 
     def read(self, slide: Slide, indices: Sequence[int]) -> Iterator[RGB]:
         """The pixels as they were scanned, which is what TRIDENT and CLAM read at the same corners."""
-        size = self.size_px, self.size_px
-        for pixels in slide.read(self._region(index, slide.frame) for index in indices):
-            # A patch is square in the slide's pixels, even if those are not.
-            yield pixels if pixels.shape[:2] == size else np.asarray(cv2.resize(pixels, size))
+        # Neighbours in a row are read as one strip, since each read has a cost of its own.
+        runs: list[list[Region]] = []
+        for region in (self._region(index, slide.frame) for index in indices):
+            last = runs[-1][-1] if runs and region.x + region.width - runs[-1][0].x <= _STRIP_PX else None
+            if last and last.y == region.y and 0 < region.x - last.x <= last.width:
+                runs[-1].append(region)
+            else:
+                runs.append([region])
+        strips = [replace(run[0], width=run[-1].x + run[-1].width - run[0].x) for run in runs]
+        for run, strip, pixels in zip(runs, strips, slide.read(strips), strict=True):
+            # A patch is square in the slide's pixels, even if those are not. Otherwise this only copies.
+            yield from (np.asarray(cv2.resize(pixels[each.slices_in(strip)], (self.size_px,) * 2)) for each in run)
 
     def facts(self, index: int) -> dict[str, Any]:
         """They hold no None, which a DataLoader could not collate."""
