@@ -80,6 +80,15 @@ def test_a_marker_core_has_a_lane_of_its_own_and_control_tissue_and_dust_have_no
     assert not grid.doubtful
 
 
+def test_smudges_as_large_as_cores_shift_no_name():
+    outlines, places, centres = array(8, 8)
+    smudges = [
+        affinity.scale(blob(centre - 900, np.random.default_rng(1), ragged=0.08), 0.5, 1.5)
+        for centre in centres[::3, 0]
+    ]
+    assert list(name_cores(outlines + smudges, FRAME).places) == [*places, None, None, None]
+
+
 def test_a_remnant_has_its_cores_name():
     outlines, places, _ = array(5, 6)
     outlines[0] = MultiPolygon([outlines[0] & box(0, 0, outlines[0].bounds[0] + 120, 1e5)])

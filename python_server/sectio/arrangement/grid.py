@@ -41,6 +41,8 @@ STIFFNESS = 1
 """Of the warp. It keeps one stray core from bending its row."""
 LEAST_NAMED = 0.9
 """Of the whole cores. With fewer, the rest cannot be trusted either."""
+LEAST_NAMED_TISSUE = 0.8
+"""Of all that is no larger than a core. Much debris may hide a lane."""
 
 Values = NDArray[Any]
 Place = tuple[int, int]
@@ -89,7 +91,8 @@ def name_cores(outlines: Sequence[MultiPolygon], frame: Frame) -> CoreGrid | Non
     # Remnants get a name too, but only what is much like a core says where the lanes are.
     shares = np.where(whole, 1, areas / (np.pi * radius**2))
     fitting = (radii > 0) & (radii < 1.5 * radius)
-    sound = whole | fitting & (radii > 0.6 * radius) & (shares > 0.25)
+    likeness = np.where(whole, 1, _likeness(hulls, radius) * np.minimum(2 * shares, 1))
+    sound = likeness > 0.1
     heading, pitches = _lattice(centres[sound])
     if pitches.min() > WIDEST_PITCH * 2 * radius or not np.isfinite(pitches).all():
         return None
@@ -97,7 +100,7 @@ def name_cores(outlines: Sequence[MultiPolygon], frame: Frame) -> CoreGrid | Non
     points = _xy(centres / heading) / pitches
     basis = _smooth_basis(points[sound])
     straight = _straighten(points, sound, basis)
-    lanes = [_lanes(straight[sound, axis], shares[sound]) for axis in (0, 1)]
+    lanes = [_lanes(straight[sound, axis], likeness[sound]) for axis in (0, 1)]
     nearest = np.column_stack([abs(straight[:, [axis]] - lanes[axis]).argmin(axis=1) for axis in (0, 1)])
     expected = np.stack(np.meshgrid(*lanes), axis=-1).reshape(-1, 2)
     slots = nearest[:, 1] * len(lanes[0]) + nearest[:, 0]
@@ -106,6 +109,7 @@ def name_cores(outlines: Sequence[MultiPolygon], frame: Frame) -> CoreGrid | Non
     astray = abs(straight - expected[slots])
     named = _sole_claims(slots, fitting & (astray < slack).all(axis=1), shares)
     in_line = named[whole].mean() >= LEAST_NAMED and np.median(astray[whole].max(axis=1)) < MOST_SCATTER
+    in_line &= shares[named].sum() > LEAST_NAMED_TISSUE * shares[fitting].sum()
     if not in_line or 2 * named.sum() < FEWEST_IN_LANE * sum(map(len, lanes)):
         return CoreGrid((None,) * len(outlines), 0, 0, 2 * radius, (), True) if whole.sum() >= FEWEST_UNNAMED else None
 
@@ -118,7 +122,7 @@ def name_cores(outlines: Sequence[MultiPolygon], frame: Frame) -> CoreGrid | Non
         len(lanes[0]),
         2 * radius,
         tuple((x, y) for x, y in (_xy(middles) / scale).tolist()),
-        bool((sound & ~named).any()),
+        bool((~named & (sound | fitting & (shares > 0.5))).any()),
     )
 
 
@@ -147,6 +151,12 @@ def _whole_cores(hulls: Values, areas: Values) -> Values:
     discs &= abs(radii / radius - 1) < 0.2
     peers = (abs(radii / radius - 1) < 0.4) & (areas > 0.3 * np.pi * radius**2)
     return discs & (discs.sum() >= max(peers.sum() / 3, FEWEST_CORES) and not _repeat(hulls[discs]))
+
+
+def _likeness(hulls: Values, radius: float) -> Values:
+    """To a core, from 0 to 1. A torn core keeps its size and its round hull, and dirt has neither."""
+    size, oval, uneven = hulls[:, 0].real - radius, abs(hulls[:, 2]), np.linalg.norm(hulls[:, 3:], axis=1)
+    return np.asarray(np.exp(-((size / 0.35) ** 2 + (oval / 0.25) ** 2 + (uneven / 0.12) ** 2) / radius**2))
 
 
 def _repeat(hulls: Values) -> bool:
@@ -199,16 +209,15 @@ def _fit(terms: Values, values: Values) -> Values:
     return np.linalg.solve(terms.T @ terms + STIFFNESS * np.eye(terms.shape[1]), terms.T @ values)
 
 
-def _lanes(positions: Values, shares: Values) -> Values:
-    """Where the cores crowd along one axis. A smudge alone makes no lane; a marker core does."""
-    lanes = []
-    tree = KDTree(positions[:, None])
-    crowds = tree.query_ball_point(positions[:, None], IN_LINE / 2)
-    free = np.ones(len(positions), bool)
-    for index in np.argsort([-shares[crowd].sum() for crowd in crowds], kind="stable"):
-        if free[index] and shares[crowds[index]].sum() > 0.7:
+def _lanes(positions: Values, likeness: Values) -> Values:
+    """Where the cores crowd along one axis. A marker core makes a lane. Smudges and a full lane's strays do not."""
+    crowds = KDTree(positions[:, None]).query_ball_point(positions[:, None], IN_LINE / 2)
+    weights = np.array([(likeness[crowd] ** 2).sum() for crowd in crowds])
+    lanes, free = [], weights > 0.3
+    for index in np.argsort(-weights, kind="stable"):
+        if free[index]:
             lanes.append(np.median(positions[crowds[index]]))
-            free &= abs(positions - lanes[-1]) > 0.65
+            free &= abs(positions - lanes[-1]) > np.where(weights > weights[index] / 2, 0.65, 0.8)
     return np.sort(lanes)
 
 
