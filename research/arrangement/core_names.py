@@ -58,7 +58,7 @@ class LabelledArray:
 
 def score_sections(array: LabelledArray, result: Result) -> tuple[Counter[str], list[Place | None]]:
     """How many cores have a section of their own, and the place of the section that holds most of each."""
-    frame = Frame(*array.cores.shape[::-1], array.um_per_px, array.um_per_px)
+    frame = Frame(array.cores.shape[1], array.cores.shape[0], array.um_per_px, array.um_per_px)
     region, count = Region.covering(frame, array.um_per_px), len(array.places)
     outlines = [section.geometry for section in result.sections]
     shared = np.array(
