@@ -39,7 +39,7 @@ class ReleaseJarTest {
     @Test
     void groovyWithoutJavaFxMatchesTheCommandLine() throws Exception {
         List<Path> slides = List.of(Slides.shared("formats/CMU-1-Small-Region.svs"),
-                Slides.shared("slides/pa-schwanncellhamartoma-he.tif"));
+                Slides.shared("slides/pa-pdac-tru-cut-he1.tif"));
         Python.run("from sectio.cli import main; main()", "segment", slides.get(0), slides.get(1),
                 "--tumor", "colorectal", "--jobs", 1, "-o", folder.resolve("cli"));
         Path script = Files.writeString(folder.resolve("compare.groovy"), """
@@ -68,7 +68,7 @@ class ReleaseJarTest {
                         .isGreaterThan(0.99);
             }
             assertThat(Objects.requireNonNullElse(qupath.tumorScore(), -1.0))
-                    .isCloseTo(Objects.requireNonNullElse(cli.tumorScore(), -1.0), within(0.1));
+                    .isCloseTo(Objects.requireNonNullElse(cli.tumorScore(), -1.0), within(0.01));
         }
     }
 

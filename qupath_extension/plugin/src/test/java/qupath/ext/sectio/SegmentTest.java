@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.withinPercentage;
 import static qupath.ext.sectio.client.support.Failures.assertFails;
 
+import java.awt.RenderingHints;
 import java.awt.image.BufferedImage;
 import java.io.IOException;
 import java.util.List;
@@ -58,6 +59,21 @@ class SegmentTest {
         SectioResult none = Slides.sectio().minSectionMm2(100).build().segment(Slides.demo());
         assertThat(none.measures().status()).isEqualTo("no tissue");
         assertThat(none.notices()).anyMatch(notice -> notice.contains("smallest section: 3"));
+    }
+
+    @Test
+    void blurIsMarkedOnRequest() throws IOException {
+        var enlarged = new BufferedImage(1400, 1200, BufferedImage.TYPE_INT_RGB);
+        var graphics = enlarged.createGraphics();
+        graphics.setRenderingHint(RenderingHints.KEY_INTERPOLATION, RenderingHints.VALUE_INTERPOLATION_BICUBIC);
+        graphics.drawImage(Slides.demo().getServer().readRegion(4, 100, 200, 700, 600), 0, 0, 1400, 1200, null);
+        var imageData = Slides.withPixelSize(new ImageData<>(new WrappedBufferedImageServer("soft", enlarged)), 2);
+        assertThat(Slides.sectio().build().segment(imageData).measures().total().areas()).doesNotContainKey("Blur*");
+
+        SectioResult result = Slides.sectio().blur(true).build().segment(imageData);
+
+        assertThat(result.marks()).extracting(PathObject::getClassification).contains("Blur*");
+        assertThat(result.measures().flags()).contains("blurred", "little_usable");
     }
 
     @Test

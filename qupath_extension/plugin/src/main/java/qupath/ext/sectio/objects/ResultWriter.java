@@ -197,6 +197,9 @@ public final class ResultWriter {
             inventory.marks().stream().filter(Tags::isUntouched)
                     .filter(mark -> !result.marks().containsKey(mark.getClassification())).forEach(obsolete::add);
         }
+        // A new mark would take a focus out of the scores, though the user has vouched for it.
+        List<PathObject> confirmed = Focus.all(inventory).stream()
+                .filter(focus -> Focus.CONFIRMED.equals(focus.verdict())).map(Focus::object).toList();
         result.marks().forEach((name, found) -> {
             List<PathObject> made = inventory.all().stream().filter(each -> name.equals(Tags.markMadeAs(each)))
                     .toList();
@@ -209,7 +212,7 @@ public final class ResultWriter {
             Geometry all = selection.isWholeSlide() ? found : Shapes.union(List.of(
                     Shapes.minus(Annotations.union(untouched), selection.area()),
                     Shapes.intersection(found, selection.area())));
-            Geometry taken = Annotations.union(Stream.concat(inventory.marks(name).stream(), made.stream())
+            Geometry taken = Annotations.union(Stream.of(inventory.marks(name), made, confirmed).flatMap(List::stream)
                     .filter(mark -> !obsolete.contains(mark)).toList());
             besides(taken, all).ifPresent(free ->
                     added.add(predicted(name.equals(Table.PEN) ? Tags.PEN : Tags.MARK, name, free, Task.TISSUE)));

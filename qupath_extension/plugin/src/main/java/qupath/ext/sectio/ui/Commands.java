@@ -28,6 +28,7 @@ import qupath.ext.sectio.client.sections.Table;
 import qupath.ext.sectio.images.ProjectImage;
 import qupath.ext.sectio.images.ProjectMetadata;
 import qupath.ext.sectio.images.ServerPixels;
+import qupath.ext.sectio.objects.Annotations;
 import qupath.ext.sectio.objects.Cuts;
 import qupath.ext.sectio.objects.Inventory;
 import qupath.ext.sectio.objects.Selection;
@@ -36,6 +37,7 @@ import qupath.fx.utils.FXUtils;
 import qupath.lib.gui.QuPathGUI;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
+import qupath.lib.objects.classes.PathClass;
 import qupath.lib.projects.Project;
 import qupath.lib.projects.ProjectImageEntry;
 
@@ -255,9 +257,11 @@ final class Commands {
     /** Puts the classes in QuPath's list, where the user picks one to correct or to draw with. */
     private void offerClasses(ImageData<BufferedImage> imageData) {
         Inventory inventory = Inventory.of(imageData.getHierarchy());
-        qupath.getAvailablePathClasses().addAll(Stream.of(inventory.sections(), inventory.marks(), inventory.regions())
-                .flatMap(List::stream).map(PathObject::getPathClass).filter(Objects::nonNull).distinct()
-                .filter(pathClass -> !qupath.getAvailablePathClasses().contains(pathClass)).toList());
+        Stream<PathClass> drawn = Stream.of(inventory.sections(), inventory.marks(), inventory.regions())
+                .flatMap(List::stream).map(PathObject::getPathClass).filter(Objects::nonNull);
+        qupath.getAvailablePathClasses().addAll(
+                Stream.concat(drawn, Table.classes().stream().filter(Table::isMark).map(Annotations::pathClass))
+                        .distinct().filter(each -> !qupath.getAvailablePathClasses().contains(each)).toList());
     }
 
     /** Fills the lists of models and devices, which also warms the engine. It never downloads. */

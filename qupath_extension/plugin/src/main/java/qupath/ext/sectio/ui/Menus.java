@@ -22,7 +22,7 @@ final class Menus {
     private Menus() {
     }
 
-    static Commands install(QuPathGUI qupath) {
+    static void install(QuPathGUI qupath) {
         ProjectImage.setViewers(() -> LiveImage.openImages(qupath));
         var commands = new Commands(qupath);
         MenuItem segment = item("command.slide", commands::segmentSlide);
@@ -49,7 +49,6 @@ final class Menus {
                 export, train, new SeparatorMenuItem(), examples, settings);
         // An engine that is installed starts while the user chooses.
         menu.setOnShowing(event -> commands.listModels());
-        return commands;
     }
 
     private static MenuItem item(String key, Runnable action) {

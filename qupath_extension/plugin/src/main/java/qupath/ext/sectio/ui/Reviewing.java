@@ -18,7 +18,7 @@ import qupath.ext.sectio.objects.Annotations;
 import qupath.ext.sectio.objects.Cuts;
 import qupath.ext.sectio.objects.Focus;
 import qupath.ext.sectio.objects.Inventory;
-import qupath.lib.awt.common.AwtTools;
+import qupath.ext.sectio.objects.Tags;
 import qupath.lib.gui.QuPathGUI;
 import qupath.lib.gui.viewer.QuPathViewer;
 import qupath.lib.objects.PathObject;
@@ -33,22 +33,23 @@ final class Reviewing {
     final ObservableList<Earlier> history = FXCollections.observableArrayList();
     private final QuPathGUI qupath;
     private final Jobs jobs;
-    private boolean hasTurned;
+    /** Where the last step to a cut led, or null. */
+    private Coordinate arrivedAt;
 
     Reviewing(QuPathGUI qupath, Jobs jobs) {
         this.qupath = qupath;
         this.jobs = jobs;
         qupath.imageDataProperty().addListener((property, before, now) -> {
             history.clear();
-            if (hasTurned) {
-                hasTurned = false;
+            if (arrivedAt != null) {
+                arrivedAt = null;
                 qupath.getViewer().setRotation(0);
             }
         });
     }
 
     void mostSuspicious() {
-        Focus.mostSuspicious(foci()).ifPresent(this::show);
+        Focus.mostSuspicious(foci()).map(Focus::object).ifPresent(this::show);
     }
 
     /** With no focus selected, it takes up at the first that has no verdict. */
@@ -60,7 +61,7 @@ final class Reviewing {
         }
         jobs.say("");
         show(selected(foci).map(focus -> foci.get(Math.floorMod(foci.indexOf(focus) + direction, foci.size())))
-                .or(() -> open(foci).findFirst()).orElse(foci.getFirst()));
+                .or(() -> open(foci).findFirst()).orElse(foci.getFirst()).object());
     }
 
     /** Confirms the selected focus as Tumor or rejects it as another class, and goes on to one that has no verdict. */
@@ -68,12 +69,12 @@ final class Reviewing {
         selected(foci()).ifPresentOrElse(focus -> jobs.now(() -> {
             var earlier = new Earlier(focus.object().getID(), focus.verdict() == null ? null
                     : Objects.requireNonNullElse(focus.object().getClassification(), Focus.OTHER));
-            give(focus, className);
+            give(focus.object(), className);
             history.add(earlier);
             List<Focus> foci = foci();
             Optional<Focus> next = open(foci).filter(other -> other.number() > focus.number()).findFirst()
                     .or(() -> open(foci).findFirst());
-            next.ifPresent(this::show);
+            next.map(Focus::object).ifPresent(this::show);
             jobs.say(Strings.format(className.equals(Table.TUMOR) ? "focus.wasConfirmed" : "focus.wasRejected",
                     focus.object().getDisplayedName(), className, open(foci).count()));
         }), () -> jobs.say(Strings.get("focus.noneSelected")));
@@ -87,8 +88,12 @@ final class Reviewing {
             return;
         }
         Earlier earlier = history.removeLast();
-        foci().stream().filter(focus -> focus.object().getID().equals(earlier.focus)).findFirst()
-                .ifPresentOrElse(focus -> jobs.now(() -> {
+        inventory().stream().flatMap(found -> found.all().stream()).filter(each -> each.getID().equals(earlier.focus))
+                .findFirst().ifPresentOrElse(focus -> jobs.now(() -> {
+                    // Tumor that the user drew is no focus while it has another class.
+                    if (!Tags.isSectios(focus)) {
+                        focus.setClassification(earlier.verdictsClass);
+                    }
                     give(focus, earlier.verdictsClass);
                     show(focus);
                 }), this::undo);
@@ -100,14 +105,10 @@ final class Reviewing {
         var spot = new Coordinate(viewer.getCenterPixelX(), viewer.getCenterPixelY());
         Point point = new GeometryFactory().createPoint(spot);
         List<PathObject> sections = inventory().map(Inventory::sections).orElse(List.of());
-        Optional<PathObject> here = sections.stream()
-                .min(Comparator.comparingDouble(section -> Annotations.geometry(section).distance(point)));
-        // Beside a cut that is smaller than the last, another piece may lie nearer.
-        PathObject from = Optional.ofNullable(viewer.getSelectedObject()).filter(sections::contains)
-                .filter(selected -> hasTurned && viewer.getDisplayedRegionShape()
-                        .intersects(AwtTools.getBounds2D(selected.getROI())) && here.stream().noneMatch(
-                                nearest -> nearest.getROI().contains(spot.x, spot.y)))
-                .or(() -> here).orElse(null);
+        // On the glass beside a cut that is smaller than the last, another piece may lie nearer.
+        PathObject from = sections.stream().min(Comparator.comparingDouble(section ->
+                section == viewer.getSelectedObject() && spot.equals(arrivedAt) ? -1
+                        : Annotations.geometry(section).distance(point))).orElse(null);
         List<PathObject> cuts = from == null ? List.of() : Cuts.of(from, sections);
         if (cuts.size() < 2) {
             jobs.say(Strings.get("cuts.only"));
@@ -119,24 +120,24 @@ final class Reviewing {
         Viewing.select(viewer, List.of(to));
         Viewing.move(viewer, fit.orElseGet(() -> AffineTransformation.translationInstance(
                 to.getROI().getCentroidX() - spot.x, to.getROI().getCentroidY() - spot.y)));
-        hasTurned = true;
+        arrivedAt = new Coordinate(viewer.getCenterPixelX(), viewer.getCenterPixelY());
         jobs.say(Strings.format(fit.isEmpty() ? "cuts.noFit" : fit.get().getDeterminant() < 0 ? "cuts.mirrored"
                 : "cuts.aligned", to.getDisplayedName(), place + 1, cuts.size()));
     }
 
-    private void give(Focus focus, String className) {
+    private void give(PathObject focus, String className) {
         if (className == null) {
-            Review.reopen(qupath.getImageData(), focus.object());
+            Review.reopen(qupath.getImageData(), focus);
         } else if (className.equals(Table.TUMOR)) {
-            Review.confirm(qupath.getImageData(), focus.object());
+            Review.confirm(qupath.getImageData(), focus);
         } else {
-            Review.reject(qupath.getImageData(), focus.object(), className);
+            Review.reject(qupath.getImageData(), focus, className);
         }
     }
 
-    private void show(Focus focus) {
-        Viewing.select(qupath.getViewer(), List.of(focus.object()));
-        Viewing.zoom(qupath.getViewer(), List.of(focus.object()));
+    private void show(PathObject focus) {
+        Viewing.select(qupath.getViewer(), List.of(focus));
+        Viewing.zoom(qupath.getViewer(), List.of(focus));
         qupath.getViewer().getView().requestFocus();
     }
 

@@ -38,9 +38,9 @@ final class SectioPane {
 
         Node table = new SectionTable(qupath, state).node();
         VBox.setVgrow(table, Priority.ALWAYS);
-        var content = new VBox(Controls.GAP, options, run, jobs.statusBar(),
-                new SlideSummary(qupath, commands, state).node(), table,
-                new CorrectionBar(qupath, commands, state).node(), more);
+        // The table makes room for a message, so that no button moves from under the mouse.
+        var content = new VBox(Controls.GAP, options, run, new SlideSummary(qupath, commands, state).node(), table,
+                jobs.statusBar(), new CorrectionBar(qupath, commands, state).node(), more);
         content.setPadding(new Insets(Controls.GAP));
         var scrolling = new ScrollPane(content);
         scrolling.setFitToWidth(true);

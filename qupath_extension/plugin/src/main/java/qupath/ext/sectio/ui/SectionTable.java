@@ -20,6 +20,7 @@ import qupath.ext.sectio.client.sections.SlideMeasures;
 import qupath.ext.sectio.client.sections.Table;
 import qupath.ext.sectio.objects.ImageState;
 import qupath.ext.sectio.objects.Tags;
+import qupath.lib.common.GeneralTools;
 import qupath.lib.gui.QuPathGUI;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
@@ -50,7 +51,8 @@ final class SectionTable {
         Controls.textColumn(table, "table.section", Row::name).setMinWidth(72);
         pieceColumn = Controls.textColumn(table, "table.piece",
                 row -> row.measures().facts().piece() + (row.measures().facts().best() ? " ★" : ""));
-        pieceColumn.setPrefWidth(44);
+        pieceColumn.setMinWidth(46);
+        pieceColumn.setPrefWidth(46);
         number("table.area", "%.2f", row -> row.measures().areaMm2());
         number("table.usable", "%.2f", row -> row.measures().usableAreaMm2());
         plainColumns = List.of(number("table.fragments", "%.0f", row -> (double) row.measures().fragments()),
@@ -86,7 +88,9 @@ final class SectionTable {
         following = true;
         table.getItems().setAll(IntStream.range(0, measures.size())
                 .mapToObj(index -> new Row(state.sections().get(index), measures.get(index)))
-                .sorted(Comparator.comparingInt(row -> row.measures().facts().piece())).toList());
+                .sorted(Comparator.comparing((Row row) -> row.measures().facts().core(),
+                        GeneralTools.smartStringComparator()).thenComparing(row -> row.measures().facts().piece()))
+                .toList());
         table.sort();
         table.refresh();
         pieceColumn.setVisible(state.hasSerialCuts());
@@ -103,7 +107,7 @@ final class SectionTable {
         if (!Set.copyOf(rows).equals(new HashSet<>(table.getSelectionModel().getSelectedItems()))) {
             table.getSelectionModel().clearSelection();
             rows.forEach(table.getSelectionModel()::select);
-            rows.stream().findFirst().ifPresent(table::scrollTo);
+            rows.stream().findFirst().ifPresent(row -> table.scrollTo(Math.max(0, table.getItems().indexOf(row) - 1)));
         }
         following = false;
     }

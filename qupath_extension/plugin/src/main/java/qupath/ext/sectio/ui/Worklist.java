@@ -75,6 +75,7 @@ final class Worklist {
         Controls.textColumn(table, "worklist.flags", Summary::flags).setPrefWidth(170);
         Controls.textColumn(table, "worklist.verdicts", Summary::verdicts).setPrefWidth(66);
         Controls.textColumn(table, "worklist.reviewed", row -> row.reviewed() ? "✓" : "").setPrefWidth(74);
+        score.setMinWidth(76);
         score.setSortType(TableColumn.SortType.DESCENDING);
         table.getSortOrder().add(score);
         table.setColumnResizePolicy(TableView.CONSTRAINED_RESIZE_POLICY_ALL_COLUMNS);
@@ -138,11 +139,14 @@ final class Worklist {
         });
     }
 
-    /** Goes down the list as it is sorted, and on from its top. A slide that is not segmented has nothing to review. */
+    /** Opens the highest in the list that is segmented and not reviewed, or else passes on from one that is skipped. */
     private void openNext() {
         refresh();
         List<Summary> rows = table.getItems();
-        int place = rows.stream().map(Summary::entry).toList().indexOf(openEntry());
+        // A verdict can move a slide far down, so where a reviewed one stands says nothing of what is left.
+        ProjectImageEntry<BufferedImage> open = openEntry();
+        int place = IntStream.range(0, rows.size())
+                .filter(index -> rows.get(index).entry() == open && !rows.get(index).reviewed()).findFirst().orElse(-1);
         IntStream.rangeClosed(1, rows.size()).mapToObj(step -> rows.get((place + step) % rows.size()))
                 .filter(row -> !row.reviewed() && row.sections() != null).findFirst()
                 .ifPresentOrElse(this::open, () -> jobs.say(Strings.get("worklist.done")));

@@ -148,4 +148,15 @@ class FocusTest {
         assertThat(IntStream.range(0, 40).filter(x -> heat.getRaster().getSample(x, 5, 0) == 255))
                 .containsExactly(0, 1, 20, 21, 22, 23, 24);
     }
+
+    @Test
+    void aNewMarkDoesNotCoverAConfirmedFocus() {
+        Review.confirm(scene.imageData(), scene.focus(1));
+        ResultWriter.write(scene.imageData(), RunPlan.of(scene.imageData(), Selection.WHOLE_SLIDE, Options.DEFAULTS),
+                Options.DEFAULTS, new SlideResult(List.of(), Map.of("Fold*", Scene.strip(0, 30)), List.of(),
+                        Measures.NONE, List.of(), 0, List.of(), Optional.empty(), Optional.empty()));
+
+        assertThat(scene.section(1).getMeasurements()).containsEntry("Tumor score", 0.9)
+                .containsEntry("Fold area mm^2", 0.1).containsEntry("Usable area mm^2", 0.9);
+    }
 }

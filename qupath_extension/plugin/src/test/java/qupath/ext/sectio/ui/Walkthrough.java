@@ -16,6 +16,8 @@ import javafx.event.EventType;
 import javafx.geometry.Point2D;
 import javafx.scene.Node;
 import javafx.scene.control.ButtonBase;
+import javafx.scene.control.ComboBox;
+import javafx.scene.control.Label;
 import javafx.scene.control.ScrollPane;
 import javafx.scene.control.TableView;
 import javafx.scene.input.KeyCode;
@@ -47,7 +49,6 @@ import qupath.lib.projects.Project;
 public final class Walkthrough {
     private final QuPathGUI qupath;
     private final QuPathViewer viewer;
-    private final Commands commands;
     private final Scene scene = Scene.scored();
 
     private Walkthrough() {
@@ -56,7 +57,6 @@ public final class Walkthrough {
         qupath.getStage().setWidth(1366);
         qupath.getStage().setHeight(700);
         viewer = qupath.getViewer();
-        commands = Menus.install(qupath);
     }
 
     public static void main(String[] arguments) {
@@ -83,12 +83,12 @@ public final class Walkthrough {
     private void openScoredSlideWithEveryButtonInView() throws Exception {
         run(() -> {
             viewer.setImageData(scene.imageData());
-            commands.choices.tumorModel.set(Choices.COLORECTAL);
-            commands.choices.keepPen.set(true);
-            commands.showPane();
-            commands.jobs.say("A notice\nof two lines");
+            choose("Show options and sections");
         });
         await(() -> pane().lookup(".table-view") != null && table().getItems().size() == 2);
+        run(() -> tumorScoring().getSelectionModel().select(1));
+        type(KeyCode.Y);
+        await(() -> shows("No focus is selected"));
         await(() -> {
             var scrolling = (ScrollPane) pane().lookup(".scroll-pane");
             double bottom = scrolling.localToScene(scrolling.getLayoutBounds()).getMaxY();
@@ -127,7 +127,7 @@ public final class Walkthrough {
 
     private void stepThroughTheCutsUnderTheHeatMap() throws Exception {
         type(KeyCode.E);
-        await(() -> viewer.getCustomOverlayLayers().contains(commands.overlays));
+        await(() -> !viewer.getCustomOverlayLayers().isEmpty());
         run(() -> viewer.setCenterPixelLocation(10, 20));
         Point2D neighbour = get(() -> inScene(15, 27));
         type(KeyCode.T);
@@ -188,13 +188,11 @@ public final class Walkthrough {
             scene.imageData().setChanged(false);
             qupath.setProject(project);
             viewer.setImageData(first);
-            commands.choices.tumorModel.set("");
-            commands.segmentSlide();
+            tumorScoring().getSelectionModel().select(0);
+            choose("Segment slide");
             viewer.setImageData(second);
         });
-        await(() -> !commands.jobs.running.get());
-
-        assertThat(commands.jobs.message.get()).contains("a.tif is segmented and saved");
+        await(() -> shows("a.tif is segmented and saved"));
         assertThat(Inventory.of(project.getImageList().getFirst().readHierarchy()).sections()).hasSize(3);
         assertThat(second.getHierarchy().isEmpty()).isTrue();
     }
@@ -202,13 +200,13 @@ public final class Walkthrough {
     private void workThroughTheProject() throws Exception {
         var entries = qupath.getProject().getImageList();
         new Scene(Slides.withPixelSize(viewer.getImageData(), 10)).run();
-        run(commands.worklist::show);
+        run(() -> choose("Worklist…"));
 
         type(KeyCode.Q);
         assertThat(qupath.getProject().getEntry(viewer.getImageData())).isSameAs(entries.getFirst());
         type(KeyCode.Q);
 
-        assertThat(commands.jobs.message.get()).contains("Every segmented slide is reviewed");
+        await(() -> shows("Every segmented slide is reviewed"));
         assertThat(Slides.reopen(qupath.getProject()).getImageList()).allSatisfy(entry -> {
             assertThat(ProjectMetadata.summary(entry).reviewed()).isTrue();
             assertThat(ImageState.of(entry.readImageData()).isSlideReviewed()).isTrue();
@@ -241,6 +239,21 @@ public final class Walkthrough {
 
     private Node pane() {
         return qupath.getAnalysisTabPane().getTabs().get(1).getContent();
+    }
+
+    private void choose(String command) {
+        qupath.getMenu("Extensions>Sectio", false).getItems().stream().filter(item -> command.equals(item.getText()))
+                .findAny().orElseThrow().fire();
+    }
+
+    private boolean shows(String text) {
+        return pane().lookupAll(".label").stream()
+                .anyMatch(node -> node instanceof Label label && String.valueOf(label.getText()).contains(text));
+    }
+
+    private ComboBox<?> tumorScoring() {
+        return (ComboBox<?>) pane().lookupAll(".combo-box").stream()
+                .filter(node -> ((ComboBox<?>) node).getItems().contains(Choices.COLORECTAL)).findAny().orElseThrow();
     }
 
     private TableView<?> table() {
