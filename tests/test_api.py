@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader
 import sectio
 from sectio.exports import ExportSettings
 from sectio.exports.job import ExportJob, write_export
-from sectio.exports.outlines import Outlines
+from sectio.exports.shapes import Outlines
 from sectio.geometry.frames import Frame
 from sectio.geometry.polygons import clean
 from sectio.options import Options

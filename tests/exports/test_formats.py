@@ -20,9 +20,9 @@ from PIL import Image
 from sectio.errors import SectioError
 from sectio.exports import FORMAT_NAMES, ExportSettings, parse_formats
 from sectio.exports.job import ExportJob, flat_names, write_export
-from sectio.exports.outlines import Cut, Outlines
 from sectio.exports.patch_files import publish_slide_list
 from sectio.exports.publishing import claim
+from sectio.exports.shapes import Cut, Outlines
 from sectio.geometry.polygons import clean
 from sectio.progress import ignore_progress
 from sectio.slides.files import open_slide
@@ -378,7 +378,7 @@ def test_a_stack_shows_the_same_spot_in_each_plane(tmp_path, capsys, monkeypatch
         {1: clean(second), 2: clean(first), 3: clean(shapely.affinity.translate(first, 1550, 300))},
         cuts={1: Cut(1, False, (*back[:, :2].ravel(), *back[:, 2])), 2: Cut(1), 3: Cut(1, False)},
     )
-    monkeypatch.setattr("sectio.exports.sections._TILE_PX", 128)
+    monkeypatch.setattr("sectio.exports.section_images._TILE_PX", 128)
     export(write_tiff(tmp_path / "a.tif", rgb, (2, 3)), tmp_path, ["stacks"], outlines, section_um_per_px=um_per_px)
     assert "Section 3 could not be aligned" in capsys.readouterr().out
     with tifffile.TiffFile(tmp_path / "case/a/stacks/a_piece_1.ome.tif") as tiff:

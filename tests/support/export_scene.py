@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from shapely import MultiPolygon, box
 
-from sectio.exports.outlines import Outlines
+from sectio.exports.shapes import Outlines
 from sectio.geometry.frames import Frame, Region
 from sectio.geometry.polygons import clean
 from sectio.geometry.raster import rasterize

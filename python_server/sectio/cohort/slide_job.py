@@ -17,9 +17,9 @@ from sectio.cohort.worker import DiskFullError, Supervisor, UnexpectedError, exp
 from sectio.errors import ModelError, ResourceError, SectioError
 from sectio.exports import PATCH_FORMATS, ExportSettings
 from sectio.exports.job import ExportJob, write_export
-from sectio.exports.outlines import Outlines
 from sectio.exports.publishing import Draft
 from sectio.exports.saved import add_result
+from sectio.exports.shapes import Outlines
 from sectio.geometry.frames import Frame
 from sectio.options import Options
 from sectio.progress import Progress

@@ -7,7 +7,7 @@ import shapely
 from shapely import MultiPolygon, Polygon
 
 from sectio.exports.job import ExportJob
-from sectio.exports.outlines import uncropped
+from sectio.exports.shapes import uncropped
 from sectio.geometry.polygons import clean, polygons_of, unite
 from sectio.result.classes import TISSUE
 from sectio.result.table import color_of

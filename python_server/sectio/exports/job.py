@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from sectio.exports import ExportSettings
-from sectio.exports.outlines import Outlines
+from sectio.exports.shapes import Outlines
 from sectio.progress import Progress
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class ExportJob:
 
 def write_export(name: str, job: ExportJob) -> None:
     # Their libraries are slow to import, and most runs export nothing.
-    from sectio.exports import asap, mask, patch_files, sections
+    from sectio.exports import asap, mask, patch_files, section_images
 
     writers = {
         "mask": mask.write_masks,
@@ -46,8 +46,8 @@ def write_export(name: str, job: ExportJob) -> None:
         "clam": patch_files.write_clam,
         "webdataset": patch_files.write_shards,
         "asap": asap.write_asap,
-        "sections": sections.write_sections,
-        "stacks": sections.write_stacks,
+        "sections": section_images.write_sections,
+        "stacks": section_images.write_stacks,
     }
     job.progress(f"Exporting {name}", 0.0)
     writers[name](replace(job, outlines=job.outlines.best_cuts()) if job.settings.best_only else job)

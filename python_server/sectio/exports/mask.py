@@ -11,7 +11,7 @@ from shapely import MultiPolygon
 
 from sectio.errors import SectioError
 from sectio.exports.job import ExportJob
-from sectio.exports.outlines import uncropped
+from sectio.exports.shapes import uncropped
 from sectio.geometry.frames import Frame, Region
 from sectio.geometry.raster import rasterize
 from sectio.result import MAX_MASK_PIXELS

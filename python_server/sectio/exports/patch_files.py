@@ -16,9 +16,9 @@ from PIL import Image
 from shapely import MultiPolygon
 
 from sectio.exports.job import ExportJob
-from sectio.exports.outlines import uncropped
 from sectio.exports.patches import PatchList, find_patches
 from sectio.exports.publishing import STATE, Draft, Ledger
+from sectio.exports.shapes import uncropped
 from sectio.geometry.frames import Region
 from sectio.result.classes import BLUR, TISSUE
 from sectio.result.table import color_of

@@ -13,7 +13,7 @@ from shapely import MultiPolygon
 
 from sectio.errors import SectioError
 from sectio.exports import ExportSettings
-from sectio.exports.outlines import Cut, Outlines
+from sectio.exports.shapes import Cut, Outlines
 from sectio.geometry.frames import RGB, Frame, Region
 from sectio.result import find_class
 from sectio.result.classes import TISSUE

@@ -1,4 +1,4 @@
-"""A slide's way to a DataLoader: `python -m benchmarks.patches SLIDE UM_PER_PX`.
+"""A slide's way to a DataLoader: `python -m benchmarks.dataloader SLIDE UM_PER_PX`.
 
 It counts the bytes that outlining fetches from a loopback server, and compares `sectio.Patches` with OpenSlide reading
 the corners that the `trident` export lists, each in a DataLoader with two workers.

@@ -11,8 +11,8 @@ from torch.utils.data import Dataset
 
 from sectio.errors import SectioError, check_types
 from sectio.exports import ExportSettings
-from sectio.exports.outlines import Outlines
 from sectio.exports.patches import find_patches
+from sectio.exports.shapes import Outlines
 from sectio.result import Result
 from sectio.slides.files import FileSlide, SlideLike, open_slide
 
