@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from shapely import MultiPolygon, Polygon, affinity, box
 
+import sectio
 from sectio.arrangement.grid import core_name, name_cores
 from sectio.geometry.frames import Frame
 
@@ -89,6 +90,13 @@ def test_smudges_as_large_as_cores_shift_no_name():
     assert list(name_cores(outlines + smudges, FRAME).places) == [*places, None, None, None]
 
 
+def test_two_cores_that_became_one_section_have_no_name_and_are_flagged():
+    outlines, places, _ = array(6, 6)
+    pair = [outlines[places.index(place)] for place in ((2, 2), (2, 3))]
+    grid = name_cores([pair[0] | pair[1], *(each for each in outlines if each not in pair)], FRAME)
+    assert grid.places[0] is None and None not in grid.places[1:] and grid.doubtful
+
+
 def test_a_remnant_has_its_cores_name():
     outlines, places, _ = array(5, 6)
     outlines[0] = MultiPolygon([outlines[0] & box(0, 0, outlines[0].bounds[0] + 120, 1e5)])
@@ -135,3 +143,10 @@ def test_serial_sections_and_rows_of_biopsies_are_no_array(rows, pieces, ragged,
 
 def test_names_are_qupaths():
     assert [core_name(*place) for place in ((1, 3), (25, 0), (26, 9), (52, 0))] == ["B-4", "Z-1", "AA-10", "BA-1"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "named"), [("tma-95-cores", True), ("needle-6-cores", False)])
+def test_every_core_of_a_real_array_has_a_name_and_no_needle_core_has(shared_data, name, named):
+    result = sectio.segment(shared_data / "faults" / f"{name}.tif")
+    assert {section.core is not None for section in result.sections} == {named}

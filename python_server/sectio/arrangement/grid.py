@@ -113,6 +113,7 @@ def name_cores(outlines: Sequence[MultiPolygon], frame: Frame) -> CoreGrid | Non
     if not in_line or 2 * named.sum() < FEWEST_IN_LANE * sum(map(len, lanes)):
         return CoreGrid((None,) * len(outlines), 0, 0, 2 * radius, (), True) if whole.sum() >= FEWEST_UNNAMED else None
 
+    merged = ~fitting & (shares > 1) & (radii < 3 * radius) & (astray < 1).all(axis=1)
     bent = expected + basis(expected) @ _fit(basis(straight[sound]), (points - straight)[sound])
     middles = (bent * pitches) @ np.array([1, 1j]) * heading
     middles[slots[named & sound]] = centres[named & sound]
@@ -122,7 +123,7 @@ def name_cores(outlines: Sequence[MultiPolygon], frame: Frame) -> CoreGrid | Non
         len(lanes[0]),
         2 * radius,
         tuple((x, y) for x, y in (_xy(middles) / scale).tolist()),
-        bool((~named & (sound | fitting & (shares > 0.5))).any()),
+        bool((~named & (sound | merged | fitting & (shares > 0.5))).any()),
     )
 
 
