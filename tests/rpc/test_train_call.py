@@ -1,4 +1,5 @@
 import math
+import os
 import shutil
 import threading
 
@@ -97,8 +98,11 @@ def test_a_name_cannot_leave_the_models_folder(address, sources, tmp_path, name)
 @pytest.mark.parametrize("name", ["Tissue", "colorectal", "EARLIER", "link", "file"])
 def test_a_name_that_is_taken_is_refused(address, models, sources, tmp_path, name):
     shutil.copytree(BUNDLED / "tissue", models / "earlier")
-    (tmp_path / "elsewhere").mkdir()
-    (models / "link").symlink_to(tmp_path / "elsewhere")
+    if name == "link":
+        if os.name == "nt":
+            pytest.skip("links need a privilege there")
+        (tmp_path / "elsewhere").mkdir()
+        (models / "link").symlink_to(tmp_path / "elsewhere")
     (models / "file").touch()
     assert train(address, sources, name=name).failure()[0] == StatusCode.ALREADY_EXISTS
 
