@@ -64,7 +64,7 @@ def result_messages(result: Result, want_pictures: bool) -> Iterator[wire.Segmen
         flags=result.flags,
         uncertain_spot=result.uncertain_spot,
         version=result.sectio_version,
-        microarray=result.microarray and _grid_message(result.microarray),
+        microarray=_grid_message(result.microarray) if result.microarray else None,
     )
     yield wire.SegmentResponse(summary=summary)
 

@@ -48,13 +48,12 @@ final class SlideRun {
             RunPlan asked = RunPlan.of(before, selection, options);
             var pixels = new ServerPixels(before, asked.plane());
             SlideResult result = server.get().segment(pixels, options, asked.scope(), monitor);
-            pixels.requireSomethingVisible();
             ImageData<BufferedImage> imageData = image.get();
             synchronized (imageData.getHierarchy()) {
                 monitor.checkCancelled();
                 RunPlan plan = RunPlan.of(imageData, selection, options);
                 if (plan.checksum().equals(asked.checksum())) {
-                    return write(imageData, plan, result);
+                    return write(imageData, plan, result, pixels.wasBlank());
                 }
             }
         }
@@ -62,11 +61,15 @@ final class SlideRun {
                 "The sections kept changing while Sectio worked, so nothing was added. Try again after editing.");
     }
 
-    private SectioResult write(ImageData<BufferedImage> imageData, RunPlan plan, SlideResult result) {
+    private SectioResult write(
+            ImageData<BufferedImage> imageData, RunPlan plan, SlideResult result, boolean wasBlank) {
         long start = System.nanoTime();
         SlideMeasures measures = ResultWriter.write(imageData, plan, options, result);
         LOGGER.debug("Added the objects in {} ms", Duration.ofNanos(System.nanoTime() - start).toMillis());
         List<String> notices = notices(plan, result, imageData.getServerMetadata());
+        if (wasBlank) {
+            notices.add("The image is wholly white or transparent. If it has an alpha channel, save it without.");
+        }
         notices.forEach(notice -> LOGGER.info("Sectio: {}", notice));
         return SectioResult.of(imageData.getHierarchy(), measures, result.models(), notices);
     }

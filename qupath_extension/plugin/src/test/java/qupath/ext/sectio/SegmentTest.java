@@ -7,9 +7,13 @@ import static qupath.ext.sectio.client.support.Failures.assertFails;
 import java.awt.RenderingHints;
 import java.awt.image.BufferedImage;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.IntStream;
+import javax.imageio.ImageIO;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import qupath.ext.sectio.client.SectioException.Kind;
@@ -158,10 +162,16 @@ class SegmentTest {
     }
 
     @Test
-    void aWhollyTransparentImageIsNotTakenForGlass() {
-        assertFails(Kind.INVALID_INPUT, () -> Slides.sectio().build()
-                .segment(Slides.withPixelSize(picture(BufferedImage.TYPE_INT_ARGB), 8)))
-                .hasMessageContaining("transparent");
+    void aWhollyTransparentImageSaysWhyItHasNoTissue(@TempDir Path folder) throws IOException {
+        var clear = new BufferedImage(64, 64, BufferedImage.TYPE_INT_ARGB);
+        clear.setRGB(0, 0, 64, 64, IntStream.generate(() -> 0x00B060A0).limit(64 * 64).toArray(), 0, 64);
+        ImageIO.write(clear, "png", folder.resolve("clear.png").toFile());
+        Sectio sectio = Slides.sectio().build();
+        for (var imageData : List.of(Slides.open(folder.resolve("clear.png")), picture(BufferedImage.TYPE_INT_ARGB))) {
+            assertThat(sectio.segment(Slides.withPixelSize(imageData, 8)).notices())
+                    .anyMatch(notice -> notice.contains("transparent"));
+        }
+        assertThat(sectio.segment(Slides.demo()).notices()).noneMatch(notice -> notice.contains("transparent"));
     }
 
     private static ImageData<BufferedImage> picture(int type) {

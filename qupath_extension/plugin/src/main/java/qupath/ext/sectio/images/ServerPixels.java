@@ -29,7 +29,6 @@ public final class ServerPixels implements PixelSource {
     private final ImageServer<BufferedImage> server;
     private final ImagePlane plane;
     private final PixelSize pixel;
-    private volatile boolean sawTransparent;
     private volatile boolean sawVisible;
 
     public ServerPixels(ImageData<BufferedImage> imageData, ImagePlane plane) {
@@ -73,25 +72,15 @@ public final class ServerPixels implements PixelSource {
         // Left in QuPath's cache, a slide's tiles would push out the viewer's, and make the heap grow by gigabytes.
         Optional.ofNullable(ImageServerProvider.getCache(BufferedImage.class))
                 .ifPresent(cache -> usedOnce.forEach(cache::remove));
-        if (image != null && !sawVisible) {
-            Raster alpha = server.isRGB() ? image.getAlphaRaster() : null;
-            // As for a file, an alpha of 1 is none.
-            if (alpha == null || IntStream.of(alpha.getPixels(0, 0, alpha.getWidth(), alpha.getHeight(), (int[]) null))
-                    .anyMatch(opacity -> opacity > 1)) {
-                sawVisible = true;
-            } else {
-                sawTransparent = true;
-            }
+        if (image != null && !sawVisible && (!server.isRGB() || showsSomething(image))) {
+            sawVisible = true;
         }
         return image == null || server.isRGB() || isSixteenBit() ? image : fromChannels(image.getRaster());
     }
 
-    /** Refuses an image of which all that was read is transparent, so that it does not pass for empty glass. */
-    public void requireSomethingVisible() {
-        if (sawTransparent && !sawVisible) {
-            throw new SectioException(Kind.INVALID_INPUT,
-                    "The image is wholly transparent. Save it without its alpha channel, and open it again.");
-        }
+    /** Returns whether all that was read is transparent, or pure white, as some of QuPath's readers paint that. */
+    public boolean wasBlank() {
+        return !sawVisible;
     }
 
     /** QuPath's default spares one core, which on two would idle while the engine waits for the overview. */
@@ -116,6 +105,11 @@ public final class ServerPixels implements PixelSource {
             throw new SectioException(Kind.UNREADABLE_IMAGE,
                     "QuPath cannot open the image's file. Check that it is still there, and whole.", e);
         }
+    }
+
+    private static boolean showsSomething(BufferedImage image) {
+        return IntStream.of(image.getRGB(0, 0, image.getWidth(), image.getHeight(), null, 0, image.getWidth()))
+                .anyMatch(argb -> argb >>> 24 > 1 && (argb & 0xFFFFFF) != 0xFFFFFF);
     }
 
     private boolean isSixteenBit() {

@@ -74,7 +74,7 @@ final class Worklist {
         var score = Controls.numberColumn(table, "table.score", "%.3f", Summary::score);
         Controls.textColumn(table, "worklist.flags", Summary::flags).setPrefWidth(170);
         Controls.textColumn(table, "worklist.verdicts", Summary::verdicts).setPrefWidth(66);
-        Controls.textColumn(table, "worklist.reviewed", row -> row.reviewed() ? "✓" : "").setPrefWidth(74);
+        Controls.textColumn(table, "worklist.reviewed", row -> row.reviewed() ? "✓" : "").setMinWidth(80);
         score.setMinWidth(76);
         score.setSortType(TableColumn.SortType.DESCENDING);
         table.getSortOrder().add(score);

@@ -127,7 +127,8 @@ class FocusTest {
 
         scene.hierarchy().getSelectionModel().setSelectedObject(scene.section(1));
         new WatershedCellDetection().runPlugin(new CommandLineTaskRunner(), scene.imageData(), """
-                {"requestedPixelSizeMicrons": 10, "backgroundRadiusMicrons": 0, "sigmaMicrons": 15,
+                {"detectionImageBrightfield": "Hematoxylin OD",
+                 "requestedPixelSizeMicrons": 10, "backgroundRadiusMicrons": 0, "sigmaMicrons": 15,
                  "minAreaMicrons": 100, "maxAreaMicrons": 40000, "cellExpansionMicrons": 10}""");
 
         assertThat(scene.section(1).getChildObjects()).isNotEmpty().allMatch(PathObject::isCell);
