@@ -5,7 +5,7 @@ do not depend on stain or contrast, which keeps pale fat, mucin and muscle sharp
 a pool of fluid, goes by what lies around it.
 
 A wide window finds the blurred places, but stops short of their edges, where it also sees sharp tissue. So each place
-then spreads over what a narrow window does not call sharp.
+then spreads over what a narrow window calls blurred too.
 """
 
 import itertools
@@ -111,8 +111,8 @@ def outline_blur(bands: Bands, tiling: Tiling, frame: Frame, limit_um: float) ->
     patch = min(MIN_PATCH_MM2 / (block_um / 1000) ** 2, np.count_nonzero(tissue) / 4)
     blurred = tidy((_log_ratios(bands, tissue, WIDE_UM / block_um) < limits).any(2) & near_tissue, patch, patch)
     if blurred.any():
-        sharp = (_log_ratios(bands, tissue, NARROW_UM / block_um) >= limits).all(2)
-        blurred = ndimage.binary_dilation(blurred, iterations=math.ceil(SPREAD_UM / block_um), mask=tissue & ~sharp)
+        soft = (_log_ratios(bands, tissue, NARROW_UM / block_um) < limits).any(2)
+        blurred = ndimage.binary_dilation(blurred, iterations=math.ceil(SPREAD_UM / block_um), mask=tissue & soft)
         # Even the narrow window, and each block's neighbours, reach that far into the blur.
         blurred = tidy(ndimage.binary_dilation(blurred, iterations=2), 0, patch)
     return outline_mask(blurred, tiling.block_grid, frame)
