@@ -3,12 +3,13 @@ import numpy as np
 from sectio.geometry.frames import Frame, Region
 from sectio.models.tissue_network import Cells, level
 from sectio.options import WHOLE_SLIDE, Options
-from sectio.tissue.model import TissueMaps, erase_doubts, follow_black_ink, tidy_tissue, uncertainty
+from sectio.tissue.model import Sure, TissueMaps, erase_doubts, follow_black_ink, tidy_tissue, uncertainty
 from sectio.tissue.sections import find_sections
 from sectio.tissue.votes import Peaks
 from support.specimens import discs
 
 SURE, WAVERING = level(0.99), level(0.6)
+LIMITS = Sure(0.2, 0.92, 0.98)
 
 
 def test_an_island_without_a_sure_core_is_erased_and_one_with_a_core_keeps_its_rim():
@@ -16,15 +17,31 @@ def test_an_island_without_a_sure_core_is_erased_and_one_with_a_core_keeps_its_r
     logits[10:30, 10:30] = logits[10:30, 50:70] = WAVERING
     logits[14:26, 14:26] = SURE
     expected = logits * (np.arange(80) < 40)
-    erase_doubts(logits, 0.5, sure_share=0.2)
+    erase_doubts(logits, 0.5, LIMITS, 16)
     assert np.array_equal(logits, expected)
+
+
+def test_a_doubtful_hairline_is_erased_on_any_row():
+    logits = np.zeros((40, 80), np.uint8)
+    logits[10] = logits[21] = WAVERING
+    erase_doubts(logits, 0.5, LIMITS, 16)
+    assert not logits.any()
 
 
 def test_on_an_array_an_island_as_large_as_a_core_needs_no_sure_part():
     logits = np.zeros((40, 80), np.uint8)
     logits[10:30, 10:30] = logits[10:16, 50:56] = WAVERING
-    erase_doubts(logits, 0.5, sure_share=0.2, core_area=450)
+    erase_doubts(logits, 0.5, LIMITS, 16, smallest_core=110)
     assert logits[10:30, 10:30].all() and not logits[:, 40:].any()
+
+
+def test_a_small_island_must_be_surer_than_a_large_one_unless_ink_hides_it():
+    logits = np.zeros((100, 200), np.uint8)
+    logits[10:90, 10:90] = logits[10:30, 110:130] = logits[60:80, 110:130] = level(0.95)
+    hidden = np.zeros((50, 100), bool)
+    hidden[25:] = True
+    erase_doubts(logits, 0.5, LIMITS, 16, hidden)
+    assert logits[10:90, 10:90].all() and logits[60:80, 110:130].all() and not logits[10:30, 110:130].any()
 
 
 def test_pen_follows_black_ink_that_it_touches_but_not_unscanned_black_or_a_separate_shadow():

@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -8,7 +11,8 @@ import sectio
 from sectio.errors import SlideError
 from sectio.models.paper_networks import PAPER_CARD
 from sectio.models.tissue_network import Cells
-from sectio.tissue.model import THRESHOLDS, TissueMaps
+from sectio.tissue.merging import Joining
+from sectio.tissue.model import THRESHOLDS, TissueMaps, load_tissue_model
 from sectio.tissue.separation import separate
 from sectio.tissue.votes import Peaks, centroid_votes, find_centroids
 from sectio.training.tissue.scene import distance_maps, seams
@@ -188,6 +192,13 @@ def test_a_close_call_is_doubtful(seam, doubtful):
     assert separate(maps, 8).doubtful == doubtful
 
 
+def test_a_lower_limit_for_joining_parts_a_close_call():
+    maps = perfect_maps(discs((480, 800), (1, 220, 240, 170), (2, 570, 240, 160)))
+    maps.cells.seams[:] *= 0.3
+    counts = [separate(replace(maps, joining=Joining(join_limit=limit)), 8).labels.max() for limit in (0.62, 0.4)]
+    assert counts == [1, 2]
+
+
 def test_a_section_of_many_like_pieces_is_doubtful():
     truth = np.kron(squares(60, 3, 4)[:240], np.ones((40, 40), np.int32))
     assert separate(maps_of_one_section(truth), 8).doubtful
@@ -209,3 +220,19 @@ def test_bowed_needle_cores_a_tenth_of_a_millimetre_apart_are_one_section_each(d
         line = (along + 1j * (offset + along**2 / 3000)) * np.exp(1j * np.radians(degrees)) + 550 + 480j
         cv2.polylines(tissue, [np.c_[line.real, line.imag].astype(np.int32)], False, 1, 74)
     assert len(sectio.segment(on_glass(tissue), um_per_px=8).sections) == 4
+
+
+@pytest.mark.parametrize("turns", [1, 2])
+def test_a_mirrored_or_turned_slide_gets_the_same_votes_and_seams(turns):
+    tissue = discs((320, 448), (1, 130, 130, 90), (1, 310, 200, 60))
+    network = load_tissue_model("tissue", torch.device("cpu"))._network
+
+    def cells(mask):
+        logits = cv2.resize(mask.astype(np.uint8) * 255, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        image = np.where(mask[..., None], (200, 120, 180), 243).astype(np.uint8)
+        return network._cells(image, np.arange(256, dtype=np.uint8), 8, 0.5, logits)
+
+    plain, changed = cells(tissue), cells(np.rot90(tissue[::-1], turns))
+    votes, changed_votes = (each.distances[0] + 1j * each.distances[1] for each in (plain, changed))
+    assert np.rot90(plain.seams[::-1], turns) == pytest.approx(changed.seams, abs=1e-3)
+    assert np.rot90(votes[::-1].conj(), turns) * (-1j) ** turns == pytest.approx(changed_votes, abs=1e-2)

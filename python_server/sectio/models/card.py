@@ -12,12 +12,14 @@ from sectio.result.table import is_mark
 
 MOST_CLASSES = 254
 _RANGES = {
+    "sure_probability": (0.001, 0.999),
     "probability|fraction|share|cut_off|score|padding": (0, 1),
     "distance_unit_px": (0.001, 10_000),
     "focus_(window|gap)_um": (32, 5000),
     "bin_um": (8, 10_000),
     "sigma_bins|percentile": (0, 100),
     "window_bins": (1, 1000),
+    "smallest_mm2": (0, 100),
     "black_ink": (0, 255),
 }
 """Of the thresholds whose names hold these words."""

@@ -153,16 +153,27 @@ class TissueNetwork(OverviewNetwork):
         x, y, width, height = cv2.boundingRect((tissue > 100).view(np.uint8))
         if width:
             top, left = max(y // 2 - 4, 0), max(x // 2 - 4, 0)
-            bottom, right = (y + height) // 2 + 5, (x + width) // 2 + 5
+            bottom, right = (y + height - 1) // 2 + 5, (x + width - 1) // 2 + 5
             image = _shrink(overview[top * cell : bottom * cell, left * cell : right * cell], cell // 2, beyond=255)
-            found = 255 - tissue[top * 2 : bottom * 2, left * 2 : right * 2, None]
-            multiple = self.centroids.multiple
-            distances, seams = self.centroids(
-                self._darkness(cv2.LUT(image, balance), multiple), self._darkness(found, multiple, 255) * (64 / 255)
+            found = tissue[top * 2 : bottom * 2, left * 2 : right * 2]
+            maps[:, top:bottom, left:right] = self._votes(
+                _pad(cv2.LUT(image, balance), 2, GLASS_LEVEL), _pad(found, 2, 0)
             )
-            kept = maps[:, top:bottom, left:right]
-            kept[:] = torch.cat([distances[0], seams[0].sigmoid()])[:, : kept.shape[1], : kept.shape[2]].cpu().numpy()
         return Cells(cell, maps[:2], maps[2])
+
+    def _votes(self, image: RGB, tissue: NDArray[np.uint8]) -> NDArray[np.float32]:
+        """The distances and the seams. The tissue is laid one way, so that a flip or a turn decides no close call."""
+        moments = cv2.moments(tissue)
+        down, right = (-1 if moments[skew] < 0 else 1 for skew in ("mu03", "mu30"))
+        axes = (1, 0, 2) if moments["mu02"] > moments["mu20"] else (0, 1, 2)
+        image, glass = (each[::down, ::right].transpose(axes) for each in (image, 255 - tissue[..., None]))
+        multiple = self.centroids.multiple
+        distances, seams = self.centroids(
+            self._darkness(image, multiple), self._darkness(glass, multiple, 255) * (64 / 255)
+        )
+        maps = torch.cat([distances[0], seams[0].sigmoid()]).permute(1, 2, 0).cpu().numpy()
+        maps = maps[: image.shape[0] // 2, : image.shape[1] // 2, axes].transpose(axes)[::down, ::right]
+        return np.moveaxis(maps * np.array([right, down, 1], np.float32), 2, 0)
 
     def _darkness(self, pixels: NDArray[Any], multiple: int, beyond: int = GLASS_LEVEL) -> Tensor:
         weight = next(self.parameters())

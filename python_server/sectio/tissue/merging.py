@@ -16,13 +16,20 @@ Pieces = NDArray[np.int32]
 """Numbered from 1 without gaps. 0 is glass."""
 Values = NDArray[Any]
 
-# Neighbours are one section while their mean seam probability plus RATIO_WEIGHT times the ratio stays under LIMIT.
-RATIO_WEIGHT = 0.25
-LIMIT = 0.62
-UNEQUAL_BONUS = 0.25
-"""Added to the limit for each tenfold difference in area: a small body is likelier a fragment of a large one."""
 # Length over width, from which a body counts as a needle core.
 SLENDER_BESIDE, SLENDER_IN_LINE = 6, 4
+
+
+class Joining(NamedTuple):
+    """What suits the bundled network's seams. A card's thresholds may replace each."""
+
+    seam: float = 0.25
+    """The least probability at which tissue is cut."""
+    join_limit: float = 0.62
+    """Neighbours are one section while their mean seam probability plus the weighted ratio stays under this."""
+    ratio_weight: float = 0.25
+    unequal_bonus: float = 0.25
+    """Added to the limit for each tenfold difference in area: a small body is likelier a fragment of a large one."""
 
 
 class Decision(NamedTuple):
@@ -110,22 +117,24 @@ class Shapes:
         return as_wide & beside, as_wide & broken
 
 
-def join_touching(pieces: Pieces, votes: Points, seams: NDArray[np.float32]) -> Pieces:
+def join_touching(pieces: Pieces, votes: Points, seams: NDArray[np.float32], joining: Joining) -> Pieces:
     """The bodies: pieces that touch, and have no seam between them. `votes` follows the tissue's cells row by row."""
     pairs = Neighbours.of(pieces, seams)
     touching = Neighbours(*(each[pairs.gap == 0] for each in vars(pairs).values()))
-    return _link(pieces, touching, Shapes.of(pieces, votes), bonus=0)[0]
+    return _link(pieces, touching, Shapes.of(pieces, votes), joining._replace(unequal_bonus=0))[0]
 
 
-def join_torn(bodies: Pieces, votes: Points, seams: NDArray[np.float32]) -> tuple[Pieces, list[Decision]]:
+def join_torn(
+    bodies: Pieces, votes: Points, seams: NDArray[np.float32], joining: Joining
+) -> tuple[Pieces, list[Decision]]:
     """The sections. The network has seen few needle cores, so their shape corrects its seams."""
     pairs, shapes = Neighbours.of(bodies, seams), Shapes.of(bodies, votes)
     beside, broken = shapes.needles(pairs)
     seam = np.select([beside, broken], [2, pairs.seam / 2], pairs.seam)
-    return _link(bodies, replace(pairs, seam=seam), shapes, UNEQUAL_BONUS)
+    return _link(bodies, replace(pairs, seam=seam), shapes, joining)
 
 
-def _link(pieces: Pieces, pairs: Neighbours, shapes: Shapes, bonus: float) -> tuple[Pieces, list[Decision]]:
+def _link(pieces: Pieces, pairs: Neighbours, shapes: Shapes, joining: Joining) -> tuple[Pieces, list[Decision]]:
     """Average linkage: the groups with the least mean strain along their border join first.
 
     The strains are those of the pieces as they came. A mean is never under the least of its parts, so no merge makes
@@ -135,7 +144,8 @@ def _link(pieces: Pieces, pairs: Neighbours, shapes: Shapes, bonus: float) -> tu
 
     def strain(one: int, other: int, seam: float) -> float:
         ratio = abs(target[one] - target[other]) / (abs(centre[one] - centre[other]) + 1)
-        return (seam + RATIO_WEIGHT * min(ratio, 1)) / (LIMIT + bonus * abs(math.log10(area[one] / area[other])))
+        limit = joining.join_limit + joining.unequal_bonus * abs(math.log10(area[one] / area[other]))
+        return (seam + joining.ratio_weight * min(ratio, 1)) / limit
 
     # For each two groups, the sums along their border of the strain, of the seam, and of 1.
     borders: list[dict[int, Values]] = [{} for _ in area]

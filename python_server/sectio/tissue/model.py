@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from operator import call
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -21,29 +21,46 @@ from sectio.progress import Progress, ignore_progress
 from sectio.result import ModelIdentity
 from sectio.result.classes import BUBBLE, FOLD, PEN, TISSUE
 from sectio.tissue.glass import white_balance
+from sectio.tissue.merging import Joining
 from sectio.tissue.microarray import GRID_UM, core_radius
 from sectio.tissue.votes import Peaks
 
 SMALLEST_HOLE_MM2 = 0.05
 SMALLEST_FRAGMENT_MM2 = 0.005
 SMALLEST_MARK_MM2 = 0.03
-"""Unless the card gives another, as `fold_mm2`."""
 ON_TISSUE = (FOLD, BUBBLE)
 """Marks that count only where they spoil tissue. A bubble on bare glass is glass."""
 PROBABILITY_STRIDE = 4
-SURE_PROBABILITY = 0.92
 UNCERTAIN_SPOT_UM = 1000
+SMALL_ISLAND_MM2 = 1
+SURE_UNDER_INK = 0.75
 THRESHOLDS = {
-    # How much of an island must be sure, and the lightest that any channel of black ink is. 0 turns either rule off.
     "sure_share": 0.2,
+    "sure_probability": 0.92,
+    "small_sure_probability": 0.92,
+    "smallest_mm2": SMALLEST_MARK_MM2,
+    # The lightest that any channel of black ink is. 0 turns that rule off.
     "black_ink": 60,
     # A narrow window keeps small biopsies apart. The surplus peaks that it finds are merged afterwards.
     "bin_um": 128,
     "sigma_bins": 1,
     "window_bins": 5,
     "percentile": 0,
+    **Joining()._asdict(),
 }
-"""Where neither the card nor its architecture gives another. A class's own threshold is then 0.5."""
+"""Where neither the card nor its architecture gives another. A class's own threshold is then 0.5.
+
+The first four can be given for one class, as in `fold_sure_share`. The smallest area applies to marks.
+"""
+
+
+class Sure(NamedTuple):
+    """How much of an island must have how high a probability. A share of 0 keeps every island."""
+
+    sure_share: float
+    sure_probability: float
+    small_sure_probability: float
+    """Of an island under SMALL_ISLAND_MM2. Dust that is out of focus looks much like a pale biopsy."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +76,7 @@ class TissueMaps:
     """In the overview's pixels."""
     probabilities: Mapping[str, Logits] = field(default_factory=dict)
     """By class, in 255ths and before any rule. Each value stands for PROBABILITY_STRIDE pixels on a side."""
+    joining: Joining = field(default_factory=Joining)
 
     @property
     def pen(self) -> Mask:
@@ -85,31 +103,41 @@ class TissueModel:
         pen = logits[PEN] if PEN in logits else np.zeros_like(tissue)
         # Doubts are counted before they are erased, so that a slide with little else gets a second look.
         uncertain, spot = uncertainty(tissue, pen, UNCERTAIN_SPOT_UM / self.um_per_px, inference.stride)
+        um_per_px = self.um_per_px * inference.stride
+        sure = {name: Sure(*(self._limit(name, key) for key in Sure._fields)) for name in least}
+        under_pen = pen[::2, ::2] >= 128  # Doubtful pen too, or tissue of a pen's colour would be neither.
         for name, mark in logits.items():
-            erase_doubts(mark, least[name], thresholds["sure_share"])
+            erase_doubts(mark, least[name], sure[name], um_per_px)
         follow_black_ink(pen, tissue, overview, least.get(PEN, 0.5), thresholds["black_ink"])
-        under_pen = pen[::2, ::2] >= level(least.get(PEN, 0.5))
-        core_area = _core_area(tissue, least[TISSUE], self.um_per_px * inference.stride)
-        erase_doubts(tissue, least[TISSUE], thresholds["sure_share"], under_pen, core_area)
+        core = _smallest_core(tissue, least[TISSUE], um_per_px)
+        erase_doubts(tissue, least[TISSUE], sure[TISSUE], um_per_px, under_pen, core)
 
         def masks() -> tuple[Mask, dict[str, Mask]]:
             size = overview.shape[0], overview.shape[1]
             found = tidy_tissue(_mask(tissue, least[TISSUE], inference.stride, size), self.um_per_px)
             marks = {name: _mask(mark, least[name], inference.stride, size) for name, mark in logits.items()}
             for name, mark in marks.items():
+                if not mark.any():
+                    continue
+                if name == BUBBLE:
+                    tidy(mark, 0, math.inf)  # The middle of a large one is out of its rim's sight.
                 if name in ON_TISSUE:
                     mark &= found
-                tidy_mark(mark, self.um_per_px, thresholds.get(f"{threshold_name(name)}_mm2", SMALLEST_MARK_MM2))
+                tidy_mark(mark, self.um_per_px, self._limit(name, "smallest_mm2"))
             return found, marks
 
         jobs: tuple[Callable[[], Any], ...] = (lambda: inference.cells(tissue), masks)
         cells, (found, marks) = (in_parallel if self._device.type == "cpu" else map)(call, jobs)
         peaks = Peaks(*(thresholds[name] for name in Peaks._fields))
-        return TissueMaps(found, marks, cells, peaks, uncertain, spot, probabilities)
+        joining = Joining(*(thresholds[name] for name in Joining._fields))
+        return TissueMaps(found, marks, cells, peaks, uncertain, spot, probabilities, joining)
 
     def logits(self, overview: RGB) -> Logits:
         """Of each class, before any rule, as bytes. See LOGIT_STEPS."""
         return self._infer(overview, ignore_progress).logits
+
+    def _limit(self, class_name: str, key: str) -> float:
+        return self._thresholds.get(f"{threshold_name(class_name)}_{key}", self._thresholds[key])
 
     def _infer(self, overview: RGB, progress: Progress) -> Inference:
         return self._network.infer(overview, white_balance(overview), self.um_per_px, self._thresholds, progress)
@@ -128,21 +156,32 @@ def tidy_mark(mark: Mask, um_per_px: float, smallest_mm2: float = SMALLEST_MARK_
 
 
 def erase_doubts(
-    logits: Logits, threshold: float, sure_share: float, hidden: Mask | None = None, core_area: float = 0
+    logits: Logits,
+    threshold: float,
+    sure: Sure,
+    um_per_px: float,
+    hidden: Mask | None = None,
+    smallest_core: float = math.inf,
 ) -> None:
     """Remove each island that the network is nowhere sure of: a smudge, a shadow, the halo of a stroke.
 
-    `hidden`, at half the resolution of `logits`, is where being sure does not count. On a tissue microarray, an
-    island about as large as `core_area` is a pale core, and stays.
+    `hidden`, at half the resolution of `logits`, is where ink hides so much that less will do. On a tissue microarray,
+    an island of `smallest_core` pixels or more is a pale core or several, and stays.
     """
     coarse = logits[::2, ::2]
-    present = coarse >= level(threshold)
+    # The highest of four, so that no hairline slips between the samples.
+    present = cv2.dilate(logits, np.ones((2, 2), np.uint8), anchor=(0, 0))[::2, ::2] >= level(threshold)
+    if not present.any():
+        return
     count, islands = cv2.connectedComponents(present.view(np.uint8))
-    sure = coarse >= level(SURE_PROBABILITY)
-    if hidden is not None:
-        sure &= ~hidden
-    sizes, sure_sizes = (np.bincount(islands[where], minlength=count) for where in (present, sure))
-    doubtful = (sure_sizes < sure_share * sizes) & ~((4 * sizes > core_area / 4) & (4 * sizes < 2 * core_area))
+    seen = present & (hidden & (coarse >= level(SURE_UNDER_INK)) if hidden is not None else False)
+    sizes = np.bincount(islands[present], minlength=count)
+    of_large, of_small = (
+        np.bincount(islands[seen | (coarse >= level(probability))], minlength=count)
+        for probability in (sure.sure_probability, max(sure.sure_probability, sure.small_sure_probability))
+    )
+    sure_sizes = np.where(sizes * (2 * um_per_px) ** 2 < SMALL_ISLAND_MM2 * 1e6, of_small, of_large)
+    doubtful = (sure_sizes < sure.sure_share * sizes) & (4 * sizes < smallest_core)
     if doubtful.any():
         erased = cv2.resize(
             doubtful.view(np.uint8).take(np.asarray(islands, np.int32)),
@@ -155,10 +194,11 @@ def erase_doubts(
         logits[erased[: logits.shape[0], : logits.shape[1]] > 0] = 0
 
 
-def _core_area(tissue: Logits, threshold: float, um_per_px: float) -> float:
-    """In pixels of `tissue`. 0 unless the slide is a tissue microarray."""
+def _smallest_core(tissue: Logits, threshold: float, um_per_px: float) -> float:
+    """A quarter of a typical core's pixels, and infinite unless the slide is a tissue microarray."""
     step = max(round(GRID_UM / um_per_px), 1)
-    return math.pi * (step * (core_radius(tissue[::step, ::step] >= level(threshold), step * um_per_px) or 0)) ** 2
+    radius = core_radius(tissue[::step, ::step] >= level(threshold), step * um_per_px)
+    return math.pi * (step * radius) ** 2 / 4 if radius else math.inf
 
 
 def follow_black_ink(pen: Logits, tissue: Logits, overview: RGB, threshold: float, black_ink: float) -> None:
@@ -173,7 +213,7 @@ def follow_black_ink(pen: Logits, tissue: Logits, overview: RGB, threshold: floa
     black = (cv2.inRange(pixels, np.full(3, 4), np.full(3, int(black_ink))) > 0) & (tissue < 128) & ~found
     count, strokes = cv2.connectedComponents((found | black).view(np.uint8))
     is_pen = np.bincount(strokes[found], minlength=count) > 0
-    pen[black] = np.where(is_pen[strokes[black].astype(np.intp)], level(SURE_PROBABILITY), pen[black])
+    pen[black] = np.where(is_pen[strokes[black].astype(np.intp)], 255, pen[black])
 
 
 def _mask(logits: Logits, threshold: float, stride: int, size: tuple[int, int]) -> Mask:

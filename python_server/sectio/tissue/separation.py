@@ -29,7 +29,7 @@ from sectio.geometry.raster import nearest_label
 from sectio.tissue.merging import join_torn, join_touching
 from sectio.tissue.microarray import GRID_UM, find_cores
 from sectio.tissue.model import TissueMaps
-from sectio.tissue.votes import Peaks, centroid_votes, find_centroids, four_steps, nearest_centroid
+from sectio.tissue.votes import centroid_votes, find_centroids, four_steps, nearest_centroid
 
 SMALLEST_SHARE_MM2 = 0.15
 """A fragment is divided only among sections that each hold this much of it, and SMALLEST_SHARE of their own area."""
@@ -38,7 +38,6 @@ CRUMB_MM2 = 0.15
 CRUMB_SHARE = 0.05
 CRUMB_REACH_CELLS = 16
 """A section under CRUMB_MM2, or under CRUMB_SHARE of a neighbour, joins that neighbour within this reach."""
-SEAM_PROBABILITY = 0.25
 CELL_UM = 64
 MOST_FRAGMENTS = 20_000
 CLOSE_CALL = (0.8, 1.25)
@@ -78,7 +77,7 @@ def separate(maps: TissueMaps, um_per_px: float, mode: str = "auto") -> Separati
     fragment_cells, cell_mm2 = _sampled(fragments, side), (side * um_per_px) ** 2 / 1e6
     if not fragment_cells.any():
         return Separation(fragments)
-    section_cells, doubtful = _cut_and_join(fragment_cells, distances, seams, maps.peaks, CRUMB_MM2 / cell_mm2)
+    section_cells, doubtful = _cut_and_join(fragment_cells, maps, seams, CRUMB_MM2 / cell_mm2)
     _attach_crumbs(section_cells, CRUMB_MM2 / cell_mm2)
     return Separation(_refine(fragments, fragment_cells, section_cells, side, SMALLEST_SHARE_MM2 / cell_mm2), doubtful)
 
@@ -91,22 +90,20 @@ def _sampled(fragments: Labels, side: int) -> Labels:
     return cells
 
 
-def _cut_and_join(
-    fragments: Labels, distances: NDArray[np.float32], seams: NDArray[np.float32], peaks: Peaks, crumb: float
-) -> tuple[Labels, bool]:
+def _cut_and_join(fragments: Labels, maps: TissueMaps, seams: NDArray[np.float32], crumb: float) -> tuple[Labels, bool]:
     tissue = fragments > 0
-    votes = centroid_votes(tissue, distances)
+    votes = centroid_votes(tissue, maps.cells.distances)
     # Cells grow with the sections, and the histogram's bins with them.
-    clusters = nearest_centroid(votes, find_centroids(votes, tissue.shape, CELL_UM, peaks))
-    _, seamless = cv2.connectedComponents((tissue & (seams < SEAM_PROBABILITY)).view(np.uint8), connectivity=4)
+    clusters = nearest_centroid(votes, find_centroids(votes, tissue.shape, CELL_UM, maps.peaks))
+    _, seamless = cv2.connectedComponents((tissue & (seams < maps.joining.seam)).view(np.uint8), connectivity=4)
     keys = np.ravel_multi_index(
         (fragments[tissue], nearest_label(seamless)[0][tissue], clusters),
         (fragments.max() + 1, seamless.max() + 1, len(votes)),
     )
     pieces = np.zeros(tissue.shape, np.int32)
     pieces[tissue] = np.unique(keys, return_inverse=True)[1] + 1
-    bodies = join_touching(pieces, votes, seams)
-    sections, decisions = join_torn(bodies, votes, seams)
+    bodies = join_touching(pieces, votes, seams, maps.joining)
+    sections, decisions = join_torn(bodies, votes, seams, maps.joining)
 
     close_call = any(
         CLOSE_CALL[0] < strain < CLOSE_CALL[1] and smaller > max(crumb, CRUMB_SHARE * larger)
