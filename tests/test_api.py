@@ -31,12 +31,13 @@ from support import export_scene as scene
 from support.cohorts import half_blurred
 from support.export_scene import scored
 from support.slide_files import GLASS, PINK, stained, write_tiff
+from support.specimens import texture
 
 
 @pytest.fixture(scope="module")
 def pixels():
     rgb = np.full((256, 384, 3), GLASS, np.uint8)
-    rgb[60:200, 80:300] = stained(220, 140)
+    rgb[60:200, 80:300] = texture(140, 220)
     return rgb
 
 

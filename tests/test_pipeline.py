@@ -136,7 +136,7 @@ def test_what_the_user_excluded_changes_no_outline_and_is_not_usable(slide, resu
     excluded = MultiPolygon([box(250, 300, 350, 400)])
     first = segment_slide(slide, Options(), Scope(excluded=excluded)).sections[0]
     assert first.geometry == result.sections[0].geometry
-    assert first.usable_area_mm2 == pytest.approx(first.area_mm2 - 0.64)
+    assert first.usable_area_mm2 == pytest.approx(result.sections[0].usable_area_mm2 - 0.64)
 
 
 def test_a_further_class_of_the_card_is_a_mark_that_stays_inside_its_section(slide, result, tmp_path):

@@ -5,8 +5,20 @@ import numpy as np
 from numpy.random import Generator
 
 from sectio.training.tissue.overviews import Specimen
-from sectio.training.tissue.scene import INKED, Array, Scene, blur, filled, log_uniform, random_pose, smooth_noise
-from sectio.training.tissue.stains import DAB, apply_ink, vary_stain_strength
+from sectio.training.tissue.scene import (
+    BUBBLE_UNKNOWN,
+    FOLD_UNKNOWN,
+    INKED,
+    TISSUE_UNKNOWN,
+    Array,
+    Scene,
+    blur,
+    filled,
+    log_uniform,
+    random_pose,
+    smooth_noise,
+)
+from sectio.training.tissue.stains import DAB, INKS, apply_ink, vary_stain_strength
 
 # Optical density in red, green and blue.
 BLOOD = np.array([0.22, 1, 0.8])
@@ -124,3 +136,18 @@ def dirty_glass(scene: Scene, rng: Generator) -> None:
     sigma = log_uniform(rng, 0.5, 2)
     amount = blur(specks * rng.random(scene.shape, np.float32), sigma) * np.float32(6 * sigma**2)
     scene.absorb(amount, rng.uniform(0.9, 1.1, 3) * log_uniform(rng, 0.1, 1.2))
+
+
+def draw_even_stroke(scene: Scene, rng: Generator) -> None:
+    """Ink with no grain and a sharp edge, often straight. Else all that is so even passes for the slide's rim."""
+    nib, width = np.zeros(scene.shape, np.uint8), round(scene.px(log_uniform(rng, 160, 900)))
+    for _ in range(rng.integers(1, 3)):
+        heading = rng.integers(4) * np.pi / 2 + rng.normal(0, 0.05 if rng.random() < 0.5 else 2)
+        headings = heading + np.cumsum(np.full(20, rng.normal(0, 0.1) * (rng.random() < 0.4)))
+        path = np.cumsum(np.column_stack([np.cos(headings), np.sin(headings)]), axis=0) * log_uniform(rng, 8, 60)
+        path += rng.uniform(0.1, 0.9, 2) * scene.shape[::-1] - path[rng.integers(len(path))]
+        cv2.polylines(nib, [path.astype(np.int32)], False, 1, width)
+    hue = np.array(INKS["black" if rng.random() < 0.3 else rng.choice(list(INKS))]) * rng.uniform(0.9, 1.1, 3)
+    scene.density *= 1 - nib[..., None] * np.float32(rng.random() < 0.25)
+    scene.absorb(nib.astype(np.float32), hue * rng.uniform(1.8 if np.ptp(hue) < 0.3 or hue[1] > hue[0] else 1, 3))
+    scene.marks[nib > 0] = scene.marks[nib > 0] & TISSUE_UNKNOWN | INKED | FOLD_UNKNOWN | BUBBLE_UNKNOWN

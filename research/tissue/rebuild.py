@@ -44,7 +44,17 @@ BLANK_CARD = ModelCard(
     architecture=ARCHITECTURE,
     um_per_px=UM_PER_PX,
     classes=(TISSUE, PEN, FOLD, BUBBLE),
-    thresholds={"tissue": 0.45, "pen": 0.3},
+    thresholds={
+        "tissue": 0.4,
+        "tissue_sure_probability": 0.95,
+        "tissue_small_sure_probability": 0.98,
+        "pen": 0.3,
+        "pen_sure_probability": 0.98,
+        "fold": 0.7,
+        "fold_sure_probability": 0.95,
+        "fold_smallest_mm2": 0.008,
+        "bubble_sure_probability": 0.98,
+    },
 )
 MINUTES = 75
 """What the bundled weights got, on one CPU core."""
@@ -60,6 +70,8 @@ LEAST_ROWS = 17
 """Keeps the first and the last layer from Muon."""
 FREEZE_STATISTICS_AT = 0.8
 """From this fraction of a round on, normalization works as in inference."""
+MORE_INK_AT = 0.84
+"""From this fraction on, folds and bubbles are learned, and pen wins back some of the crops that they took."""
 FIRST_ROUND = 0.35
 """From random weights, the share of the time that passes before the unlabelled overviews are labelled."""
 RARE_LOGIT = -4
@@ -95,8 +107,10 @@ class CloseUps(Sampler):
         (0.06, draw_pen),
         (0.3, soil),
     )
+    ink: Changes = ((0.13, generators.draw_even_stroke), (0.06, draw_pen), (0.04, generators.blot))
 
     def __init__(self, overviews: Sequence[Overview]) -> None:
+        self.more_ink = torch.tensor(False).share_memory_()  # Shared with a loader's workers.
         super().__init__(overviews, UM_PER_PX, composed=0.12, layout=Layout(most_sections=4, least_visible=0.2))
         self.folds = [
             (specimen, centres[None])
@@ -116,9 +130,19 @@ class CloseUps(Sampler):
         for chance, change in self.around_artefacts:
             if rng.random() < chance * (0.4 if real else 1):
                 change(scene, rng)
+        self._ink(scene, rng)
         return scan(scene, rng, blur_chance=0.2), scene
 
+    def _ink(self, scene: Scene, rng: Generator) -> Scene:
+        for chance, change in self.ink if self.more_ink else ():
+            if rng.random() < chance:
+                change(scene, rng)
+        return scene
+
     def _scene(self, side: int, rng: Generator) -> Scene:
+        return self._ink(self._tissue(side, rng), rng)
+
+    def _tissue(self, side: int, rng: Generator) -> Scene:
         if rng.random() < CORES_SHARE:
             scene = Scene.blank(side, side, self.um_per_px)
             generators.lay_cores(self.specimens[rng.choice(len(self.odds), p=self.odds)], scene, rng)
@@ -181,6 +205,7 @@ def _train(
 
     def advance(stage: str, fraction: float) -> None:
         network.train(fraction < FREEZE_STATISTICS_AT)
+        batches.close_ups.more_ink.fill_(fraction >= MORE_INK_AT)
         progress(stage, fraction)
 
     def loss_of(batch: Batch) -> Tensor:

@@ -91,7 +91,7 @@ def _hard_tables(model: TissueModel, hard: "HardSet", progress: Progress) -> Ite
         dices = [
             dice(predict(model, each).artefacts[BUBBLE] & (each.artefacts != UNSURE_LABEL), truth)
             for each in hard.bubbles()
-            if (truth := each.artefacts == ARTEFACT_LABELS[BUBBLE]).any()
+            if (truth := np.asarray(each.artefacts == ARTEFACT_LABELS[BUBBLE])).any()
         ]
         yield Table(f"Generated bubbles ({len(dices)})", {MODEL: {"Bubble Dice": mean(dices)}} if dices else {})
 
@@ -99,10 +99,10 @@ def _hard_tables(model: TissueModel, hard: "HardSet", progress: Progress) -> Ite
 def score_artefacts(overview: Overview, prediction: Prediction) -> tuple[list[bool], float, float]:
     """Whether each real fold was found, and the shares of the tissue that are false folds and false bubbles."""
     folds, bubbles = prediction.artefacts[FOLD], prediction.artefacts[BUBBLE]
-    count, real = cv2.connectedComponents(np.equal(overview.artefacts, ARTEFACT_LABELS[FOLD]).view(np.uint8))
+    count, real = cv2.connectedComponents(np.asarray(overview.artefacts == ARTEFACT_LABELS[FOLD]).view(np.uint8))
     found = [bool(folds[real == number].mean() >= FOUND_SHARE) for number in range(1, count)]
-    clean, area = overview.tissue & (overview.artefacts == 0), max(np.count_nonzero(overview.tissue), 1)
-    return found, np.count_nonzero(folds & clean) / area, np.count_nonzero(bubbles & clean) / area
+    clean, area = overview.tissue & (overview.artefacts == 0), max(int(overview.tissue.sum()), 1)
+    return found, int((folds & clean).sum()) / area, int((bubbles & clean).sum()) / area
 
 
 def _artefacts_table(slides: Sequence[tuple[list[bool], float, float]]) -> Table:

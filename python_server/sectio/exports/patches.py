@@ -53,7 +53,8 @@ class PatchList:
         strips = [replace(run[0], width=run[-1].x + run[-1].width - run[0].x) for run in runs]
         for run, strip, pixels in zip(runs, strips, slide.read(strips), strict=True):
             # A patch is square in the slide's pixels, even if those are not. Otherwise this only copies.
-            yield from (np.asarray(cv2.resize(pixels[each.slices_in(strip)], (self.size_px,) * 2)) for each in run)
+            for each in run:
+                yield np.asarray(cv2.resize(pixels[each.slices_in(strip)], (self.size_px,) * 2), np.uint8)
 
     def facts(self, index: int) -> dict[str, Any]:
         """They hold no None, which a DataLoader could not collate."""

@@ -103,9 +103,11 @@ class Specimen:
     @classmethod
     def of(cls, overview: Overview, finest_um_per_px: float) -> "Specimen":
         """Brightened and white-balanced as in inference, and shrunk to `finest_um_per_px` if it is finer."""
-        image = brightened(overview.image)
-        image, marks = cv2.LUT(image, white_balance(image)), _marks(overview)
-        labels = np.where(overview.tissue, (overview.labels - 1) % LAST_SECTION + 1, overview.labels).astype(np.uint8)
+        image: Array = brightened(overview.image)
+        image = cv2.LUT(image, white_balance(image))
+        marks: Array = _marks(overview)
+        labels: Array = np.where(overview.tissue, (overview.labels - 1) % LAST_SECTION + 1, overview.labels)
+        labels = labels.astype(np.uint8)
         zoom = min(1, overview.um_per_px / finest_um_per_px)
         if zoom < 1:
             size = [max(1, round(side * zoom)) for side in labels.shape[::-1]]

@@ -84,7 +84,7 @@ def blur(image: Array, sigma_px: float) -> Array:
 def filled(shape: tuple[int, int], outline: Array) -> Floats:
     """How much of each pixel a polygon of points (x, y) covers."""
     cover = cv2.fillPoly(np.zeros(shape, np.uint8), [(outline * 16).astype(np.int32)], 255, cv2.LINE_AA, shift=4)
-    return cover.astype(np.float32) / 255
+    return np.divide(cover, 255, dtype=np.float32)
 
 
 def random_pose(rng: Generator, zoom: float, stretch: float = 1.15) -> Array:
