@@ -112,7 +112,9 @@ class Specimen:
         if zoom < 1:
             size = [max(1, round(side * zoom)) for side in labels.shape[::-1]]
             image = np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
-            labels, marks = (cv2.resize(each, size, interpolation=cv2.INTER_NEAREST_EXACT) for each in (labels, marks))
+            labels, marks = (
+                np.asarray(cv2.resize(each, size, interpolation=cv2.INTER_NEAREST_EXACT)) for each in (labels, marks)
+            )
         glass = _glass_colour(image[::4, ::4], labels[::4, ::4])
         um_per_px, sections = (
             overview.um_per_px / zoom,
