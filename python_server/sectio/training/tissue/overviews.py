@@ -180,14 +180,14 @@ def _marks(overview: Overview) -> Bytes:
     return marks
 
 
-def _glass_colour(image: Array, labels: Bytes) -> tuple[float, float, float]:
+def _glass_colour(image: Array, labels: Array) -> tuple[float, float, float]:
     glass = image[labels == 0]
     colour = np.median(glass, axis=0) if len(glass) > 100 else np.percentile(image.reshape(-1, 3), 90, axis=0)
     red, green, blue = np.maximum(colour.round(), 128).tolist()
     return red, green, blue
 
 
-def _fill(labels: Bytes) -> Bytes:
+def _fill(labels: Array) -> Bytes:
     """Give pen and unsure pixels the nearest other label, so that a stroke does not cut a section in two."""
     hidden = labels >= PEN_LABEL
     if hidden.all() or not hidden.any():
