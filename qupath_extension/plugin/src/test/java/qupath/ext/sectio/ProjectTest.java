@@ -50,7 +50,8 @@ class ProjectTest {
         ProjectReport report = sectio.segmentProject(project);
 
         assertThat(report.unsaved()).containsExactly("changed.tif");
-        assertThat(changed.getHierarchy().getAnnotationObjects()).hasSize(5).contains(drawn);
+        assertThat(changed.getHierarchy().getAnnotationObjects()).filteredOn(Slides::isNoFold)
+                .hasSize(5).contains(drawn);
         assertThat(project.getImageList()).extracting(ProjectImageEntry::hasImageData).containsExactly(false, true);
         assertThat(clean.getHierarchy().getAnnotationObjects()).hasSize(4);
         assertThat(clean.isChanged()).isFalse();
@@ -71,7 +72,8 @@ class ProjectTest {
                 throw new UncheckedIOException(e);
             }
         }).build().segmentProject(project);
-        assertThat(entry.readImageData().getHierarchy().getAnnotationObjects()).hasSize(5);
+        assertThat(entry.readImageData().getHierarchy().getAnnotationObjects()).filteredOn(Slides::isNoFold)
+                .hasSize(5);
     }
 
     @Test

@@ -116,4 +116,9 @@ public final class Slides {
         PathIO.writeImageData(file, imageData);
         return PathIO.readImageData(file, imageData.getServer());
     }
+
+    /** The network may take a dark spot of the demo for a fold, which a count of objects should not hang on. */
+    static boolean isNoFold(PathObject object) {
+        return !"Fold*".equals(String.valueOf(object.getPathClass()));
+    }
 }
