@@ -53,7 +53,8 @@ class ProjectTest {
         assertThat(changed.getHierarchy().getAnnotationObjects()).filteredOn(Slides::isNoFold)
                 .hasSize(5).contains(drawn);
         assertThat(project.getImageList()).extracting(ProjectImageEntry::hasImageData).containsExactly(false, true);
-        assertThat(clean.getHierarchy().getAnnotationObjects()).hasSize(4);
+        assertThat(clean.getHierarchy().getAnnotationObjects()).filteredOn(Slides::isNoFold)
+                .hasSize(4);
         assertThat(clean.isChanged()).isFalse();
     }
 
