@@ -33,7 +33,7 @@ from sectio.training.tissue.mounting import fold, trap_air
 from sectio.training.tissue.objective import masks_loss, sections_loss, targets
 from sectio.training.tissue.overviews import LAST_SECTION, PEN_LABEL, UM_PER_PX, UNSURE_LABEL, Overview, Specimen
 from sectio.training.tissue.rehearsal import sharpened
-from sectio.training.tissue.sampler import Changes, CoarseSlides, Sampler, close_up
+from sectio.training.tissue.sampler import Changes, CoarseSlides, Sampler, apply_changes, close_up
 from sectio.training.tissue.scene import FOLDED, TISSUE_UNKNOWN, Array, Scene, log_uniform, random_pose
 from sectio.training.tissue.scoring import at_scale
 from sectio.training.tissue.stains import draw_pen, ink_margins, restain, wash_out
@@ -127,16 +127,14 @@ class CloseUps(Sampler):
     def draw_artefacts(self, side: int, rng: Generator) -> tuple[RGB, Scene]:
         real = self.folds and rng.random() < REAL_FOLDS_SHARE
         scene = self._around(self.folds if real else self.dense, side, rng)
-        for chance, change in self.around_artefacts:
-            if rng.random() < chance * (0.4 if real else 1):
-                change(scene, rng)
+        share = 0.4 if real else 1
+        apply_changes([(chance * share, change) for chance, change in self.around_artefacts], scene, rng)
         self._ink(scene, rng)
         return scan(scene, rng, blur_chance=0.2), scene
 
     def _ink(self, scene: Scene, rng: Generator) -> Scene:
-        for chance, change in self.ink if self.more_ink else ():
-            if rng.random() < chance:
-                change(scene, rng)
+        if self.more_ink:
+            apply_changes(self.ink, scene, rng)
         return scene
 
     def _scene(self, side: int, rng: Generator) -> Scene:

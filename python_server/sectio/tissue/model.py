@@ -174,7 +174,7 @@ def erase_doubts(
     if not present.any():
         return
     count, islands = cv2.connectedComponents(present.view(np.uint8))
-    seen = present & (hidden & (coarse >= level(SURE_UNDER_INK)) if hidden is not None else False)
+    seen = np.zeros_like(present) if hidden is None else present & hidden & (coarse >= level(SURE_UNDER_INK))
     sizes = np.bincount(islands[present], minlength=count)
     of_large, of_small = (
         np.bincount(islands[seen | (coarse >= level(probability))], minlength=count)

@@ -116,10 +116,8 @@ class Specimen:
                 np.asarray(cv2.resize(each, size, interpolation=cv2.INTER_NEAREST_EXACT)) for each in (labels, marks)
             )
         glass = _glass_colour(image[::4, ::4], labels[::4, ::4])
-        um_per_px, sections = (
-            overview.um_per_px / zoom,
-            _fill(labels) * ((marks & TISSUE_UNKNOWN > 0) | (labels < PEN_LABEL)),
-        )
+        um_per_px = overview.um_per_px / zoom
+        sections = _fill(labels) * ((marks & TISSUE_UNKNOWN > 0) | (labels < PEN_LABEL))
         return cls(image, sections, marks, um_per_px, glass, overview.sections_certain, overview.weight)
 
     @property

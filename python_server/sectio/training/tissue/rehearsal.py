@@ -17,7 +17,7 @@ from sectio.training.tissue.artefacts import scan
 from sectio.training.tissue.composition import Layout
 from sectio.training.tissue.mounting import fold, trap_air
 from sectio.training.tissue.overviews import UM_PER_PX, Overview, Specimen
-from sectio.training.tissue.sampler import Sampler
+from sectio.training.tissue.sampler import Sampler, apply_changes
 from sectio.training.tissue.scene import Array, Scene, blur, log_uniform, random_pose, smooth_noise
 from sectio.training.tissue.stains import EOSIN, HEMATOXYLIN, draw_pen
 
@@ -56,9 +56,7 @@ class Rehearsal:
         if self._own and rng.random() < OWN_SHARE:
             scene = self._patchwork(rng)
             _redye(scene, rng)
-            for chance, change in ((0.1, fold), (0.05, trap_air), (0.2, draw_pen)):
-                if rng.random() < chance:
-                    change(scene, rng)
+            apply_changes(((0.1, fold), (0.05, trap_air), (0.2, draw_pen)), scene, rng)
             image = scan(scene, rng, blur_chance=0.65)
         else:
             image, scene = self._generated.draw(self._side, rng)

@@ -33,6 +33,12 @@ Changes = Sequence[tuple[float, Callable[[Scene, Generator], None]]]
 """Each with its chance."""
 
 
+def apply_changes(changes: Changes, scene: Scene, rng: Generator) -> None:
+    for chance, change in changes:
+        if rng.random() < chance:
+            change(scene, rng)
+
+
 class Sampler:
     """Makes square images: a `composed` share of them from cut-outs, and the rest from whole overviews."""
 
@@ -62,9 +68,7 @@ class Sampler:
         if rng.random() < 0.15:
             return scene.render(), scene
         restain(scene, rng)
-        for chance, change in self.changes:
-            if rng.random() < chance:
-                change(scene, rng)
+        apply_changes(self.changes, scene, rng)
         return scan(scene, rng), scene
 
     def _scene(self, side: int, rng: Generator) -> Scene:
