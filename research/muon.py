@@ -1,6 +1,7 @@
 """The optimizer of networks that start from random weights."""
 
 from collections.abc import Iterable
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -28,30 +29,35 @@ class Muon(torch.optim.AdamW):
         parameters = list(parameters)
         super().__init__(parameters, betas=(0.9, 0.99), weight_decay=weight_decay)
         self.momentum = momentum
-        self.kernels = [each for each in parameters if each.ndim == 4 and len(each) >= least_rows]
+        self.kernels = sorted(
+            (each for each in parameters if each.ndim == 4 and len(each) >= least_rows), key=Tensor.size
+        )
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         rate, decay = self.param_groups[0]["lr"], self.param_groups[0]["weight_decay"]
-        for kernel in self.kernels:
-            if kernel.grad is None:
-                continue
-            # AdamW's loader expects a step in every state.
-            state = self.state[kernel] = self.state[kernel] or {"step": 0, "mean": torch.zeros_like(kernel)}
-            state["mean"].lerp_(kernel.grad, 1 - self.momentum)
-            direction = _orthogonalized(kernel.grad.lerp(state["mean"], self.momentum).flatten(1))
-            length = rate * max(direction.shape) ** 0.5 / 5
-            kernel.mul_(1 - rate * decay).sub_(direction.view(kernel.shape), alpha=length)
-            kernel.grad = None
+        # Kernels of one shape go together, since a GPU spends its time on starting so many small steps.
+        for _, alike in groupby((each for each in self.kernels if each.grad is not None), key=Tensor.size):
+            kernels, directions = list(alike), []
+            for kernel in kernels:
+                assert kernel.grad is not None
+                # AdamW's loader expects a step in every state.
+                state = self.state[kernel] = self.state[kernel] or {"step": 0, "mean": torch.zeros_like(kernel)}
+                state["mean"].lerp_(kernel.grad, 1 - self.momentum)
+                directions.append(kernel.grad.lerp(state["mean"], self.momentum))
+                kernel.grad = None
+            for kernel, direction in zip(kernels, _orthogonalized(torch.stack(directions).flatten(2)), strict=True):
+                length = rate * max(direction.shape) ** 0.5 / 5
+                kernel.mul_(1 - rate * decay).sub_(direction.reshape(kernel.shape), alpha=length)
         super().step()
 
 
-def _orthogonalized(matrix: Tensor) -> Tensor:
+def _orthogonalized(matrices: Tensor) -> Tensor:
     """Five Newton-Schulz steps bring every singular value near 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalized(matrix.T).T.contiguous()
-    matrix = (matrix / (matrix.norm() + 1e-12)).to(fastest_dtype(matrix.device))
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalized(matrices.mT).mT
+    matrices = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(fastest_dtype(matrices.device))
     for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
-    return matrix
+        gram = matrices @ matrices.mT
+        matrices = matrices.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), matrices, beta=3.4445)
+    return matrices

@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
+import cv2
 import typer
 
-from research.tissue.folders import read_overviews
+from research.tissue.folders import read_overviews, read_slides
 from research.tissue.rebuild import BLANK_CARD, MINUTES, rebuild
 from research.tissue.scorecard import scorecard
 from sectio.cli.display import ProgressDisplay
 from sectio.errors import SectioError
 from sectio.models.devices import choose_device, use_huge_pages
-from sectio.models.loading import find_weights, load_network
+from sectio.models.loading import find_weights
 from sectio.progress import Progress
 from sectio.tissue.model import load_tissue_model
 from sectio.training.config import Recipe, TrainingConfig
@@ -33,18 +34,16 @@ class BundledTrainer(TissueTrainer):
     """By the bundled model's recipe unless `config` asks for the paper's."""
 
     unlabelled: Sequence[Overview] = ()
-    start: str | None = None
 
     def fingerprint(self) -> str:
-        return digest([super().fingerprint(), self.start, *(each.image for each in self.unlabelled)])
+        return digest([super().fingerprint(), *(each.image for each in self.unlabelled)])
 
     def train(self, checkpoints: Path, progress: Progress) -> Trained:
         if self.config.recipe == Recipe.PAPER:
             trained = super().train(checkpoints, progress)
         else:
             minutes = self.config.minutes or MINUTES
-            start = load_network(find_weights(self.start, "tissue")) if self.start else None
-            network, losses = rebuild(self.learned, self.unlabelled, start, minutes, self.device, checkpoints, progress)
+            network, losses = rebuild(self.learned, self.unlabelled, minutes, self.device, checkpoints, progress)
             trained = Trained(
                 BLANK_CARD.model_copy(update={"description": "Trained with the bundled recipe."}), network, losses
             )
@@ -57,18 +56,18 @@ def train(
     data: Data,
     out: Annotated[Path, typer.Option("--out", "-o", help="The new model's folder.")],
     minutes: Annotated[float | None, typer.Option(help=f"By default {MINUTES}.")] = None,
-    start: Annotated[str | None, typer.Option(help="A model to go on from, in place of random weights.")] = None,
     paper: Annotated[bool, typer.Option("--paper", help="Train the paper's network by the paper's recipe.")] = False,
     crop_px: Annotated[int | None, typer.Option(help="For --paper: the side of a crop.")] = None,
     device: str = "auto",
 ) -> None:
     """Rebuild the model, and compare it with the bundled one. After an interruption, the same command resumes."""
     use_huge_pages()
+    cv2.setNumThreads(0)  # Its threads do not survive the fork of a loader's workers.
     check_free(out)
     config = TrainingConfig("tissue", Recipe.PAPER if paper else Recipe.FINE_TUNE, minutes, crop_px=crop_px)
     learned = read_overviews(data, "train") + read_overviews(data, "train", "unusual")
-    held, unlabelled = read_overviews(data, "val"), read_overviews(data, "unlabelled")
-    trainer = BundledTrainer(learned, held, config, choose_device(device), unlabelled=unlabelled, start=start)
+    held, unlabelled = read_overviews(data, "val"), read_overviews(data, "unlabelled") + read_slides(data)
+    trainer = BundledTrainer(learned, held, config, choose_device(device), unlabelled=unlabelled)
     with ProgressDisplay() as display:
         display.planned(1, 0)
         comparison = run_training(trainer, out, [MODEL_LABELLED], display.progress, print)

@@ -4,21 +4,24 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from sectio.training.tissue.mounting import FAINTEST_FOLD
 from sectio.training.tissue.overviews import Specimen
 from sectio.training.tissue.scene import (
     BUBBLE_UNKNOWN,
     FOLD_UNKNOWN,
+    FOLDED,
     INKED,
     TISSUE_UNKNOWN,
     Array,
     Scene,
     blur,
     filled,
+    grey,
     log_uniform,
     random_pose,
     smooth_noise,
 )
-from sectio.training.tissue.stains import DAB, INKS, apply_ink, vary_stain_strength
+from sectio.training.tissue.stains import DAB, HEMATOXYLIN, INKS, apply_ink, vary_stain_strength
 
 # Optical density in red, green and blue.
 BLOOD = np.array([0.22, 1, 0.8])
@@ -76,7 +79,7 @@ def counterstain(scene: Scene, rng: Generator) -> None:
     """Part or all of the tissue in a dye of a pen's colour. It can be nearly as even as ink."""
     tissue = _bare_tissue(scene)
     part = blur(tissue * np.clip(_patches(scene, rng, 200, 3000) * 4 + rng.uniform(-2, 14), 0, 1), 0.5)
-    amount = scene.density.mean(axis=2) / (cv2.mean(scene.density, tissue.astype(np.uint8))[1] + 0.05)
+    amount = grey(scene.density) / (cv2.mean(scene.density, tissue.astype(np.uint8))[1] + 0.05)
     amount = np.clip(amount, 0, 2) ** np.float32(rng.uniform(0.45, 1.2))
     scene.density *= 1 - part[..., None] * np.float32(rng.uniform(0.7, 1))
     scene.absorb(amount * part, rng.choice(DYES) * rng.uniform(0.85, 1.15, 3) * log_uniform(rng, 0.6, 3))
@@ -151,3 +154,50 @@ def draw_even_stroke(scene: Scene, rng: Generator) -> None:
     scene.density *= 1 - nib[..., None] * np.float32(rng.random() < 0.25)
     scene.absorb(nib.astype(np.float32), hue * rng.uniform(1.8 if np.ptp(hue) < 0.3 or hue[1] > hue[0] else 1, 3))
     scene.marks[nib > 0] = scene.marks[nib > 0] & TISSUE_UNKNOWN | INKED | FOLD_UNKNOWN | BUBBLE_UNKNOWN
+
+
+def dry_droplets(scene: Scene, rng: Generator) -> None:
+    """Grey residue of water, solvent or a finger, and patches where the coverslip has lifted. None has a stain."""
+    amount, largest = np.zeros(scene.shape, np.float32), log_uniform(rng, 120, 900)
+    angles = np.linspace(0, 2 * np.pi, 48)
+    for _ in range(int(log_uniform(rng, 1, 8))):
+        lobes = log_uniform(rng, 0.02, 0.35)
+        wobble = sum(rng.normal(0, lobes / n**0.7) * np.cos(n * angles + rng.uniform(0, 7)) for n in range(2, 12))
+        outline = np.exp(wobble)[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+        pose = random_pose(rng, scene.px(largest * log_uniform(rng, 0.3, 1)), rng.choice([1.2, 1.2, 3]))
+        amount += filled(scene.shape, outline @ pose.T + rng.uniform(0, scene.shape[::-1])) * log_uniform(rng, 0.4, 1)
+    rim = np.maximum(amount - blur(amount, log_uniform(rng, 1.5, 8)), 0) * np.float32(max(rng.uniform(-1, 3), 0))
+    grain = scene.px(log_uniform(rng, 25, 250))
+    mottle = np.exp(smooth_noise(rng, scene.shape, grain) * rng.uniform(0, 0.6))
+    amount = blur((amount + rim) * mottle, log_uniform(rng, 0.5, 7)) * np.float32(log_uniform(rng, 0.05, 0.7))
+    scene.absorb(amount, rng.normal(1, 0.06, 3) * (1 + rng.uniform(-0.1, 0.2) * np.array([-1, 0, 1])))
+    if rng.random() < 0.4:
+        # A thin film shimmers.
+        scene.absorb(amount * smooth_noise(rng, scene.shape, grain * 2), rng.normal(0, 0.1, 3))
+    scene.marks[(amount > 0.1) & (scene.sections > 0)] |= BUBBLE_UNKNOWN
+
+
+def thicken(scene: Scene, rng: Generator) -> None:
+    """Crush, cautery and a thick cut darken tissue as a fold does, but with no clean edge and no second pattern."""
+    part = np.clip((_patches(scene, rng, 120, 900) - rng.uniform(0.6, 1.4)) * rng.uniform(0.5, 2), 0, 1)
+    part = blur(part * _bare_tissue(scene), 1) * grey(scene.density)
+    own = np.maximum(cv2.mean(scene.density, scene.sections)[:3], 0.01)
+    scene.absorb(part, (own / own.mean() if rng.random() < 0.5 else 1.8 * HEMATOXYLIN) * rng.uniform(0.5, 2))
+
+
+def copy_fold(source: Scene, scene: Scene, rng: Generator) -> None:
+    """Darkens the scene's tissue as much as the real folds in `source` darken theirs."""
+    folded = source.marked(FOLDED).view(np.uint8)
+    near = cv2.dilate(folded, np.ones((21, 21), np.uint8)) > 0
+    amount = grey(source.density)
+    around = amount[near & (source.sections > 0) & ~source.marked(FOLDED | FOLD_UNKNOWN)]
+    if not len(around):
+        return
+    where = blur(folded.astype(np.float32), 0.7) * _bare_tissue(scene)
+    more = np.clip(amount / max(float(np.median(around)), 0.05) - 1, 0, 4) * np.float32(rng.uniform(0.8, 1.3))
+    added = blur(scene.density, rng.uniform(1, 4)) * (more * where)[..., None]
+    scene.density += added
+    inside = where > 0.5
+    seen = blur(grey(added), 3) > FAINTEST_FOLD * blur(where, 3)
+    scene.marks[inside & seen] |= FOLDED
+    scene.marks[inside & ~seen] |= FOLD_UNKNOWN

@@ -25,15 +25,20 @@ class Layout:
     stretch: float = 1.35
     least_visible: float = 0.4
     """A section with less of itself on the canvas is left out."""
+    needles: float = 0
+    """The chance that the sections are needle cores, side by side."""
 
 
 def compose(cut_outs: Sequence[Specimen], scene: Scene, layout: Layout, rng: Generator) -> None:
     """Lay sections on `scene`."""
     count = int(rng.integers(2, layout.most_sections + 1))
     room_um = min(scene.shape) * scene.um_per_px * min(1.0, 1.15 / np.sqrt(count))
+    needles = layout.needles > 0 and rng.random() < layout.needles
     # Sections of about the size that there is room for make crowded slides, which are the hard ones.
     fit = np.array([cut_out.extent_um for cut_out in cut_outs]) / room_um
     odds = np.array([cut_out.weight for cut_out in cut_outs]) * np.where(fit > 1, fit**-3.0, fit)
+    if needles:
+        odds = np.array([cut_out.weight * min(cut_out.slenderness, 8) ** 3 for cut_out in cut_outs])
     ribbon = rng.random() < layout.ribbon
     heading = rng.uniform(0, 2 * np.pi)
     centres: list[Array] = []
@@ -42,6 +47,8 @@ def compose(cut_outs: Sequence[Specimen], scene: Scene, layout: Layout, rng: Gen
             cut_out = cut_outs[rng.choice(len(cut_outs), p=odds / odds.sum())]
             zoom = min(log_uniform(rng, 1 / layout.zoom, layout.zoom), room_um / cut_out.extent_um)
             pose = random_pose(rng, zoom * cut_out.um_per_px / scene.um_per_px, layout.stretch)
+            if needles:
+                pose = _as_needle(cut_out, scene, heading, rng)
         piece = cut_out.draw_whole(pose @ (np.eye(2) + rng.normal(0, 0.04, (2, 2))), scene.um_per_px)
         vary_stain_strength(piece, rng, 0.05 if ribbon else 0.15)
         if rng.random() < layout.torn:
@@ -51,7 +58,7 @@ def compose(cut_outs: Sequence[Specimen], scene: Scene, layout: Layout, rng: Gen
             continue
         for attempt in range(4):
             if centres:
-                in_line = ribbon and attempt == 0
+                in_line = (ribbon or needles) and attempt == 0
                 direction = heading + rng.normal(0, 0.1) if in_line else rng.uniform(0, 2 * np.pi)
                 start = centres[-1 if in_line else rng.integers(len(centres))]
                 centre = _beside(scene, piece, start, direction, _gap_px(scene, piece, layout, rng))
@@ -61,6 +68,17 @@ def compose(cut_outs: Sequence[Specimen], scene: Scene, layout: Layout, rng: Gen
             if _paste(scene, piece, centre, len(centres) + 1, layout.least_visible, overlap=rng.random() < 0.2):
                 centres.append(centre)
                 break
+
+
+def _as_needle(cut_out: Specimen, scene: Scene, heading: float, rng: Generator) -> Array:
+    """The pose that makes a cut-out long and slender, across the heading."""
+    moments = cv2.moments(cut_out.sections)
+    spread = np.array([[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]]) / moments["m00"]
+    variances, axes = np.linalg.eigh(spread)
+    size = np.array([scene.px(log_uniform(rng, 450, 1300)), min(scene.shape) * rng.uniform(0.3, 0.9)])
+    angle = heading + rng.normal(0, log_uniform(rng, 0.02, 0.25))
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    return turn @ np.diag(size / np.sqrt(12 * variances + 1) * rng.choice([-1, 1], 2)) @ axes.T
 
 
 def tear(piece: Scene, rng: Generator) -> Scene:

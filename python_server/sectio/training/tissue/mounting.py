@@ -15,6 +15,7 @@ from sectio.training.tissue.scene import (
     Scene,
     blur,
     filled,
+    grey,
     log_uniform,
     smooth_noise,
 )
@@ -30,7 +31,7 @@ def fold(scene: Scene, rng: Generator) -> None:
     """A few folds. Each is the section's own tissue laid over itself, so the densities add up."""
     for _ in range(rng.choice([1, 1, 2, 3])):
         tissue = ((scene.sections > 0) & ~scene.marked(INKED | FOLDED)).view(np.uint8)
-        kind = (_pleat, _flap, _flake)[rng.choice(3, p=(0.72, 0.13, 0.15))]
+        kind = (_pleat, _flap, _flake)[rng.choice(3, p=(0.75, 0.14, 0.11))]
         edge = tissue - cv2.erode(tissue, np.ones((5, 5), np.uint8))
         places = np.argwhere((edge if rng.random() < 0.4 and edge.any() else tissue)[::2, ::2])
         if len(places):
@@ -40,9 +41,9 @@ def fold(scene: Scene, rng: Generator) -> None:
 
 def _pleat(scene: Scene, tissue: Array, place: Array, along: Array, rng: Generator) -> None:
     """A tapering band of two or three layers, with darker creases where the tissue is seen edge on."""
-    width = scene.px(log_uniform(rng, 30, 160 if rng.random() < 0.88 else 450))
+    width = scene.px(log_uniform(rng, 30, 120 if rng.random() < 0.85 else 450))
     across, steps = along[::-1] * [-1, 1], np.linspace(-1, 1, 21)
-    length = width * log_uniform(rng, 2, 16)
+    length = min(width * log_uniform(rng, 2, 30), scene.px(2500))
     bend = rng.normal(0, 0.1) * steps**2 + np.cumsum(rng.normal(0, log_uniform(rng, 0.002, 0.015), len(steps)))
     middle = place + np.outer(steps + rng.uniform(-0.8, 0.8), along * length) + np.outer(bend, across * length)
     ends = [np.clip((1.05 + sign * steps) / log_uniform(rng, 0.05, 1.5), 0, 1) for sign in (1, -1)]
@@ -108,12 +109,12 @@ def _lay_over(scene: Scene, layers: Array, where: Array, rng: Generator, wide: b
     where, density, marks = where[box], scene.density[box], scene.marks[box]
     # The upper layers are out of focus, and scatter some light of every colour.
     added = blur(layers[box], log_uniform(rng, 0.4, 1.3)) * np.float32(rng.uniform(0.65, 1.15))
-    amount = added.mean(axis=2)
-    added += amount[..., None] * np.float32(rng.uniform(0, 0.45))
+    amount = grey(added)
+    added += amount[..., None] * np.float32(0.45 * rng.random() ** 2)
     stray_light = np.float32(rng.uniform(0, 0.1))
     doubled = -np.log((np.exp(-density - added) + stray_light) / (1 + stray_light))
     density += np.maximum(doubled - density, 0) * blur(where, log_uniform(rng, 0.3, 1.2))[..., None]
-    seen = (where > 0.5) & (blur(np.minimum(amount, 2 * density.mean(axis=2) / 3), 4) > FAINTEST_FOLD) & wide
+    seen = (where > 0.5) & (blur(np.minimum(amount, 2 * grey(density) / 3), 4) > FAINTEST_FOLD) & wide
     marks[(where > 0.5) & ~seen] |= FOLD_UNKNOWN
     marks[seen] = marks[seen] & (255 ^ FOLD_UNKNOWN) | FOLDED
 
@@ -142,7 +143,7 @@ def trap_air(scene: Scene, rng: Generator) -> None:
     depth = cv2.distanceTransform((inside > 0.5).view(np.uint8), cv2.DIST_L2, 5)
 
     dry = blur(scene.density, log_uniform(rng, 0.3, 3))
-    dry += (dry.mean(axis=2, keepdims=True) - dry) * np.float32(rng.uniform(0, 0.7) * (rng.random() < 0.6))
+    dry += (grey(dry)[..., None] - dry) * np.float32(rng.uniform(0, 0.7) * (rng.random() < 0.6))
     if rng.random() < 0.25:
         # Dry tissue scatters light, so it can be grey and grainy instead.
         grain = np.maximum(smooth_noise(rng, scene.shape, rng.uniform(1, 4)) + rng.uniform(-1.5, 1), 0)

@@ -1,6 +1,7 @@
 """Labelled overviews of slides, and their specimens: the same pixels, ready to be drawn into scenes at any pose."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -120,7 +121,12 @@ class Specimen:
         sections = _fill(labels) * ((marks & TISSUE_UNKNOWN > 0) | (labels < PEN_LABEL))
         return cls(image, sections, marks, um_per_px, glass, overview.sections_certain, overview.weight)
 
-    @property
+    @cached_property
+    def slenderness(self) -> float:
+        """Length over width."""
+        return max(cv2.minAreaRect(cv2.findNonZero(self.sections))[1]) ** 2 / int(np.count_nonzero(self.sections))
+
+    @cached_property
     def extent_um(self) -> float:
         return max(self.sections.shape) * self.um_per_px
 

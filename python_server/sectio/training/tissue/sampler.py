@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.random import Generator
 from torch.utils.data import default_collate
 
 from sectio.geometry.frames import RGB
+from sectio.models.devices import in_parallel
 from sectio.models.tissue_network import coarsening
 from sectio.models.unet import CELL, COARSE_STRIDE
 from sectio.training.loop import Batch
@@ -55,8 +57,8 @@ class Sampler:
         self.um_per_px = um_per_px
         self.composed = composed
         self.layout = layout
-        self.specimens = [Specimen.of(overview, um_per_px) for overview in overviews]
-        self.cut_outs = [cut_out for specimen in self.specimens for cut_out in specimen.cut_outs()]
+        self.specimens = list(in_parallel(lambda overview: Specimen.of(overview, um_per_px), overviews))
+        self.cut_outs = list(chain(*in_parallel(Specimen.cut_outs, self.specimens)))
         self.landmarks = [_landmarks(specimen) for specimen in self.specimens]
         odds = np.array([specimen.weight * np.sqrt(specimen.extent_um) for specimen in self.specimens])
         self.odds = odds / odds.sum()
@@ -111,8 +113,8 @@ def close_up(image: RGB, scene: Scene) -> dict[str, Array]:
 class CoarseSlides:
     """Whole slides, at the scales at which the coarse network sees them."""
 
-    def __init__(self, overviews: Sequence[Overview], um_per_px: float) -> None:
-        self._samplers = [_slide_sampler(overviews, um_per_px, large) for large in (False, True)]
+    def __init__(self, overviews: Sequence[Overview], um_per_px: float, layout: Layout | None = None) -> None:
+        self._samplers = [_slide_sampler(overviews, um_per_px, layout or Layout(), large) for large in (False, True)]
 
     def batch(self, count: int, side: int, rng: Generator) -> Batch:
         return default_collate([self._slide(side, rng) for _ in range(count)])
@@ -134,7 +136,7 @@ class CoarseSlides:
         }
 
 
-def _slide_sampler(overviews: Sequence[Overview], um_per_px: float, large: bool) -> Sampler:
+def _slide_sampler(overviews: Sequence[Overview], um_per_px: float, layout: Layout, large: bool) -> Sampler:
     """Mostly biopsies at the coarse part's own scale, or mostly `large` sections, shrunk as they are in inference."""
     weighted = []
     for overview in overviews:
@@ -142,4 +144,13 @@ def _slide_sampler(overviews: Sequence[Overview], um_per_px: float, large: bool)
         # An uncertain count is partly wrong, so such slides teach sections less often.
         weight = overview.weight * (1 if suits else 0.2) * (1 if overview.sections_certain else 0.6)
         weighted.append(replace(overview, weight=weight))
-    return Sampler(weighted, um_per_px * COARSE_STRIDE * (2.3 if large else 1), composed=0.7, layout=Layout())
+    sampler = Sampler(weighted, um_per_px * COARSE_STRIDE * (2.3 if large else 1), composed=0.7, layout=layout)
+    sampler.changes = (
+        (0.08, wash_out),
+        (0.1, fold),
+        (0.1, ink_margins),
+        (0.03, trap_air),
+        (0.2, draw_pen),
+        (0.4, soil),
+    )
+    return sampler

@@ -67,6 +67,11 @@ def to_density(image: Array, glass: tuple[float, float, float]) -> Floats:
     return np.asarray(cv2.LUT(image, table[:, None]))
 
 
+def grey(density: Array) -> Array:
+    """The mean of the channels, many times as fast as numpy's."""
+    return cv2.transform(density, np.full((1, 3), 1 / 3))
+
+
 def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 

@@ -15,6 +15,7 @@ from sectio.training.tissue.scene import (
     Array,
     Scene,
     blur,
+    grey,
     log_uniform,
     smooth_noise,
 )
@@ -69,7 +70,7 @@ def _any_dye(rng: Generator) -> Array:
 
 
 def _immunostain(scene: Scene, rng: Generator) -> None:
-    amount = scene.density.mean(axis=2)
+    amount = grey(scene.density)
     patches = smooth_noise(rng, scene.shape, scene.px(log_uniform(rng, 60, 4000)))
     positive = np.clip((patches - rng.uniform(-0.5, 1.5)) * log_uniform(rng, 1, 30), 0, 1) * (scene.sections > 0)
     scene.density[:] = 0
