@@ -18,14 +18,12 @@ from torch.utils.data import DataLoader
 import sectio
 from sectio.exports import ExportSettings
 from sectio.exports.job import ExportJob, write_export
-from sectio.exports.shapes import Outlines
 from sectio.geometry.frames import Frame
 from sectio.geometry.polygons import clean
 from sectio.options import Options
 from sectio.progress import ignore_progress
 from sectio.result import Result, Section
 from sectio.result.geojson import read_objects
-from sectio.result.scores import ClassRegion
 from sectio.slides.files import open_slide
 from support import export_scene as scene
 from support.cohorts import half_blurred
@@ -48,9 +46,7 @@ def slide(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def outlined():
-    first, second = (Section(number, outline, 1, 1, 0) for number, outline in scene.OUTLINES.sections.items())
-    sections = first, replace(second, regions=(ClassRegion("Tumor", scene.TUMOR),))
-    return Result(scene.FRAME, Options(), (), sections, scene.OUTLINES.marks)
+    return scene.RESULT
 
 
 def test_every_kind_of_slide_gives_the_same_result_which_saves_and_loads(tmp_path, pixels):
@@ -119,13 +115,13 @@ def test_a_geodataframe_is_flat_and_in_pixels(tmp_path):
 def test_a_notebook_shows_the_picture_the_sections_and_the_reasons():
     html = replace(scored(), notices=("<b>",))._repr_html_()
     assert 'src="data:image/jpeg;base64,/9j/' in html and "<td>1</td><td>7.84</td><td>2</td>" in html
-    assert "Section 2 is not scored: It is mostly out of focus." in html and "&lt;b&gt;" in html
+    assert "not scored in section 2: It is mostly out of focus." in html and "&lt;b&gt;" in html
 
 
 def test_two_workers_yield_the_patches_that_trident_lists(tmp_path, slide, outlined):
     with open_slide(slide) as opened:
         settings = ExportSettings(128, 2, patch_overlap_px=32)
-        job = ExportJob(opened, Outlines.of(outlined), tmp_path, "a", "a", settings, ignore_progress, print)
+        job = ExportJob(opened, outlined, tmp_path, "a", "a", settings, ignore_progress, print)
         write_export("trident", job)
     with h5py.File(tmp_path / "trident/5x_128px_32px_overlap/patches/a_patches.h5") as file:
         coords, sections = file["coords"][:], file["section"][:]
@@ -173,7 +169,7 @@ def test_patches_are_in_focus_unless_blur_is_kept_and_are_as_dim_as_the_scan():
 @pytest.mark.parametrize(
     ("wrong", "cause"),
     [
-        ({"um_per_px": 0.5}, "Choose a um_per_px of 2"),
+        ({"um_per_px": 0.5}, "patches at 2 µm/px or more"),
         ({"overlap": 0.5}, "overlap must be whole pixels"),
         ({"size_px": "256"}, "size_px must be a number"),
         ({"best_only": "no"}, "best_only must be True or False"),

@@ -15,6 +15,8 @@ from sectio.geometry.frames import Region
 from sectio.options import FixedSection, Options, Scope
 from sectio.pipeline import segment_slide
 from sectio.slides.pyramid import ArraySlide
+from support.cohorts import half_blurred
+from support.export_scene import outlined
 from support.painted import model_of, paint
 from support.specimens import NEW_MARK, save_model_with_new_mark
 
@@ -199,3 +201,20 @@ def test_foci_and_blur_reach_the_result(monkeypatch):
     assert result.marks["Blur*"].equals(blur) and result.sections[0].mark_areas_mm2["Blur*"] == pytest.approx(0.2)
     assert result.probability("Tumor", 2)[300, 350] > 0.9 and "Tissue" in result.probabilities
     assert [focus.area_mm2 for focus in result.foci] == pytest.approx([0.24], rel=0.05)
+
+
+@pytest.mark.parametrize("fixed_id", [None, "mine"])
+def test_blur_that_is_found_later_changes_the_best_cut_unless_that_is_the_users(fixed_id):
+    cuts = {1: box(624, 0, 1024, 512), 2: box(0, 0, 400, 300), 3: box(0, 312, 400, 512)}
+    facts = {
+        1: {"piece": 1, "fixed_id": fixed_id},
+        2: {"piece": 1, "best": False, "to_best": (-1, 0, 0, 1, 1024, 0)},
+        3: {"piece": 1, "best": False, "to_best": (1, 0, 0, 1, 624, -312)},
+    }
+    slide = ArraySlide(half_blurred(), 2)
+    before = outlined({number: MultiPolygon([cut]) for number, cut in cuts.items()}, slide.frame, facts)
+    after = pipeline.add_blur(before, slide)
+    assert after.sections[0].usable_area_mm2 < 0.1 and after.options.blur
+    realigned = [(False, (-1, 0, 0, 1, 1024, 0)), (True, None), (False, (-1, 0, 0, 1, 400, -312))]
+    kept = [(cut.best, cut.to_best) for cut in before.sections]
+    assert [(cut.best, cut.to_best) for cut in after.sections] == (kept if fixed_id else realigned)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral, Real
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sectio.errors import check_types
@@ -13,8 +14,7 @@ from sectio.options import Options
 from sectio.progress import Progress, ignore_progress
 
 if TYPE_CHECKING:
-    from sectio.result import Result
-    from sectio.result.record import Source
+    from sectio.result import Result, Source
     from sectio.slides.files import FileSlide, SlideLike
 
 
@@ -69,13 +69,13 @@ def segment(
 
 def load(folder: str | PathLike[str]) -> Result:
     """The result in a slide's folder, as `Result.save` or the command line wrote it."""
-    from sectio.result.record import load_result
+    from sectio.result.storage import load_result
 
-    return load_result(folder)
+    return load_result(Path(folder))
 
 
 def _source(slide: FileSlide) -> Source:
-    from sectio.result.record import Source
+    from sectio.result import Source
     from sectio.slides.formats import is_url, redact, slide_files
 
     files = [file.stat() for file in slide_files(slide.path)] if slide.path else []

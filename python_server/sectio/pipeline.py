@@ -1,5 +1,6 @@
 """The job: from a slide's pixels to sections, marks, tumor scores, and which section is which."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import cv2
@@ -15,12 +16,12 @@ from sectio.geometry.polygons import clean, unite
 from sectio.models.devices import choose_device, device_notices, device_turn, is_out_of_memory
 from sectio.options import WHOLE_SLIDE, Options, Scope
 from sectio.progress import Progress, ignore_progress
-from sectio.result import Result
+from sectio.result import Result, Section
 from sectio.result.classes import BLUR
 from sectio.result.probabilities import to_probability_grid
 from sectio.slides.brightfield import check_brightfield
 from sectio.slides.slide import Slide, check_frame, read_whole
-from sectio.tissue.glass import BrightenedSlide, brightening, glass_is_covered
+from sectio.tissue.glass import BrightenedSlide, brightened, brightening, glass_is_covered
 from sectio.tissue.model import PROBABILITY_STRIDE, load_tissue_model
 from sectio.tissue.sections import find_sections
 from sectio.tumor.analysis import analyse
@@ -58,8 +59,8 @@ def _segment(slide: Slide, options: Options, scope: Scope, device: torch.device,
     thumbnail = _thumbnail(overview)
     check_brightfield(thumbnail[::4, ::4])
     if (table := brightening(overview)) is not None:
-        slide = BrightenedSlide(slide, table)
-        thumbnail = _thumbnail(cv2.LUT(overview, table, overview))  # type: ignore[arg-type]
+        slide, overview = BrightenedSlide(slide, table), brightened(overview)
+        thumbnail = _thumbnail(overview)
     maps = tissue_model.predict(overview, progress)
     flags = {
         "dim": table is not None,
@@ -89,15 +90,43 @@ def _segment(slide: Slide, options: Options, scope: Scope, device: torch.device,
     if tumor_model:
         result = _with_tumor(result, slide, tumor_model, progress)
     elif options.blur:
-        outlines = [section.geometry for section in result.sections]
-        result = _with_blur(result, find_blur(slide, outlines, unite(result.marks.values()), progress))
+        result = _with_blur(result, find_blur(slide, *_outlines_and_marks(result), progress))
     # Last, since the best cut is the one that has the most tissue left.
     return arrange(result, scope, found.outside)
 
 
+def add_blur(result: Result, slide: Slide, progress: Progress = ignore_progress) -> Result:
+    """The result as if `blur` had been chosen, with the same sections. Blur is not looked for twice."""
+    if result.options.blur or BLUR in result.marks:
+        return result
+    result = _with_blur(result, find_blur(slide, *_outlines_and_marks(result), progress))
+    chosen = {cut.number: cut for cuts in result.pieces.values() for cut in _with_best_cut(cuts)}
+    sections = tuple(chosen[section.number] for section in result.sections)
+    return replace(result, sections=sections, options=replace(result.options, blur=True))
+
+
+def _with_best_cut(cuts: tuple[Section, ...]) -> Iterator[Section]:
+    """A piece's cuts, aligned to the one that has the most usable tissue now. Among the user's, their choice stands."""
+    best = max(cuts, key=lambda cut: (cut.usable_area_mm2, cut.best))
+    if best.best or any(cut.fixed_id for cut in cuts) or not any(cut.mark_areas_mm2.get(BLUR) for cut in cuts):
+        yield from cuts
+        return
+    for cut in cuts:
+        to_best = None
+        if cut is not best and best.to_best and (cut.best or cut.to_best):
+            fits = (cut.to_best or (1, 0, 0, 1, 0, 0), best.to_best)
+            own, theirs = (np.array([[a, b, x], [d, e, y], [0, 0, 1]]) for a, b, d, e, x, y in fits)
+            (a, b, x), (d, e, y), _ = np.linalg.solve(theirs, own).round(8).tolist()
+            to_best = a, b, d, e, x, y
+        yield replace(cut, best=cut is best, to_best=to_best)
+
+
+def _outlines_and_marks(result: Result) -> tuple[list[MultiPolygon], MultiPolygon]:
+    return [section.geometry for section in result.sections], unite(result.marks.values())
+
+
 def _with_tumor(result: Result, slide: Slide, model: TumorModel, progress: Progress) -> Result:
-    outlines = [section.geometry for section in result.sections]
-    analysis = analyse(slide, outlines, unite(result.marks.values()), model, result.options.tta, progress)
+    analysis = analyse(slide, *_outlines_and_marks(result), model, result.options.tta, progress)
     parts = zip(result.sections, analysis.sections, analysis.regions, analysis.foci, strict=True)
     return replace(
         _with_blur(result, analysis.blur),

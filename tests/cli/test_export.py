@@ -14,8 +14,8 @@ from PIL import Image
 from sectio.cli import main
 from sectio.exports.publishing import Draft, claim
 from sectio.options import Options
-from sectio.result import Result, Section
-from sectio.result.record import Source, describe, write_outlines, write_record
+from sectio.result import Source
+from sectio.result.storage import write_outlines, write_record
 from support import export_scene as scene
 from support.cohorts import InlinePool, contents, folder_of_0_2_0, half_blurred, read_csv, write_slide
 from support.cohorts import run as segment
@@ -42,15 +42,14 @@ def slide(tmp_path_factory):
 
 
 def save_result(slide, out, folder="case/Präparat 1"):
-    sections = tuple(Section(number, outline, 1, 1, 0) for number, outline in scene.OUTLINES.sections.items())
-    result = Result(scene.FRAME, Options(), (), sections, {"Pen*": scene.PEN})
     size = sum(file.stat().st_size for file in (slide, *slide.with_suffix("").glob("*")))
     source = Source(name=f"{folder}.mrxs", path=str(slide), size_bytes=size, modified_ns=0)
     draft = Draft(out, folder)
     with claim(out):
         with draft.part("outlines") as root:
-            write_outlines(result, root / folder)
-            write_record(describe(result, source, root / folder), root / folder)
+            write_record(
+                write_outlines(scene.outlined(marks={"Pen*": scene.PEN}, source=source), root / folder), root / folder
+            )
         draft.publish()
     return out / folder
 
@@ -72,7 +71,7 @@ def areas(folder, mask="sections"):
     return dict(zip(values[1:].tolist(), (counts[1:] * 16).tolist(), strict=True))
 
 
-SAVED_AREAS = pytest.approx({number: outline.area for number, outline in scene.OUTLINES.sections.items()}, rel=0.01)
+SAVED_AREAS = pytest.approx({number: outline.area for number, outline in scene.SECTIONS.items()}, rel=0.01)
 
 
 @pytest.mark.parametrize("source", [".", "case", "case/Präparat 1", "case/Präparat 1/annotations.geojson"])
@@ -235,3 +234,25 @@ def test_patches_avoid_blur_that_was_never_looked_for_but_not_what_the_user_dele
     segment([slide], out, options=Options(blur=True))
     write_features(out / "a/annotations.geojson", feature(shapely.box(0, 0, 1024, 512), "Tissue"))
     assert rightmost() == 1024
+
+
+@pytest.mark.parametrize("command", ["export", "segment"])
+def test_blur_that_is_found_for_patches_reaches_the_tables_and_the_earlier_exports(sectio, tmp_path, command):
+    slide, out = write_tiff(tmp_path / "a.tif", half_blurred(), 2), tmp_path / "out"
+    segment([slide], out, formats=("mask",))
+    if command == "export":
+        assert sectio(out, "--export", "clam", "--patch-px", 32, "--patch-um-per-px", 8)[0] == 0
+    else:
+        segment([slide], out, formats=("clam",))
+    (row,) = read_csv(out / "slides.csv")
+    assert float(row["blur_area_mm2"]) == pytest.approx(1.05, abs=0.2) and "blurred" in row["flags"]
+    assert areas(out / "a", "usable")[255] * 4e-6 == pytest.approx(float(row["usable_area_mm2"]), abs=0.02)
+    assert segment([slide], out, formats=("clam", "mask"), options=Options(blur=True)).skipped == 1
+
+
+def test_blur_is_not_written_into_a_result_that_the_user_edited(sectio, tmp_path):
+    segment([write_tiff(tmp_path / "a.tif", half_blurred(), 2)], out := tmp_path / "out")
+    write_features(out / "a/annotations.geojson", feature(shapely.box(0, 0, 1024, 512), "Tissue"))
+    before = {name: data for name, data in contents(out).items() if ".sectio" not in name}
+    assert sectio(out, "--export", "clam", "--patch-px", 64)[0] == 0
+    assert contents(out).items() >= before.items()

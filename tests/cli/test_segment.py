@@ -10,7 +10,7 @@ import pytest
 import tifffile
 
 from sectio.cli import main
-from sectio.result.record import load_result
+from sectio.result.storage import load_result
 from support.cohorts import HANGS, BoxSegmenter, InlinePool, contents, read_csv, write_slide
 
 

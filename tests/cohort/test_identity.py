@@ -8,7 +8,7 @@ import tifffile
 
 from sectio.cohort.identity import fingerprint
 from sectio.cohort.inputs import SlideInput
-from sectio.result.record import read_record
+from sectio.result.storage import read_record
 from support.cohorts import BoxSegmenter, contents, read_csv, run, statuses, write_slide
 
 
@@ -78,7 +78,7 @@ def test_a_renamed_slide_takes_its_result_along(tmp_path, monkeypatch, name):
     (entry,) = run([slides], out).entries
     assert areas(out) == {name: "0.6400"}
     assert (out / name).with_suffix("").joinpath("notes.txt").read_text() == "mine"
-    assert read_record(out / entry.folder).slide.path == str(slides / name)
+    assert read_record(out / entry.folder).source.path == str(slides / name)
     assert [path.stem for path in out.glob("clam/patches/*")] == [(out / name).stem]
     assert read_csv(out / "clam/slides.csv") == [{"slide_id": (out / name).name}]
     assert len(list(out.rglob("result.json"))) == 1

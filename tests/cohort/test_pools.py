@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -41,13 +42,21 @@ def test_a_reader_that_crashes_costs_only_its_slide(tmp_path):
 
 
 def test_a_reader_that_hangs_is_stopped_and_a_slow_one_is_not():
-    children = set(psutil.Process().children())
+    children = multiprocessing.active_children()
     with closing(LocalPool(jobs=2, patience_s=1.5)) as pool:
         outcomes = dict(pool.run_all([hang, take_two_seconds, abs], 2, ignore_progress))
     assert str(outcomes[0]) == "No progress for 0.025 minutes, so it was stopped (--timeout)."
     assert outcomes[1] == "done"
     assert str(outcomes[2]).startswith("Unexpected TypeError")
-    assert set(psutil.Process().children()) <= children
+    assert multiprocessing.active_children() == children
+
+
+def test_a_worker_imports_nothing_from_the_working_folder(tmp_path, monkeypatch):
+    (tmp_path / "pickle.py").write_text("raise SystemExit(3)")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PYTHONSAFEPATH", raising=False)
+    with closing(LocalPool(jobs=1, patience_s=60)) as pool:
+        assert dict(pool.run_all([bool], 1, ignore_progress)) == {0: True}
 
 
 @pytest.mark.slow

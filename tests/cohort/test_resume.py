@@ -7,7 +7,7 @@ import pytest
 from sectio.errors import SectioError
 from sectio.exports import FORMAT_NAMES, ExportSettings
 from sectio.options import Options
-from sectio.result.record import read_record
+from sectio.result.storage import read_record
 from support.cohorts import FILLS_DISK, BoxSegmenter, contents, folder_of_0_2_0, read_csv, run, statuses, write_slide
 
 
@@ -58,7 +58,7 @@ def test_a_missing_file_is_made_again(slides, out, name):
 def test_a_moved_archive_is_not_done_again(tmp_path, slides, out):
     moved = slides.rename(tmp_path / "moved")
     assert run([moved], out).skipped == 1
-    assert read_record(out / "a").slide.path == str(moved / "a.tif")
+    assert read_record(out / "a").source.path == str(moved / "a.tif")
 
 
 def test_pixel_sizes(slides, out):
@@ -193,7 +193,7 @@ def test_a_folder_of_version_0_2_0_is_brought_up_to_date_with_its_exports(tmp_pa
     os.utime(slide, (1_700_000_000,) * 2)
     assert run([slide], out).skipped == 0
     assert [(row["slide"], row["tissue_area_mm2"]) for row in read_csv(out / "slides.csv")] == [("a.tif", "0.6400")]
-    assert read_record(out / "a").slide.fingerprint
+    assert read_record(out / "a").source.fingerprint
     with h5py.File(out / "clam/patches/a.h5") as file:
         assert (len(file["coords"]), file["coords"].attrs["patch_size"]) == (9, 32)
     assert run([slide], out, formats=("clam", "asap")).skipped == 1

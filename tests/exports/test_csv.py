@@ -72,7 +72,7 @@ def test_a_failed_rerun_keeps_the_earlier_numbers(record):
 def test_a_case_has_its_slides_sums_and_its_strongest_score(record):
     weak = replace(record.tumor, tumor_score=0.1, class_areas_mm2={"Tumor": 0.0768, "Mucosa": 5.04})
     entries = [
-        Entry("a.svs", "a", record.model_copy(update={"tumor": weak}), case="P1"),
+        Entry("a.svs", "a", replace(record, tumor=weak), case="P1"),
         Entry("b.svs", "b", record, case="P1"),
         Entry("c.svs", failure="Torn.", case="P1"),
         Entry("d.svs", failure="Torn.", case="P2"),
@@ -115,7 +115,7 @@ def test_the_users_columns_pass_through_and_hide_none_of_ours(record, name):
 
 def test_a_class_named_like_a_measurement_has_a_column_of_its_own(record):
     scores = replace(record.tumor, class_areas_mm2={"Usable": 1.0, "Stroma: Desmoplastic": 2.0})
-    (row,) = rows([Entry("a.svs", "a", record.model_copy(update={"tumor": scores}))])
+    (row,) = rows([Entry("a.svs", "a", replace(record, tumor=scores))])
     assert (row["usable_area_mm2"], row["class_usable_area_mm2"]) == ("8.6404", "1.0000")
     assert row["stroma:_desmoplastic_area_mm2"] == "2.0000"
 

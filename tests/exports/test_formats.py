@@ -17,21 +17,24 @@ import shapely
 import tifffile
 from PIL import Image
 
+from sectio.cohort.identity import flat_names
 from sectio.errors import SectioError
 from sectio.exports import FORMAT_NAMES, ExportSettings, parse_formats
-from sectio.exports.job import ExportJob, flat_names, write_export
+from sectio.exports.corrected import read_corrected
+from sectio.exports.job import ExportJob, chosen, without, write_export
 from sectio.exports.patch_files import publish_slide_list
 from sectio.exports.publishing import claim
-from sectio.exports.shapes import Cut, Outlines
 from sectio.geometry.polygons import clean
+from sectio.options import Options
 from sectio.progress import ignore_progress
+from sectio.result import Source
 from sectio.slides.files import open_slide
 from support import export_scene as scene
-from support.export_scene import GREEN, OUTLINES, PURPLE, in_file, share_of
+from support.export_scene import GREEN, PURPLE, RESULT, SECTIONS, in_file, outlined, share_of
 from support.slide_files import GLASS, PINK, stained, write_tiff
 
 TRIDENT_PATCHES = "trident/5x_64px_0px_overlap/patches/a_patches.h5"
-TISSUE = shapely.union_all(list(OUTLINES.sections.values()))
+TISSUE = shapely.union_all(list(SECTIONS.values()))
 
 
 @pytest.fixture(scope="module")
@@ -44,12 +47,13 @@ def out(tmp_path_factory, slide_path):
     return export(slide_path, tmp_path_factory.mktemp("out"))
 
 
-def export(slide_path, root, formats=FORMAT_NAMES, outlines=OUTLINES, name="a", **settings):
+def export(slide_path, root, formats=FORMAT_NAMES, result=RESULT, name="a", **settings):
     """Patches are 64 px of the scene, unless the settings say otherwise."""
     settings = ExportSettings(**{"patch_px": 64, "patch_um_per_px": 2} | settings)
     with open_slide(slide_path) as slide:
+        flat = flat_names({name: Source(f"/{name}.tif")}, {})[name]
         job = ExportJob(
-            slide, outlines, root, f"case/{name}", flat_names([name])[name], settings, ignore_progress, print
+            slide, replace(result, frame=slide.frame), root, f"case/{name}", flat, settings, ignore_progress, print
         )
         for each in formats:
             write_export(each, job)
@@ -85,7 +89,7 @@ def test_masks_stretch_over_the_uncropped_slide(out, slide_path):
 
 
 def test_more_than_255_sections_keep_their_numbers(tmp_path, slide_path):
-    export(slide_path, tmp_path, ["mask"], Outlines({300: scene.TUMOR}))
+    export(slide_path, tmp_path, ["mask"], outlined({300: scene.TUMOR}))
     assert set(np.unique(pixels_of(tmp_path / "case/a/masks/sections.png"))) == {0, 300}
 
 
@@ -123,7 +127,7 @@ def test_patches_follow_the_scans_magnification(tmp_path, um_per_px, magnificati
         path,
         tmp_path,
         ["trident"],
-        Outlines({1: clean(shapely.box(0, 0, 1100, 600))}),
+        outlined({1: clean(shapely.box(0, 0, 1100, 600))}),
         patch_px=256,
         patch_um_per_px=0.5,
     )
@@ -143,11 +147,12 @@ def test_patches_follow_the_scans_magnification(tmp_path, um_per_px, magnificati
 
 @pytest.mark.parametrize("keep_pen", [False, True])
 def test_trident_contours_are_tissue_without_pen(tmp_path, slide_path, keep_pen):
-    outlines = replace(OUTLINES, sections={1: scene.RING, 2: scene.NEIGHBOUR}, keep_pen=True) if keep_pen else OUTLINES
+    kept = replace(outlined({1: scene.RING, 2: scene.NEIGHBOUR}, marks=RESULT.marks), options=Options(keep_pen=True))
+    outlines = kept if keep_pen else RESULT
     export(slide_path, tmp_path, ["trident"], outlines)
     contours = geopandas.read_file(tmp_path / "trident/contours_geojson/a.geojson")
     assert list(contours.tissue_id) == list(range(len(contours)))
-    for number, outline in OUTLINES.sections.items():
+    for number, outline in SECTIONS.items():
         assert contours[contours.section == number].union_all().symmetric_difference(in_file(outline)).area < 1
     assert pixels_of(tmp_path / "trident/contours/a.jpg").shape[1] == 1000
 
@@ -169,11 +174,11 @@ def test_a_section_image_holds_its_section_and_nothing_of_the_others(out):
             plane = tifffile.xml2dict(tiff.ome_metadata)["OME"]["Image"]["Pixels"]["Plane"]
         for index, pixels in enumerate(levels):
             area = share_of(own, pixels) * pixels.size / 3 * 16**index
-            assert area == pytest.approx(OUTLINES.sections[number].area, rel=0.06)
+            assert area == pytest.approx(SECTIONS[number].area, rel=0.06)
             assert share_of(other, pixels) < 1e-4 and share_of(GREEN, pixels) == 0
         left, top = plane["PositionX"] / 2, plane["PositionY"] / 2
         rows, columns = np.nonzero(np.abs(levels[0].astype(int) - own).max(axis=2) < 16)
-        assert (columns.min() + left, rows.min() + top) == pytest.approx(OUTLINES.sections[number].bounds[:2], abs=2)
+        assert (columns.min() + left, rows.min() + top) == pytest.approx(SECTIONS[number].bounds[:2], abs=2)
         with open_slide(path) as reopened:
             assert reopened.frame.um_per_px_x == reopened.frame.um_per_px_y == 2
         if number == 1:
@@ -183,13 +188,13 @@ def test_a_section_image_holds_its_section_and_nothing_of_the_others(out):
 
 def test_section_images_have_square_pixels_of_the_chosen_size(tmp_path):
     path = write_tiff(tmp_path / "a.tif", stained(1000, 500), (1, 2))
-    export(path, tmp_path, ["sections"], Outlines({1: clean(shapely.box(200, 100, 600, 300))}), section_um_per_px=4)
+    export(path, tmp_path, ["sections"], outlined({1: clean(shapely.box(200, 100, 600, 300))}), section_um_per_px=4)
     with open_slide(tmp_path / "case/a/sections/a_section_1.ome.tif") as section:
         assert (section.frame.width, section.frame.height, section.frame.um_per_px_x) == (150, 150, 4)
 
 
 def test_no_tissue_gives_valid_empty_exports(tmp_path, slide_path):
-    export(slide_path, tmp_path, outlines=Outlines({}))
+    export(slide_path, tmp_path, result=outlined({}))
     assert not pixels_of(tmp_path / "case/a/masks/tissue.png").any()
     assert asap_groups(tmp_path / "case/a/asap.xml") == {}
     assert geopandas.read_file(tmp_path / "trident/contours_geojson/a.geojson").empty
@@ -211,16 +216,22 @@ def test_format_names_as_users_type_them():
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"patch_px": 0}, {"min_tissue": 50}, {"patch_overlap_px": 0.5}, {"mask_um_per_px": float("nan")}]
+    ("wrong", "named"),
+    [
+        ({"patch_px": 0}, "patch's side"),
+        ({"min_tissue": 50}, "least tissue"),
+        ({"patch_overlap_px": 0.5}, "overlap"),
+        ({"mask_um_per_px": float("nan")}, "mask's scale"),
+    ],
 )
-def test_absurd_settings_name_their_option(wrong):
-    with pytest.raises(SectioError, match="--" + next(iter(wrong)).replace("_", "-")):
+def test_absurd_settings_are_named(wrong, named):
+    with pytest.raises(SectioError, match=named):
         ExportSettings(**wrong)
 
 
 def test_slides_that_share_a_stem_get_flat_names_of_their_own():
-    names = flat_names(["x/a", "y/A", "x__a", "y/b", "y/c.ome"])
-    assert names == {"x/a": "x__a_", "y/A": "y__A", "x__a": "x__a", "y/b": "b", "y/c.ome": "c"}
+    slides = {name: Source(f"/{name}.tif", f"{name}.tif") for name in ("x/a", "y/A", "x__a", "y/b", "y/c.ome")}
+    assert flat_names(slides, {}) == {"x/a": "x__a_", "y/A": "y__A", "x__a": "x__a", "y/b": "b", "y/c.ome": "c"}
 
 
 def listed(root):
@@ -231,7 +242,7 @@ def listed(root):
 
 def test_patches_hold_no_mark_and_masks_show_what_is_usable(tmp_path, slide_path):
     blur = clean(shapely.box(1500, 800, 1700, 1000))
-    export(slide_path, tmp_path, outlines=replace(OUTLINES, marks={**OUTLINES.marks, "Blur*": blur}))
+    export(slide_path, tmp_path, result=replace(RESULT, marks={**RESULT.marks, "Blur*": blur}))
     cells = listed(tmp_path)[0]
     assert len(cells) > 200 and not any((cell & in_file(blur)).area for cell in cells)
     masks = {path.stem: pixels_of(path) > 0 for path in (tmp_path / "case/a/masks").iterdir()}
@@ -254,25 +265,25 @@ def test_overlapping_patches_within_a_class_have_its_exact_fractions(tmp_path, s
 
 @pytest.mark.parametrize("name", ["trident", "clam"])
 def test_patches_finer_than_the_slide_are_refused(tmp_path, slide_path, name):
-    with pytest.raises(SectioError, match=r"has 2 µm/px.*enlarged.*--patch-um-per-px of 2 or more"):
+    with pytest.raises(SectioError, match=r"has 2 µm/px.*enlarged.*at 2 µm/px or more"):
         export(slide_path, tmp_path, [name], patch_um_per_px=0.5)
 
 
 def test_patches_at_the_slides_own_scale_are_not_resized(tmp_path):
     path = write_tiff(tmp_path / "a.tif", stained(300, 300), 0.46)
-    export(path, tmp_path, ["clam"], Outlines({1: clean(shapely.box(0, 0, 300, 300))}), patch_um_per_px=0.46)
+    export(path, tmp_path, ["clam"], outlined({1: clean(shapely.box(0, 0, 300, 300))}), patch_um_per_px=0.46)
     with h5py.File(tmp_path / "clam/patches/a.h5") as file:
         assert file["coords"].attrs["patch_size"] == 64
 
 
 def test_a_section_that_is_left_out_reaches_no_export(tmp_path, slide_path):
-    export(slide_path, tmp_path, outlines=OUTLINES.without([2]))
+    export(slide_path, tmp_path, result=without(RESULT, [2]))
     assert set(listed(tmp_path)[1]["section"]) == {1}
     assert not pixels_of(tmp_path / "case/a/masks/class_tumor.png").any()
     (image,) = (tmp_path / "case/a/sections").iterdir()
     assert share_of(PURPLE, tifffile.imread(image)) < 1e-4
     with pytest.raises(SectioError, match="no section 3"):
-        OUTLINES.without([3])
+        without(RESULT, [3])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has file names that are not text")
@@ -291,12 +302,12 @@ def corrected(tmp_path, *objects):
         for shape, name, *more in objects
     ]
     (tmp_path / "a.geojson").write_text(json.dumps(features))
-    return Outlines.read(tmp_path / "a.geojson", scene.FRAME)
+    return read_corrected(tmp_path / "a.geojson", scene.FRAME, Options())
 
 
 def test_corrected_marks_count_and_all_that_is_left_out_is_told(tmp_path):
     square, corner = shapely.box(0, 0, 400, 400), shapely.box(0, 0, 100, 100)
-    outlines, notices = corrected(
+    result = corrected(
         tmp_path,
         (square, "Tissue"),
         (corner, "ignore"),
@@ -305,7 +316,8 @@ def test_corrected_marks_count_and_all_that_is_left_out_is_told(tmp_path):
         (shapely.Point(1, 1), "Tumor"),
         (shapely.box(500, 0, 900, 400), "Tisue"),
     )
-    assert outlines.usable()[1].area == 150_000 and "Tumor" not in outlines.classes
+    assert result.usable(*result.sections).area == 150_000 and "Tumor" not in result.classes
+    notices = result.notices
     assert len(notices) == 4 and all(notice.endswith(": 1.") for notice in notices) and "Tisue" in notices[3]
 
 
@@ -343,8 +355,9 @@ def test_shards_hold_the_listed_patches_with_their_facts(tmp_path, slide_path, m
 
 @pytest.mark.parametrize(("left_out", "kept"), [([], 2), ([2], 1)])
 def test_every_export_can_keep_to_the_best_cut_that_is_left(tmp_path, slide_path, left_out, kept):
-    outlines = replace(OUTLINES, cuts={1: Cut(1, best=False), 2: Cut(1)}).without(left_out)
-    export(slide_path, tmp_path, outlines=outlines, best_only=True)
+    first, second = RESULT.sections
+    outlines = without(replace(RESULT, sections=(replace(first, best=False), replace(second, piece=1))), left_out)
+    export(slide_path, tmp_path, result=outlines, best_only=True)
     assert set(listed(tmp_path)[1]["section"]) == {kept}
     assert set(geopandas.read_file(tmp_path / "trident/contours_geojson/a.geojson").section) == {kept}
     assert set(np.unique(pixels_of(tmp_path / "case/a/masks/sections.png"))) == {0, kept}
@@ -356,9 +369,10 @@ def test_corrected_geojson_keeps_pieces_best_cuts_and_cores(tmp_path):
         return shapely.box(x, 0, x + 99, 99), "Tissue", {"metadata": {f"sectio.{key}": tags[key] for key in tags}}
 
     cuts = section(0, piece="1", best="no", to_best="1 0 0 1 200 0"), section(200, piece="1", best="yes")
-    outlines, _ = corrected(tmp_path, *cuts, section(400, core="B-4"))
-    assert outlines.cuts == {1: Cut(1, False, (1, 0, 0, 1, 200, 0)), 2: Cut(1), 3: Cut(2, core="B-4")}
-    assert list(outlines.best_cuts().sections) == [2, 3]
+    result = corrected(tmp_path, *cuts, section(400, core="B-4"))
+    facts = [(each.piece, each.best, each.to_best, each.core) for each in result.sections]
+    assert facts == [(1, False, (1, 0, 0, 1, 200, 0), None), (1, True, None, None), (2, True, None, "B-4")]
+    assert [each.number for each in chosen(result, ExportSettings(best_only=True), False).sections] == [2, 3]
 
 
 @pytest.mark.parametrize("um_per_px", [None, 6])
@@ -374,9 +388,13 @@ def test_a_stack_shows_the_same_spot_in_each_plane(tmp_path, capsys, monkeypatch
     rgb = np.minimum(rgb, np.roll(texture, (300, 1550), (0, 1)))
     second = shapely.affinity.affine_transform(first, [*linear.ravel(), *away[:, 2]])
     back = cv2.invertAffineTransform(away)
-    outlines = Outlines(
+    outlines = outlined(
         {1: clean(second), 2: clean(first), 3: clean(shapely.affinity.translate(first, 1550, 300))},
-        cuts={1: Cut(1, False, (*back[:, :2].ravel(), *back[:, 2])), 2: Cut(1), 3: Cut(1, False)},
+        facts={
+            1: {"piece": 1, "best": False, "to_best": (*back[:, :2].ravel(), *back[:, 2])},
+            2: {"piece": 1},
+            3: {"piece": 1, "best": False},
+        },
     )
     monkeypatch.setattr("sectio.exports.section_images._TILE_PX", 128)
     export(write_tiff(tmp_path / "a.tif", rgb, (2, 3)), tmp_path, ["stacks"], outlines, section_um_per_px=um_per_px)

@@ -8,12 +8,11 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from shapely import box
 
+from sectio.cohort.slide_job import add_result
 from sectio.exports.csv_files import Entry
 from sectio.exports.publishing import Draft, claim
 from sectio.exports.report import report
-from sectio.exports.saved import add_result
 from sectio.geometry.polygons import clean
-from sectio.result.record import Source
 from sectio.slides.pyramid import ArraySlide
 from support.export_scene import arrayed, saved, scored, serial, unscored
 from support.slide_files import stained
@@ -50,7 +49,7 @@ def cohort(tmp_path_factory):
     with claim(out):
         for name, result in results.items():
             draft = Draft(out, re.sub('[<>"?]', "_", name))
-            record = add_result(draft, result, Source(name=name, path=name, size_bytes=1, modified_ns=1), slide)
+            record = add_result(draft, result, slide)
             draft.publish()
             entries.append(Entry(name, draft.folder, record))
     return out, [*entries, Entry("torn.svs", failure="</script><b>Cut short")]

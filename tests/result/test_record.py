@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 import shapely
+from pydantic import TypeAdapter
 from shapely import MultiPolygon
 
 from sectio.errors import SectioError
 from sectio.exports.csv_files import Entry, tables
 from sectio.exports.publishing import Ledger
 from sectio.exports.report import report
-from sectio.exports.saved import load_result
-from sectio.result import Section, table
-from sectio.result.record import read_record, write_record
+from sectio.result import Record, Section, storage, table
+from sectio.result.storage import load_result, read_record, write_record
 from support.export_scene import arrayed, saved, scored, serial, unscored
 
 # Written by earlier releases. Never regenerate them: every later release must open them.
@@ -32,7 +32,7 @@ def normalized(thing):
         return {
             key: normalized(value)
             for key, value in thing.items()
-            if key not in ("source", "thumbnail", "probabilities")
+            if key not in ("source", "thumbnail", "probabilities", "annotations_sha256", "code_sha256")
         }
     if isinstance(thing, shapely.Geometry):
         return thing.normalize()
@@ -102,6 +102,11 @@ def test_a_field_and_a_line_in_the_table_take_a_measurement_to_every_file(tmp_pa
     class Measured(Section):
         girth_mm: float = 0.0
 
+    @dataclass(frozen=True)
+    class OfMeasured(Record):
+        sections: tuple[Measured, ...]
+
+    monkeypatch.setattr(storage, "_RECORDS", TypeAdapter(list[OfMeasured], config={"arbitrary_types_allowed": True}))
     girth = table.Measurement("girth_mm", "Girth mm", "girth_mm", ("section",), "sum", name="Girth", unit="mm")
     monkeypatch.setitem(table.MEASUREMENTS, "girth_mm", girth)
     saved(replace(scored(), sections=(Measured(**vars(scored().sections[0]), girth_mm=12.25),)), tmp_path)

@@ -25,7 +25,12 @@ def serve(in_loop, monkeypatch):
     """Starts a real server on loopback with these settings, and returns its address."""
     monkeypatch.delenv("SECTIO_CA_FILE", raising=False)
     servers = AsyncExitStack()
-    yield lambda **settings: in_loop(servers.enter_async_context(listening(Settings(TOKEN, port=0, **settings))))
+
+    def serve(patience_s=60, **settings):
+        monkeypatch.setattr("sectio.rpc.link.PATIENCE_S", patience_s)
+        return in_loop(servers.enter_async_context(listening(Settings(TOKEN, port=0, **settings))))
+
+    yield serve
     in_loop(servers.aclose())
 
 

@@ -56,7 +56,8 @@ def test_every_field_and_geometry_beyond_one_message_cross_both_ways(serve, pipe
     options = Options(tta=True, sections="pieces", blur=True)
     placed = {"name": "Déjà", "piece": 2, "best": False, "core": "A-2", "corrected": True, "reviewed": True}
     sections = replace(sections[0], **placed, to_best=(0, 1, 1, 0, 2.5, -3)), replace(sections[1], piece=2)
-    result = Result(slide.frame, options, models, sections, marks, 3, 0.125, scores, ("a notice",), flags=("dim",))
+    result = Result(slide.frame, options, models, sections, marks, dropped_sections=3, uncertain_fraction=0.125)
+    result = replace(result, tumor=scores, notices=("a notice",), flags=("dim",))
     noise = np.random.default_rng(0).integers(0, 256, (2048, 2048), np.uint8)
     grid = Microarray(1, 2, 600.0, ((1.5, 2.0), (3.0, 4.0)))
     result = replace(result, microarray=grid, probabilities={"Tumor": noise, "Fat": noise[:3, :5]})

@@ -106,6 +106,7 @@ SHARED = {"host": "0.0.0.0", "tls_cert": Path("cert.pem"), "tls_key": Path("key.
         (SHARED | {"allow_training": True, "models": Path()}, "loopback only"),
         (SHARED | {"token": "short"}, "at least 16 characters"),
         ({"tls_cert": Path("cert.pem")}, "give both"),
+        ({"jobs": 0}, "--jobs 1 or more"),
         ({"allow_training": True}, "needs --models"),
         ({"models": Path("absent")}, "needs a folder"),
     ],

@@ -76,7 +76,8 @@ class BoxSegmenter:
                 section = replace(section, tumor=scores, foci=foci, regions=(ClassRegion("Tumor", outline),))
             sections = (section,)
         marks = {"Blur*": MultiPolygon()} if options.blur else {}
-        return Result(frame, options, self.check(options).models, sections, marks, tumor=scores, thumbnail=rgb)
+        models = self.check(options).models
+        return Result(frame, options, models, sections, marks, rgb, tumor=scores, sectio_version=self.version)
 
 
 def _misbehave(width, progress):

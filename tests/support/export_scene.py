@@ -9,14 +9,13 @@ import numpy as np
 import shapely
 from shapely import MultiPolygon, box
 
-from sectio.exports.shapes import Outlines
 from sectio.geometry.frames import Frame, Region
 from sectio.geometry.polygons import clean
 from sectio.geometry.raster import rasterize
 from sectio.options import Options
 from sectio.result import Microarray, ModelIdentity, Result, Section
-from sectio.result.record import Source, describe, write_outlines, write_record
 from sectio.result.scores import ClassRegion, Focus, TumorScores
+from sectio.result.storage import read_record, write_outlines, write_record
 from support.slide_files import GLASS, PINK, write_mrxs
 
 FRAME = Frame(1920, 1280, 2.0, 2.0, 640, 2560)
@@ -29,7 +28,21 @@ PEN = clean(shapely.LineString([(150, 100), (420, 330)]).buffer(25))
 RING = clean(_CENTRE.buffer(560).difference(HOLE))
 NEIGHBOUR = clean(shapely.box(1000, 100, 1800, 1100).difference(_CENTRE.buffer(566)))
 TUMOR = clean(shapely.box(1300, 300, 1600, 700))
-OUTLINES = Outlines({1: clean(RING.difference(PEN)), 2: NEIGHBOUR}, {"Pen*": PEN}, {"Tumor": TUMOR})
+SECTIONS = {1: clean(RING.difference(PEN)), 2: NEIGHBOUR}
+
+
+def outlined(sections=SECTIONS, frame=FRAME, facts=None, **fields):
+    """A result with these outlines, and these further facts of them, each by its number."""
+    made = (
+        Section(number, outline, frame.area_mm2(outline), 1, 0.0, **(facts or {}).get(number, {}))
+        for number, outline in sections.items()
+    )
+    return Result(frame, Options(), (), tuple(made), **fields)
+
+
+RESULT = outlined(
+    facts={2: {"regions": (ClassRegion("Tumor", TUMOR),)}}, marks={"Pen*": PEN}, tumor=TumorScores({"Tumor": 0.48})
+)
 
 
 def write_scene(path):
@@ -102,7 +115,5 @@ def unscored():
 
 
 def saved(result, folder):
-    write_outlines(result, folder)
-    record = describe(result, Source(name="a.svs", path="/slides/a.svs", size_bytes=1, modified_ns=2), folder)
-    write_record(record, folder)
-    return record
+    write_record(write_outlines(result, folder), folder)
+    return read_record(folder)

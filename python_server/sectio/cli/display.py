@@ -14,8 +14,9 @@ from sectio.cohort.run import REPORT, Run
 from sectio.cohort.slide_job import code_sha256
 from sectio.exports.csv_files import Entry
 from sectio.exports.report import concerns, describe_array
+from sectio.result import Record
 from sectio.result.geojson import ANNOTATIONS
-from sectio.result.record import OVERVIEW, Record
+from sectio.result.storage import OVERVIEW
 from sectio.slides.formats import redact
 
 _MOST_SHOWN = 10
@@ -83,14 +84,11 @@ def print_summary(run: Run, out: Path, um_per_px_given: bool) -> None:
         lines = [f"Stopped with {len(records)} of {len(run.entries)} slides done. Run the same command to resume."]
     else:
         lines = _one_slide(run, out) if len(run.entries) == 1 else _cohort(run)
-    if um_per_px_given and (own := sum(record.slide.pixel_size_from == "file" for record in records)):
+    if um_per_px_given and (own := sum(record.source.pixel_size_from == "file" for record in records)):
         lines.append(
             f"--um-per-px did not apply to {counted(own, 'slide')} whose file states a plausible pixel size. "
             "A list's column um_per_px replaces that."
         )
-    for usual, name in run.summary.items():
-        if name != usual:
-            lines.append(f"{out / usual} holds your own work, so the new one is {name}.")
     if run.others:
         lines.append(f"The tables and any exports also hold {counted(len(run.others), 'slide')} from earlier runs.")
         if outdated := sum(each.record.code_sha256 != code_sha256() for each in run.others if each.record):
@@ -137,8 +135,7 @@ def _one_slide(run: Run, out: Path) -> list[str]:
 
 
 def _foci(record: Record) -> str:
-    foci = sorted(((focus, each) for each in record.sections for focus in each.foci), key=lambda pair: pair[0].number)
-    if not foci:
+    if not (foci := record.foci_in_sections):
         return "No tumor focus"
     (first, section), more = foci[0], f" of {len(foci)}" * (len(foci) > 1)
     text = f"Focus 1{more}: {first.area_mm2:.2f} mm² in section {section.number}"
@@ -171,7 +168,7 @@ def _describe(entry: Entry) -> str:
     record = entry.record
     if entry.failure or record is None:
         return f"{entry.name}: {'failed: ' + entry.failure if entry.failure else 'done'}"
-    pieces = sum(section.best for section in record.sections)
+    pieces = len(record.pieces)
     tissue = counted(len(record.sections), "section")
     tissue += f" through {counted(pieces, 'piece')}" * (pieces < len(record.sections))
     tissue += f", {record.tissue_area_mm2:.2f} mm² of tissue"

@@ -1,50 +1,19 @@
-"""`sectio export`, and the export options that it shares with `sectio segment`."""
+"""`sectio export`."""
 
-from collections.abc import Callable
 from contextlib import closing
-from dataclasses import fields
-from functools import wraps
-from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from sectio.cli.arguments import options_from
 from sectio.errors import SectioError
 from sectio.exports import FORMAT_NAMES, ExportSettings, parse_formats
 
 TIMEOUT_MINUTES = 10
-_HELP = {
-    "patch_px": "A patch's side in pixels.",
-    "patch_um_per_px": "The patches' scale: 0.5 is 20x, 1 is 10x.",
-    "min_tissue": "The least fraction of a patch that is tissue.",
-    "mask_um_per_px": "The masks' scale.",
-    "section_um_per_px": "The scale of section images and stacks, if not the slide's own.",
-    "patch_overlap_px": "How many pixels neighbouring patches share.",
-    "patches_within": "Only patches of this class, such as Tumor.",
-    "best_only": "Export only the best cut of each piece of tissue.",
-    "keep_blur": "Cut patches where tissue is out of focus too.",
-}
 
 
-def with_export_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The command's argument `settings` becomes one option for each field of `ExportSettings`."""
-
-    @wraps(command)
-    def run(**arguments: Any) -> None:
-        command(settings=ExportSettings(**{name: arguments.pop(name) for name in _HELP}), **arguments)
-
-    own = signature(command, eval_str=True)
-    parameters = [each for each in own.parameters.values() if each.name != "settings"]
-    for each in fields(ExportSettings):
-        option = typer.Option("--" + each.name.replace("_", "-"), help=_HELP[each.name], rich_help_panel="Exports")
-        annotation = Annotated[each.type, option]  # type: ignore[name-defined]
-        parameters.append(Parameter(each.name, Parameter.KEYWORD_ONLY, default=each.default, annotation=annotation))
-    run.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
-    return run
-
-
-@with_export_options
+@options_from(ExportSettings, panel="Exports")
 def export(
     source: Annotated[
         Path, typer.Argument(help="An output folder, one slide's folder in it, a GeoJSON file or a folder of them.")
@@ -87,7 +56,7 @@ def export(
         raise SectioError(f"Name a format with --export: {', '.join(FORMAT_NAMES)}.")
     with ProgressDisplay() as display:
         found = find_slides([slides], display.say, um_per_px) if slides else []
-        jobs = reexport.plan_exports(source, out, found, recipe)
+        jobs = reexport.find_jobs(source, out, found, recipe)
         entries: list[Entry] = []
         if leave_out:
             jobs = reexport.leave_out(jobs, leave_out)

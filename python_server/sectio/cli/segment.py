@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sectio.cli.export import TIMEOUT_MINUTES, with_export_options
+from sectio.cli.arguments import options_from
+from sectio.cli.export import TIMEOUT_MINUTES
 from sectio.errors import SectioError
 from sectio.exports import FORMAT_NAMES, ExportSettings, parse_formats
 from sectio.options import Options
@@ -27,7 +28,7 @@ def _option(text: str, panel: str | None = None, *names: str, metavar: str | Non
     return typer.Option(*names, help=text, rich_help_panel=panel, metavar=metavar)
 
 
-@with_export_options
+@options_from(ExportSettings, panel=_EXPORTS)
 def segment(
     inputs: Annotated[list[str], typer.Argument(help="Slides, URLs, folders, or lists (.csv, .txt).")],
     out: Annotated[Path, _option("The folder for the results.", None, "--out", "-o")],
@@ -44,12 +45,7 @@ def segment(
     ] = Options.sections,
     model: Annotated[str, _option("The tissue model.", _MODELS, metavar="NAME_OR_PATH")] = Options.model,
     tumor_model: Annotated[
-        str | None,
-        _option(
-            "Score tumor with this model: a folder, or semicol, which is downloaded once.",
-            _MODELS,
-            metavar="NAME_OR_PATH",
-        ),
+        str | None, _option("A folder, or semicol (downloaded once). Scores tumor.", _MODELS, metavar="NAME_OR_PATH")
     ] = None,
     tta: Annotated[bool, _option("Average tumor over eight flips and turns. Slower.", _MODELS, "--tta")] = False,
     device: Annotated[str, _option("auto, cpu, mps, cuda or cuda:N.", _MODELS)] = Options.device,

@@ -3,43 +3,23 @@
 import logging
 import os
 import threading
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from sectio.rpc.transport import Settings, server_token
+from sectio.cli.arguments import options_from
+from sectio.rpc.transport import Settings
 
 
+@options_from(Settings)
 def serve(
-    host: Annotated[
-        str, typer.Option(help="The address to listen on. Beyond loopback, TLS is needed.")
-    ] = Settings.host,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = Settings.port,
-    models: Annotated[Path | None, typer.Option(metavar="DIR", help="Also offer the models in this folder.")] = None,
-    tls_cert: Annotated[Path | None, typer.Option(metavar="PEM", help="The server's certificate chain.")] = None,
-    tls_key: Annotated[Path | None, typer.Option(metavar="PEM", help="The certificate's private key.")] = None,
-    jobs: Annotated[int, typer.Option(min=1, help="How many slides to segment at once.")] = Settings.jobs,
-    queue: Annotated[int, typer.Option(min=0, help="How many more may wait.")] = Settings.queue,
-    allow_training: Annotated[
-        bool, typer.Option("--allow-training", help="Let clients train new models into --models. Loopback only.")
-    ] = False,
     exit_with_stdin: Annotated[
         bool, typer.Option("--exit-with-stdin", help="Exit when standard input closes, as when the parent ends.")
     ] = False,
+    *,
+    settings: Settings,
 ) -> None:
     """Segment slides for QuPath and other clients. They all need the token in SECTIO_TOKEN."""
-    settings = Settings(
-        token=server_token(),
-        host=host.strip().strip("[]"),
-        port=port,
-        models=models,
-        allow_training=allow_training,
-        tls_cert=tls_cert,
-        tls_key=tls_key,
-        jobs=jobs,
-        queue=queue,
-    )
     if exit_with_stdin:
         _exit_when_stdin_closes()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")

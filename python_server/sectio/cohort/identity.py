@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import os
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -14,9 +15,9 @@ from pathlib import Path, PurePosixPath
 from sectio.cohort.inputs import READING_THREADS, SlideInput, name_parts, resolved, unlimited
 from sectio.errors import SectioError, SlideError
 from sectio.exports import PATCH_FORMATS
-from sectio.exports.job import flat_names
 from sectio.exports.publishing import LEDGER, STATE
-from sectio.result.record import RECORD, Record, Source, read_record
+from sectio.result import Record, Source
+from sectio.result.storage import RECORD, read_record
 from sectio.slides.formats import filesystem_of, is_url, slide_files
 
 REPLACED = f"{STATE}/replaced"
@@ -79,16 +80,16 @@ def recognise(slides: Sequence[SlideInput], results: Mapping[str, Record]) -> di
     the one made at its path, else one with its file name, else one whose own file is gone. So a copy under another
     name is a slide of its own while the original is there.
     """
-    places = {(_real(each.slide.path), each.slide.region): key for key, each in results.items() if is_listed(key)}
+    places = {(_real(each.source.path), each.source.region): key for key, each in results.items() if is_listed(key)}
     in_place = {i: key for i, each in enumerate(slides) if (key := places.get((_real(each.path), each.region)))}
     known = {
-        index: (folder, replace(slides[index], fingerprint=results[folder].slide.fingerprint))
+        index: (folder, replace(slides[index], fingerprint=results[folder].source.fingerprint))
         for index, folder in in_place.items()
-        if _is_untouched(slides[index], results[folder].slide)
+        if _is_untouched(slides[index], results[folder].source)
     }
     spare: dict[tuple[int, int | None], dict[str, Source]] = defaultdict(dict)
     for folder in sorted(results.keys() - {folder for folder, _ in known.values()}):
-        source = results[folder].slide
+        source = results[folder].source
         spare[source.size_bytes, source.region][folder] = source
     doubtful = [i for i, each in enumerate(slides) if i not in known and (each.size_bytes, each.region) in spare]
     with ThreadPoolExecutor(READING_THREADS) as threads:
@@ -107,7 +108,7 @@ def recognise(slides: Sequence[SlideInput], results: Mapping[str, Record]) -> di
                 del sources[folder]
     # What cannot be read now keeps the result that was made at its path.
     for index, folder in in_place.items():
-        slide, source = sampled.get(index, slides[index]), results[folder].slide
+        slide, source = sampled.get(index, slides[index]), results[folder].source
         if index not in known and not slide.size_bytes and folder in spare[source.size_bytes, source.region]:
             del spare[source.size_bytes, source.region][folder]
             known[index] = folder, slide
@@ -118,7 +119,7 @@ def displaced(slides: Iterable[SlideInput], results: Mapping[str, Record], claim
     """The folders of results at whose path another slide lies now. Two URLs that look alike may differ in secret."""
     paths = {_real(slide.path) for slide in slides if slide.size_bytes and not slide.url}
     unclaimed = (folder for folder in results if folder not in claimed and is_listed(folder))
-    return [folder for folder in unclaimed if _real(results[folder].slide.path) in paths]
+    return [folder for folder in unclaimed if _real(results[folder].source.path) in paths]
 
 
 def keeps_name(slide: SlideInput, source: Source) -> bool:
@@ -159,21 +160,34 @@ def folder_name(file_name: str) -> str:
     return PurePosixPath(file_name).stem.strip(". ") or "slide"
 
 
-def stem_of(slide: SlideInput | Source) -> str:
+def stem_of(slide: Source) -> str:
     """The folder that the slide gets if that is free."""
     name = folder_name(name_parts(slide.path)[-1]) + f"_scan_{slide.region}" * bool(slide.region)
     return str(PurePosixPath(slide.name).parent / name)
 
 
-def flat_names_of(slides: Mapping[str, SlideInput], results: Mapping[str, Record]) -> dict[str, str]:
-    """By folder. TRIDENT and CLAM look for the file's present stem, whichever folder its result has."""
-    stems = {
-        folder: stem_of(each) for folder, each in ({key: results[key].slide for key in results} | dict(slides)).items()
-    }
+def flat_names(slides: Mapping[str, Source], results: Mapping[str, Record]) -> dict[str, str]:
+    """By folder. TRIDENT and CLAM look for the file's present stem, whichever folder its result has.
+
+    Slides that share a stem get their subfolders before it, or else go by their folder.
+    """
+    stems = {folder: stem_of(slides.get(folder) or results[folder].source) for folder in sorted({*results, *slides})}
     counts = Counter(map(_folded, stems.values()))
-    keys = {folder: stem if counts[_folded(stem)] == 1 else folder for folder, stem in stems.items()}
-    flat = flat_names(set(keys.values()))
-    return {folder: flat[key] for folder, key in keys.items()}
+    paths = {folder: _as_text(stem if counts[_folded(stem)] == 1 else folder) for folder, stem in stems.items()}
+    counts = Counter(path.name.casefold() for path in paths.values())
+    flat = {folder: path.name for folder, path in paths.items() if counts[path.name.casefold()] == 1}
+    taken = {name.casefold() for name in flat.values()}
+    for folder in (folder for folder in paths if folder not in flat):
+        names = ("__".join(paths[folder].parts) + "_" * more for more in itertools.count())
+        flat[folder] = next(name for name in names if name.casefold() not in taken)
+        taken.add(flat[folder].casefold())
+    return flat
+
+
+def _as_text(stem: str) -> PurePosixPath:
+    """The name goes into HDF5, XML and CSV, which hold no stray bytes. Those are taken for Latin-1."""
+    stem = re.sub("[\udc80-\udcff]", lambda stray: chr(ord(stray[0]) - 0xDC00), stem)
+    return PurePosixPath(re.sub(r"(?i)(?<=[^/])\.ome$", "", re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "_", stem)))
 
 
 def _candidates(slide: SlideInput) -> Iterator[str]:
@@ -223,5 +237,5 @@ def _is_free(folder: Path) -> bool:
         return True
     with suppress(OSError):
         names = {path.name for path in folder.iterdir()}
-        return not names or (LEDGER in names and RECORD not in names)
+        return names <= {f"{LEDGER}.new"} or (LEDGER in names and RECORD not in names)
     return False

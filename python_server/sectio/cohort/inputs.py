@@ -14,7 +14,9 @@ from sectio.cohort.lists import Listed, Say, read_list
 from sectio.errors import SectioError
 from sectio.exports import PATCH_FORMATS
 from sectio.exports.publishing import STATE, Ledger, locate
-from sectio.result.record import BARE_SLIDE, OUTLINE_FILES, RECORD
+from sectio.result import Source
+from sectio.result.storage import BARE_SLIDE, OUTLINE_FILES, RECORD
+from sectio.slides.files import count_scans
 from sectio.slides.formats import READ_SUFFIXES, filesystem_of, is_url, redact, slide_files, walk_slides
 from sectio.slides.slide import PLAUSIBLE_RANGE, is_plausible
 
@@ -26,23 +28,15 @@ _is_folder = os.path.isdir
 
 
 @dataclass(frozen=True)
-class SlideInput:
-    path: str
-    """Absolute, or a URL without its secrets."""
-    name: str
-    """As in the tables: the file's name, under its subfolders in the folder that was given."""
+class SlideInput(Source):
+    """A slide to work on. Its fingerprint is empty until it is needed."""
+
     url: str = field(default="", repr=False)
     """Whole, and so never shown or stored."""
-    region: int | None = None
-    """From 1, in a file that holds several scans."""
     um_per_px: float | None = None
     """Replaces the file's pixel size."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """The list's further cells, `case` among them."""
-    size_bytes: int = 0
-    modified_ns: int = 0
-    fingerprint: str = ""
-    """Empty until it is needed."""
     problem: str = ""
     """Why the slide cannot even be tried."""
 
@@ -107,11 +101,10 @@ def find_slides(inputs: Sequence[str], say: Say, um_per_px_alone: float | None =
     for given in inputs:
         if given.lower().endswith(_WORKBOOK_SUFFIXES):
             raise SectioError(f"{given} is a workbook. Save the list of slides as 'CSV UTF-8'.")
-        named += (
-            read_list(unlimited(given), say)
-            if is_list(given)
-            else [Listed(given, um_per_px_alone if alone else None, {})]
-        )
+        if is_list(given):
+            named += read_list(unlimited(given), say)
+        else:
+            named.append(Listed(given, um_per_px_alone if alone else None, {}))
     several_folders = sum(_is_folder(unlimited(given)) for given, *_ in named) > 1
     written = cache(_written_files)
     slides: dict[str, SlideInput] = {}
@@ -185,8 +178,6 @@ def with_size(slide: SlideInput) -> SlideInput:
 
 def _scans(slide: SlideInput) -> list[SlideInput]:
     """The slide, once for each scan region that its file holds."""
-    from sectio.slides.files import count_scans
-
     slide = slide if slide.problem else with_size(slide)
     if not slide.size_bytes or (count := count_scans(slide.location)) == 1:
         return [slide]

@@ -7,13 +7,13 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from threading import Condition
-from typing import Any, Protocol, TypeVar
+from typing import TypeVar
 
 import psutil
 
-from sectio.cohort.worker import Supervisor, Work, Worker, wait_for
+from sectio.cohort.worker import Supervisor, Work, Worker
 from sectio.errors import SectioError
 from sectio.models.memory import free_memory
 from sectio.progress import Progress, ignore_progress
@@ -24,16 +24,9 @@ BYTES_PER_JOB = 1_500_000_000
 BYTES_PER_WORKER = 800_000_000
 """For torch and the models, without a slide."""
 CONNECT_TIMEOUT_S = 15
+Outcomes = Iterator[tuple[int, T | SectioError]]
+"""The index and the outcome of each piece of work, as it finishes."""
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/cpu.max")
-
-
-class Pool(Protocol):
-    def run_all(
-        self, works: Sequence[Work[T]], most_jobs: int, progress: Progress
-    ) -> Iterator[tuple[int, T | SectioError]]:
-        """The index and the outcome of each, as it finishes."""
-
-    def close(self) -> None: ...
 
 
 class _Machine:
@@ -62,8 +55,6 @@ class _Machine:
             self._reserved[worker] = 0
         try:
             return worker.run(work, Supervisor(progress, partial(self._reserve, worker)), patience_s)
-        except SectioError as error:
-            return error
         finally:
             with self._changed:
                 del self._reserved[worker]
@@ -92,9 +83,7 @@ class LocalPool:
         self._patience_s = patience_s
         self._machine = _Machine()
 
-    def run_all(
-        self, works: Sequence[Work[T]], most_jobs: int, progress: Progress
-    ) -> Iterator[tuple[int, T | SectioError]]:
+    def run_all(self, works: Sequence[Work[T]], most_jobs: int, progress: Progress) -> Outcomes[T]:
         cores = usable_cores()
         jobs = max(min(self._jobs or most_jobs, len(works), cores, self._machine.memory // BYTES_PER_JOB), 1)
         threads = cores // jobs if jobs > 1 else None
@@ -108,8 +97,10 @@ class LocalPool:
                 indices[future] = index
                 future.add_done_callback(finished.put)
             while indices:
-                future = wait_for(finished)
-                yield indices.pop(future), future.result()
+                # In short steps, because on Windows Ctrl+C cannot interrupt a wait.
+                with suppress(Empty):
+                    future = finished.get(timeout=0.2)
+                    yield indices.pop(future), future.result()
         finally:
             executor.shutdown(wait=False, cancel_futures=True)
 
@@ -129,36 +120,29 @@ class DaskPool:
             self._client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
         except (OSError, ValueError) as error:
             raise SectioError(f"No connection to a Dask scheduler at {address}: {error}") from None
-        self._address = address
         self._patience_s = patience_s
 
-    def run_all(
-        self, works: Sequence[Work[T]], most_jobs: int, progress: Progress
-    ) -> Iterator[tuple[int, T | SectioError]]:
-        from distributed import as_completed
+    def run_all(self, works: Sequence[Work[T]], most_jobs: int, progress: Progress) -> Outcomes[T]:
+        from distributed import KilledWorker, as_completed
 
         submit = partial(self._client.submit, _attempt_here, patience_s=self._patience_s, pure=False)
         futures = {submit(work): index for index, work in enumerate(works)}
-        # A future is dropped once it is read, or else Dask would compute it again on losing the worker that holds it.
         for future in as_completed(futures, loop=self._client.loop):
-            outcome = self._outcome(future)
+            try:
+                outcome = future.result()
+            except KilledWorker:
+                outcome = SectioError("Every Dask worker that took this slide was lost.")
+            except (CancelledError, OSError):
+                raise SectioError("The Dask scheduler was lost. Run this again to resume.") from None
             yield futures.pop(future), outcome
+            # Or else Dask would compute it again on losing the worker that holds it.
             future.release()
 
     def close(self) -> None:
         self._client.close()
 
-    def _outcome(self, future: Any) -> Any:
-        from distributed import KilledWorker
 
-        try:
-            return future.result()
-        except KilledWorker:
-            return SectioError("Every Dask worker that took this slide was lost.")
-        except (CancelledError, OSError):
-            raise SectioError(f"The Dask scheduler at {self._address} was lost. Run this again to resume.") from None
-
-
+Pool = LocalPool | DaskPool
 _this_machine = _Machine()
 
 

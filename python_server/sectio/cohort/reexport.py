@@ -8,15 +8,16 @@ from pathlib import Path, PurePosixPath
 from sectio.cohort import identity
 from sectio.cohort.inputs import SlideInput, name_parts, resolved
 from sectio.cohort.pools import Pool
-from sectio.cohort.resume import remove_exports
-from sectio.cohort.run import Watcher, work
-from sectio.cohort.slide_job import Job, RunSettings
+from sectio.cohort.resume import Shelf, plan_exports, remove_exports
+from sectio.cohort.run import Run, Summary, Watcher, work
+from sectio.cohort.slide_job import BY_USER, Job, RunSettings
 from sectio.errors import SectioError
 from sectio.exports.csv_files import Entry, cell_text
 from sectio.exports.patch_files import publish_slide_list
 from sectio.exports.publishing import STATE, claim
+from sectio.result import Record
 from sectio.result.geojson import ANNOTATIONS
-from sectio.result.record import RECORD, Record, read_record
+from sectio.result.storage import RECORD, read_record
 from sectio.slides.formats import is_url
 from sectio.tables import SLIDE_HEADINGS, read_table
 
@@ -24,7 +25,7 @@ _MOST_JOBS = 16
 _WHOLE_SLIDE = 0
 
 
-def plan_exports(source: Path, out: Path | None, slides: Sequence[SlideInput], recipe: RunSettings) -> list[Job]:
+def find_jobs(source: Path, out: Path | None, slides: Sequence[SlideInput], recipe: RunSettings) -> list[Job]:
     """`source` is an output folder or a part of one, a GeoJSON file, or a folder of them."""
     source, out = resolved(source), out and resolved(out)
     if not source.exists():
@@ -66,17 +67,19 @@ def run_exports(jobs: Sequence[Job], only_these: bool, pool: Pool, watcher: Watc
     """With `only_these`, CLAM's list of slides drops all others."""
     out, formats = jobs[0].out, jobs[0].recipe.exports
     with claim(out):
-        wanted = [job for job in jobs if _WHOLE_SLIDE not in job.left_out]
+        wanted = [plan_exports(job, watcher.say, anew=True) for job in jobs if _WHOLE_SLIDE not in job.left_out]
         for job in (job for job in jobs if _WHOLE_SLIDE in job.left_out):
-            remove_exports(out, job.folder, {name: job.stamp(name, "") for name in formats})
+            remove_exports(out, job.folder, {name: job.stamp(settings, BY_USER) for name, settings in formats.items()})
         watcher.planned(len(wanted), 0)
         entries = []
         try:
-            for entry in work(wanted, formats, pool, _MOST_JOBS, watcher):
+            for entry in work(wanted, pool, _MOST_JOBS, watcher):
                 entries.append(entry)
                 watcher.finished(entry)
         finally:
             pool.close()
+            if any(job.gains_blur for job in wanted):
+                Summary(out, watcher.say).write(Run(), {}, Shelf(out, watcher.say))
         publish_slide_list(out, {job.flat_name for job in jobs} if only_these else None)
     return entries
 
@@ -91,7 +94,7 @@ def _plan_saved(source: Path, out: Path | None, slides: Sequence[SlideInput], re
         if path.parent.relative_to(root).as_posix() not in results and (path.parent / ANNOTATIONS).exists():
             read_record(path.parent)  # Raises the reason why it is unreadable.
     located = _locate(results, slides)
-    flat = identity.flat_names_of(located, results)
+    flat = identity.flat_names(located, results)
     jobs = [
         Job(located[folder], out or root, folder, flat[folder], recipe, record, root / folder / ANNOTATIONS)
         for folder, record in results.items()
@@ -110,7 +113,7 @@ def _plan_corrected(files: Sequence[Path], out: Path, slides: Sequence[SlideInpu
         folders = {folder: slide for folder, slide in folders.items() if slide.key in given}
         given -= {slide.key for slide in folders.values()}
         new = [slide for slide in slides if slide.key in given]
-        new = identity.name_apart(new, {record.slide.name for record in results.values()})
+        new = identity.name_apart(new, {record.source.name for record in results.values()})
         folders |= dict(zip(identity.free_folders(new, out, results), new, strict=True))
     by_name = _by_name(folders)
     chosen: dict[str, Path] = {}
@@ -127,7 +130,7 @@ def _plan_corrected(files: Sequence[Path], out: Path, slides: Sequence[SlideInpu
             )
         if chosen.setdefault(matches[0], file) != file:
             raise SectioError(f"Both {chosen[matches[0]]} and {file} belong to one slide. Keep one.")
-    flat = identity.flat_names_of({folder: folders[folder] for folder in chosen}, results)
+    flat = identity.flat_names({folder: folders[folder] for folder in chosen}, results)
     return [
         Job(folders[folder], out, folder, flat[folder], recipe, results.get(folder), file, is_users=True)
         for folder, file in chosen.items()
@@ -138,13 +141,13 @@ def _locate(results: Mapping[str, Record], slides: Sequence[SlideInput]) -> dict
     """Each result's slide: the one with its content among `slides`, or else the file where it was."""
     found = dict(identity.recognise(slides, results).values())
     for folder, record in results.items():
-        source = record.slide
+        source = record.source
         if folder not in found:
             # Version 0.2.0 stored no fingerprint, and a copy may have another time.
             alike = [each for each in slides if not source.fingerprint and each.size_bytes == source.size_bytes]
             alike = [each for each in alike if name_parts(each.path)[-1] == name_parts(source.path)[-1]]
             alike = [each for each in alike if each.name == source.name] or alike
-            recorded = SlideInput(source.path, source.name, source.path if is_url(source.path) else "")
+            recorded = SlideInput(source.path, source.name, url=source.path if is_url(source.path) else "")
             found[folder] = alike[0] if len(alike) == 1 else recorded
         found[folder] = replace(found[folder], name=source.name, region=source.region)
     return found

@@ -11,14 +11,14 @@ from typing import Any
 from sectio.cohort import identity
 from sectio.cohort.inputs import SlideInput, name_parts
 from sectio.cohort.lists import Say
-from sectio.cohort.slide_job import BY_USER, Job, Setup, code_sha256, describe_source
+from sectio.cohort.slide_job import BY_USER, Job, Setup, code_sha256
 from sectio.errors import SectioError
-from sectio.exports import PATCH_FORMATS, ExportSettings
+from sectio.exports import ExportSettings, need_blur
 from sectio.exports.publishing import Draft, Ledger, Part, check_replaceable, locate
-from sectio.exports.saved import add_record
 from sectio.options import Options
+from sectio.result import Record
 from sectio.result.geojson import ANNOTATIONS
-from sectio.result.record import OUTLINE_FILES, RECORD, Record, annotations_edited, sha256_of
+from sectio.result.storage import BARE_SLIDE, OUTLINE_FILES, RECORD, annotations_edited, sha256_of, write_record
 
 
 class Shelf:
@@ -44,13 +44,13 @@ class Shelf:
         placed, homeless = {}, []
         for index, slide in enumerate(slides):
             folder, slide = known.get(index, ("", slide))
-            source = self._results[folder].slide if folder else None
+            source = self._results[folder].source if folder else None
             if source and identity.is_listed(folder) and identity.keeps_name(slide, source):
                 placed[folder] = replace(slide, name=source.name)
             else:
                 homeless.append((folder, slide))
         leaving = {folder for folder, _ in homeless}
-        taken = {record.slide.name for folder, record in self.listed().items() if folder not in leaving}
+        taken = {record.source.name for folder, record in self.listed().items() if folder not in leaving}
         named = identity.name_apart([slide for _, slide in homeless], {*taken, *reserved_names})
         free = identity.free_folders(named, self._out, self._results)
         for (old, _), slide, new in zip(homeless, named, free, strict=True):
@@ -63,7 +63,7 @@ class Shelf:
 
     def _rename(self, folder: str, slide: SlideInput) -> str:
         """Returns the former name. The patch lists that go by it are removed, and noted as outdated."""
-        source, stamps = self._results[folder].slide, {}
+        source, stamps = self._results[folder].source, {}
         self._say(f"{source.name} is now {slide.name}, and keeps its result.")
         if name_parts(source.path)[-1] != name_parts(slide.path)[-1]:
             for name, stamp in self._shared_exports(folder).items():
@@ -80,7 +80,7 @@ class Shelf:
         return {name: part.settings for name, part in parts.items() if any(file[:3] == "../" for file in part.files)}
 
     def _set_aside(self, folder: str) -> None:
-        name = self._results[folder].slide.name
+        name = self._results[folder].source.name
         # Its patch lists would pass for the new slide's.
         remove_exports(self._out, folder, dict.fromkeys(self._shared_exports(folder), ""))
         places = (f"{identity.REPLACED}/{number}/{Path(folder).name}" for number in itertools.count(1))
@@ -121,21 +121,19 @@ class Shelf:
         if not record or not slide.size_bytes:
             return
         # Without a fingerprint, the time is the only sign that the file may have changed.
-        time = slide.modified_ns if record.slide.fingerprint else record.slide.modified_ns
-        source = describe_source(
-            replace(slide, modified_ns=time, fingerprint=record.slide.fingerprint), record.slide.pixel_size_from
-        )
-        if source != record.slide:
-            self._results[folder] = record.model_copy(update={"slide": source})
+        time = slide.modified_ns if record.source.fingerprint else record.source.modified_ns
+        source = replace(record.source, path=slide.path, name=slide.name, size_bytes=slide.size_bytes, modified_ns=time)
+        if source != record.source:
+            self._results[folder], draft = replace(record, source=source), Draft(self._out, folder)
             if Ledger.read(path).may_replace(path, RECORD):
-                add_record(draft := Draft(self._out, folder), self._results[folder])
+                with draft.part("record") as root:
+                    write_record(self._results[folder], root / folder)
                 draft.publish()
 
 
 def remove_exports(out: Path, folder: str, stamps: Mapping[str, str]) -> None:
     """Of each format, the files go unless the user has edited them, and the ledger keeps just this stamp."""
     if parts := {name: Part(settings=stamp, files={}) for name, stamp in stamps.items()}:
-        (out / folder).mkdir(parents=True, exist_ok=True)
         Draft(out, folder, parts).publish()
 
 
@@ -147,12 +145,11 @@ def what_is_left(job: Job, record: Record | None, check: Callable[[Options], Set
     if job.slide.problem:
         raise SectioError(job.slide.problem)
     folder, options, setup = job.out / job.folder, job.recipe.options, check(job.recipe.options)
-    job = replace(job, version=setup.version)
-    if record and record.slide.pixel_size_from == "fallback" and job.recipe.fallback_um_per_px is None:
+    if record and record.source.pixel_size_from == "fallback" and job.recipe.fallback_um_per_px is None:
         job = replace(job, recipe=replace(job.recipe, fallback_um_per_px=record.frame.um_per_px_x))
     if record and all((folder / name).exists() for name in OUTLINE_FILES) and _same_choices(job, record, setup):
         is_current = (record.sectio_version, record.code_sha256) == (setup.version, code_sha256())
-        if not is_current and record.slide.modified_ns == job.slide.modified_ns and annotations_edited(folder, record):
+        if not is_current and record.source.modified_ns == job.slide.modified_ns and annotations_edited(folder, record):
             say(f"{job.slide.name} keeps its result from Sectio {record.sectio_version}, since you have corrected it.")
             is_current = True
         if is_current:
@@ -165,10 +162,9 @@ def what_is_left(job: Job, record: Record | None, check: Callable[[Options], Set
                 check(options)
             except SectioError as error:
                 raise SectioError(f"It must be scored again, so name a model with --tumor-model. {error}") from None
-    exports = _exports_left(job, say)
-    for_patches = any(name in PATCH_FORMATS and not settings.keep_blur for name, settings in exports.items())
-    options = replace(options, blur=options.blur or for_patches or bool(record and record.options.blur))
-    return replace(job, recipe=replace(job.recipe, options=options, exports=exports))
+    job = plan_exports(job, say)
+    blur = options.blur or need_blur({**job.renewals, **job.recipe.exports}) or bool(record and record.options.blur)
+    return replace(job, recipe=replace(job.recipe, options=replace(options, blur=blur)))
 
 
 def _same_choices(job: Job, record: Record, setup: Setup) -> bool:
@@ -178,7 +174,7 @@ def _same_choices(job: Job, record: Record, setup: Setup) -> bool:
     made = made if asked.tumor_model else replace(made, tta=asked.tta)
     if made.blur or record.options.tumor_model:
         made = replace(made, blur=asked.blur)
-    used, origin = {record.frame.um_per_px_x, record.frame.um_per_px_y}, record.slide.pixel_size_from
+    used, origin = {record.frame.um_per_px_x, record.frame.um_per_px_y}, record.source.pixel_size_from
     given = job.slide.um_per_px
     if given is None and origin == "fallback":
         given = job.recipe.fallback_um_per_px
@@ -189,26 +185,37 @@ def _same_choices(job: Job, record: Record, setup: Setup) -> bool:
     )
 
 
-def _exports_left(job: Job, say: Say) -> dict[str, ExportSettings]:
-    folder = job.out / job.folder
-    ledger, left = Ledger.read(folder), dict(job.recipe.exports)
-    sha256 = sha256_of(job.annotations) if job.annotations else ""
+def plan_exports(job: Job, say: Say, anew: bool = False) -> Job:
+    """The job with the earlier exports that are outdated and, unless they are wanted `anew`, without those done."""
+    folder, asked, renewals = job.out / job.folder, dict(job.recipe.exports), {}
+    ledger, gains_blur = Ledger.read(folder), _gains_blur(job)
+    if anew and not gains_blur:
+        return job
+    sha256 = sha256_of(job.annotations) if job.annotations and not gains_blur else ""
     for name, part in ledger.parts.items():
-        if not (earlier := _settings_in(part.settings)) or left.get(name, earlier) != earlier:
+        if not (earlier := _settings_in(part.settings)) or (name in asked and (anew or asked[name] != earlier)):
             continue
-        stamp = replace(job, recipe=replace(job.recipe, exports={name: earlier})).stamp(name, sha256)
         if part.settings.endswith(f" {BY_USER}"):
-            left.pop(name, None)
-            if not job.saved:
+            asked.pop(name, None)
+            if not sha256:
                 say(f"{job.slide.name} keeps its {name} export, which follows your corrections.")
-        elif job.saved and part.settings == stamp:
-            if ledger.has(folder, name, stamp):
-                left.pop(name, None)
-        elif all(ledger.may_replace(folder, file) for file in part.files):
-            left[name] = earlier
-        elif name not in left:
+        elif sha256 and part.settings == job.stamp(earlier, sha256):
+            if all(locate(folder, file).exists() for file in part.files):
+                asked.pop(name, None)
+        elif name not in asked and all(ledger.may_replace(folder, file) for file in part.files):
+            renewals[name] = earlier
+        elif name not in asked:
             say(f"{job.slide.name} keeps its outdated {name} export, since you have edited it.")
-    return left
+    return replace(job, recipe=replace(job.recipe, exports=asked), renewals=renewals, gains_blur=gains_blur)
+
+
+def _gains_blur(job: Job) -> bool:
+    """Only a result that can be drawn again, and of which the user has edited nothing. Scores came with their blur."""
+    saved, folder = job.saved, job.out / job.folder
+    if not saved or saved.options.blur or saved.tumor or job.is_users or not need_blur(job.recipe.exports):
+        return False
+    ledger, files = Ledger.read(folder), (*OUTLINE_FILES, BARE_SLIDE, RECORD)
+    return all((folder / name).exists() and ledger.may_replace(folder, name) for name in files)
 
 
 def _settings_in(stamp: str) -> ExportSettings | None:

@@ -11,12 +11,12 @@ from typing import Protocol, TypeVar
 
 from pydantic import TypeAdapter
 
-from sectio.cohort.identity import flat_names_of
+from sectio.cohort.identity import flat_names
 from sectio.cohort.inputs import SlideInput, plain, unlimited
 from sectio.cohort.lists import Say
 from sectio.cohort.pools import Pool
 from sectio.cohort.resume import Shelf, remove_exports, what_is_left
-from sectio.cohort.slide_job import Job, RunSettings, Segmenter, Setup, run_job
+from sectio.cohort.slide_job import Job, RunSettings, Setup, run_job
 from sectio.cohort.worker import DiskFullError, Supervisor, explain
 from sectio.errors import SectioError
 from sectio.exports.csv_files import Entry, tables
@@ -59,7 +59,7 @@ def run_cohort(
 
     @cache
     def setup_or_error(options: Options) -> Setup | SectioError:
-        return next(pool.run_all([partial(_check, recipe.segmenter, options)], 1, watcher.progress))[1]
+        return next(pool.run_all([partial(_check, recipe, options)], 1, watcher.progress))[1]
 
     def check(options: Options) -> Setup:
         if isinstance(setup := setup_or_error(options), SectioError):
@@ -71,21 +71,20 @@ def run_cohort(
     with claim(out):
         if next(pool.run_all([partial(_is_folder, out)], 1, watcher.progress))[1] is not True:
             raise SectioError(f"The workers cannot see {out}. They need the slides and the output on a shared disk.")
-        shelf, summary = Shelf(out, watcher.say), _Summary(out, watcher.say)
+        shelf, summary = Shelf(out, watcher.say), Summary(out, watcher.say)
         placed = shelf.place(slides, summary.failed_names(but_for={slide.path for slide in slides}))
         results = shelf.listed()
-        flat = flat_names_of(placed, results)
+        flat = flat_names(placed, results)
         entries = {folder: Entry(slide.name, folder, results.get(folder)) for folder, slide in placed.items()}
         jobs, hopeless = [], []
         for folder, slide in placed.items():
             try:
-                job = what_is_left(
-                    Job(slide, out, folder, flat[folder], recipe), results.get(folder), check, watcher.say
-                )
+                job = Job(slide, out, folder, flat[folder], recipe)
+                job = what_is_left(job, results.get(folder), check, watcher.say)
             except (SectioError, OSError) as error:
                 hopeless.append(_failed(entries[folder], explain(error)))
                 continue
-            if job.saved and not job.recipe.exports:
+            if job.saved and not (job.recipe.exports or job.renewals or job.gains_blur):
                 run.skipped += 1
             else:
                 jobs.append(job)
@@ -95,7 +94,7 @@ def run_cohort(
         watcher.planned(len(jobs) + len(hopeless), run.skipped)
         try:
             most_jobs = min((check(job.recipe.options).most_jobs for job in jobs), default=1)
-            for entry in itertools.chain(hopeless, work(jobs, recipe.exports, pool, most_jobs, watcher)):
+            for entry in itertools.chain(hopeless, work(jobs, pool, most_jobs, watcher)):
                 entries[entry.folder] = replace(entry, record=entry.record or results.get(entry.folder))
                 watcher.finished(entry)
         except KeyboardInterrupt:
@@ -104,7 +103,7 @@ def run_cohort(
             pool.close()
         run.entries = list(entries.values())
         first = run.entries[0]
-        changed = shelf.has_changed or run.interrupted or first.record != results.get(first.folder)
+        changed = shelf.has_changed or run.interrupted or first.record is not results.get(first.folder)
         if alone and len(entries) == 1 and first.failure and not changed:
             raise SectioError(f"{first.name}: {first.failure}")
         try:
@@ -114,8 +113,8 @@ def run_cohort(
     return run
 
 
-def work(jobs: Sequence[Job], asked: Collection[str], pool: Pool, most_jobs: int, watcher: Watcher) -> Iterator[Entry]:
-    """Each job's entry, once its files are published in the claimed output folder. `asked` holds export formats.
+def work(jobs: Sequence[Job], pool: Pool, most_jobs: int, watcher: Watcher) -> Iterator[Entry]:
+    """Each job's entry, once its files are published in the claimed output folder.
 
     Only this process changes that folder. So a slide that a cluster computes twice is published once.
     """
@@ -127,14 +126,14 @@ def work(jobs: Sequence[Job], asked: Collection[str], pool: Pool, most_jobs: int
                 raise outcome
             for draft in outcome.drafts:
                 draft.publish()
-                entry = replace(entry, record=outcome.record)
+                entry = replace(entry, record=outcome.record or job.saved)
             # An export of the outlines that were replaced would contradict the new ones.
-            remove_exports(job.out, job.folder, {} if job.annotations else dict.fromkeys(outcome.failed_exports, ""))
+            remove_exports(job.out, job.folder, dict.fromkeys(outcome.failed_exports if outcome.record else (), ""))
             for notice in dict.fromkeys(outcome.notices):
-                if not (outcome.record and notice in outcome.record.notices):
+                if not (entry.record and notice in entry.record.notices):
                     watcher.say(f"{entry.name}: {notice}")
             for name, cause in outcome.failed_exports.items():
-                if name in asked:
+                if name not in job.renewals:
                     raise SectioError(f"The {name} export failed. {cause}")
                 watcher.say(f"{entry.name}: its earlier {name} export could not be made again. {cause}")
         except (SectioError, OSError) as error:
@@ -148,15 +147,15 @@ def _failed(entry: Entry, error: SectioError) -> Entry:
     return replace(entry, failure=redact(plain(error)))
 
 
-def _check(segmenter: Segmenter, options: Options, _: Supervisor) -> Setup:
-    return segmenter.check(options)
+def _check(recipe: RunSettings, options: Options, _: Supervisor) -> Setup:
+    return recipe.segmenter.check(options)
 
 
 def _is_folder(path: Path, _: Supervisor) -> bool:
     return path.is_dir()
 
 
-class _Summary:
+class Summary:
     """The tables and the report cover every slide of the folder, whichever run did it.
 
     What no result holds is kept beside them: why slides failed, and the further columns of the users' lists.
@@ -180,7 +179,7 @@ class _Summary:
         still = set(self.failed_names(tried)) - {slide.name for slide in placed.values()}
         failures = [(path, name, reason) for path, name, reason in self._failures if name in still]
         others = {
-            each.slide.name: Entry(each.slide.name, key, each) for key, each in results.items() if key not in placed
+            each.source.name: Entry(each.source.name, key, each) for key, each in results.items() if key not in placed
         }
         others |= {name: replace(others.get(name, Entry(name)), failure=reason) for _, name, reason in failures}
         failures += [(placed[entry.folder].path, entry.name, entry.failure) for entry in run.entries if entry.failure]
@@ -200,6 +199,9 @@ class _Summary:
 
         contents = tables(entries) | {REPORT: report(entries)}
         run.summary = {name: self._free_name(name) for name in contents}
+        for usual, name in run.summary.items():
+            if name != usual:
+                self._say(f"{self._out / usual} holds your own work, so the new one is {name}.")
         draft = Draft(self._out, STATE)
         with draft.part("summary") as root:
             for name, content in contents.items():

@@ -4,9 +4,9 @@ import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple
 
 from shapely import MultiPolygon
 
@@ -15,21 +15,21 @@ from sectio.cohort.identity import fingerprint
 from sectio.cohort.inputs import SlideInput, with_size
 from sectio.cohort.worker import DiskFullError, Supervisor, UnexpectedError, explain
 from sectio.errors import ModelError, ResourceError, SectioError
-from sectio.exports import PATCH_FORMATS, ExportSettings
-from sectio.exports.job import ExportJob, write_export
+from sectio.exports import ExportSettings, need_blur
+from sectio.exports.corrected import read_corrected
+from sectio.exports.job import ExportJob, without, write_export
 from sectio.exports.publishing import Draft
-from sectio.exports.saved import add_result
-from sectio.exports.shapes import Outlines
+from sectio.exports.report import write_close_ups
 from sectio.geometry.frames import Frame
 from sectio.options import Options
 from sectio.progress import Progress
-from sectio.result import ModelIdentity, Result, Task
+from sectio.result import ModelIdentity, Record, Result, Source, Task
 from sectio.result.classes import BLUR
-from sectio.result.record import Record, Source, load_result, sha256_of
+from sectio.result.storage import load_result, read_record, sha256_of, write_outlines, write_record
+from sectio.result.table import build
+from sectio.rpc.transport import TOKEN_VARIABLE
+from sectio.slides.files import FileSlide, open_slide
 from sectio.slides.slide import Slide
-
-if TYPE_CHECKING:
-    from sectio.slides.files import FileSlide
 
 BY_USER = "corrected"
 """Ends the stamp of an export that follows the user's own GeoJSON or choice of sections."""
@@ -54,17 +54,11 @@ class Setup(NamedTuple):
     """How many slides at once are worth it, given cores and memory enough."""
 
 
-class Segmenter(Protocol):
-    """Who runs the networks. It is pickled and sent to a worker process."""
+class LocalSegmenter:
+    """Runs the networks. It is pickled and sent to a worker process, which alone imports torch."""
 
     def check(self, options: Options) -> Setup:
         """Raises `SectioError` if no slide could be segmented with these options."""
-
-    def segment(self, slide: Slide, options: Options, progress: Progress) -> Result: ...
-
-
-class LocalSegmenter:
-    def check(self, options: Options) -> Setup:
         from sectio.models.devices import choose_device
         from sectio.models.loading import find_weights, is_heavy
 
@@ -86,7 +80,6 @@ class RemoteSegmenter:
 
     def check(self, options: Options) -> Setup:
         from sectio.rpc.client import describe_server
-        from sectio.rpc.transport import TOKEN_VARIABLE
 
         server = describe_server(self.address, os.environ.get(TOKEN_VARIABLE, ""))
         if options.device.strip().lower().partition(":")[0] not in ("auto", *server.devices):
@@ -102,7 +95,6 @@ class RemoteSegmenter:
 
     def segment(self, slide: Slide, options: Options, progress: Progress) -> Result:
         from sectio.rpc.client import segment_remote
-        from sectio.rpc.transport import TOKEN_VARIABLE
 
         return segment_remote(slide, options, self.address, os.environ.get(TOKEN_VARIABLE, ""), progress=progress)
 
@@ -120,7 +112,7 @@ class RunSettings:
     fallback_um_per_px: float | None = None
     exports: Mapping[str, ExportSettings] = field(default_factory=dict)
     """By format."""
-    segmenter: Segmenter = field(default_factory=LocalSegmenter)
+    segmenter: LocalSegmenter | RemoteSegmenter = field(default_factory=LocalSegmenter)
 
 
 @dataclass(frozen=True)
@@ -139,78 +131,86 @@ class Job:
     """Whether that GeoJSON lies outside the result's folder."""
     left_out: frozenset[int] = frozenset()
     """The sections that the exports are to skip."""
-    version: str = sectio.__version__
-    """Of the Sectio that runs the networks."""
+    gains_blur: bool = False
+    """Whether the blur that is found for patches goes into the saved result."""
+    renewals: Mapping[str, ExportSettings] = field(default_factory=dict)
+    """The outdated exports that earlier runs asked for."""
 
-    def stamp(self, name: str, annotations_sha256: str) -> str:
-        """All that the export of this format depends on."""
-        outlines = BY_USER if self.is_users or self.left_out else annotations_sha256[:16]
-        return f"{self.flat_name} {self.recipe.exports[name]!r} {outlines}"
+    def stamp(self, settings: ExportSettings, annotations_sha256: str) -> str:
+        """All that an export depends on."""
+        return f"{self.flat_name} {settings!r} {annotations_sha256[:16]}"
 
 
 @dataclass
 class Outcome:
-    record: Record | None
+    record: Record | None = None
+    """If it is new."""
     drafts: list[Draft] = field(default_factory=list)
-    """The result's first, if it is new. Each export has its own, so that one that fails costs nothing else."""
+    """The new result's first. Each export has its own, so that one that fails costs nothing else."""
     notices: list[str] = field(default_factory=list)
     failed_exports: dict[str, str] = field(default_factory=dict)
 
 
 def run_job(job: Job, supervisor: Supervisor) -> Outcome:
-    from sectio.slides.files import open_slide
-
-    saved, progress = job.saved, supervisor.progress
+    saved, progress, outcome = job.saved, supervisor.progress, Outcome()
     progress("Opening the slide", 0)
     source = with_size(job.slide)
     if saved and not source.size_bytes:
         raise SectioError(f"The slide is no longer to be had at {source.path}. Say where it is with --slides.")
-    um_per_px = saved.frame.um_per_px_x if saved and saved.slide.pixel_size_from != "file" else source.um_per_px
+    um_per_px = saved.frame.um_per_px_x if saved and saved.source.pixel_size_from != "file" else source.um_per_px
     # Version 0.2.0 believed some pixel sizes that are now in doubt.
     fallback = saved.frame.um_per_px_x if saved else job.recipe.fallback_um_per_px
     with open_slide(source.location, um_per_px, fallback, scan=source.region) as slide:
-        source = replace(source, fingerprint=fingerprint(source))
+        source = replace(source, fingerprint=fingerprint(source), pixel_size_from=slide.pixel_size_from)
         if saved and not _is_same_slide(source, slide.frame, saved):
             raise SectioError(f"{source.path} differs from the slide that was segmented. Run sectio segment on it.")
         supervisor.reserve(_memory_for(slide.frame))
-        outcome = Outcome(saved)
-        if job.annotations is None:
+        if job.annotations:
+            result = _read_result(job, job.annotations, slide.frame, outcome.notices)
+        else:
             result = job.recipe.segmenter.segment(slide, job.recipe.options, progress)
+            result = replace(result, source=build(Source, vars(source)), code_sha256=code_sha256())
+        if need_blur({**job.renewals, **job.recipe.exports}) and not result.options.blur and BLUR not in result.marks:
+            from sectio.pipeline import add_blur
+
+            result = add_blur(result, slide, progress)
+        if job.gains_blur or not job.annotations:
             progress("Writing the results", 0)
             outcome.drafts.append(draft := Draft(job.out, job.folder))
-            result = replace(result, sectio_version=job.version)
-            outcome.record = add_result(
-                draft, result, describe_source(source, slide.pixel_size_from), slide, code_sha256()
-            )
-            outlines, sha256 = Outlines.of(result), outcome.record.annotations_sha256
-        else:
-            sha256 = sha256_of(job.annotations)
-            if saved and not job.is_users and sha256 == saved.annotations_sha256:
-                outlines = Outlines.of(load_result(job.annotations.parent))
-            else:
-                keep_pen = saved is not None and saved.options.keep_pen
-                outlines, outcome.notices = Outlines.read(job.annotations, slide.frame, keep_pen)
-                if saved and BLUR in saved.mark_areas_mm2:
-                    # If it is gone, the user deleted it, so it is not looked for again.
-                    outlines = replace(outlines, marks={BLUR: MultiPolygon(), **outlines.marks})
-        _export(job, slide, outlines.without(job.left_out), sha256, outcome, progress)
+            outcome.record = add_result(draft, result, slide)
+            result = replace(result, annotations_sha256=outcome.record.annotations_sha256)
+        _export(job, slide, result, outcome, progress)
     return outcome
 
 
-def describe_source(slide: SlideInput, pixel_size_from: str) -> Source:
-    return Source.model_validate(vars(slide) | {"pixel_size_from": pixel_size_from})
+def add_result(draft: Draft, result: Result, slide: Slide) -> Record:
+    with draft.part("outlines") as root:
+        result = write_outlines(result, root / draft.folder)
+        write_close_ups(result, slide, root / draft.folder)
+    with draft.part("record") as root:
+        write_record(result, root / draft.folder)
+    return read_record(root / draft.folder)
 
 
-def _export(
-    job: Job, slide: "FileSlide", outlines: Outlines, sha256: str, outcome: Outcome, progress: Progress
-) -> None:
-    for_patches, say = cache(partial(outlines.for_patches, slide, progress=progress)), outcome.notices.append
-    for name, settings in job.recipe.exports.items():
-        draft = Draft(job.out, job.folder)
+def _read_result(job: Job, annotations: Path, frame: Frame, notices: list[str]) -> Result:
+    saved, sha256 = job.saved, sha256_of(annotations)
+    if saved and not job.is_users and sha256 == saved.annotations_sha256:
+        return load_result(annotations.parent)
+    result = read_corrected(annotations, frame, saved.options if saved else Options())
+    notices += result.notices
+    # If the result's blur is gone, the user deleted it, so it is not looked for again.
+    marks = {BLUR: MultiPolygon()} if saved and BLUR in saved.mark_areas_mm2 else {}
+    return replace(result, marks={**marks, **result.marks}, annotations_sha256=sha256)
+
+
+def _export(job: Job, slide: FileSlide, whole: Result, outcome: Outcome, progress: Progress) -> None:
+    kept, say = without(whole, job.left_out), outcome.notices.append
+    for name, settings in {**job.renewals, **job.recipe.exports}.items():
+        result, draft = whole if name in job.renewals else kept, Draft(job.out, job.folder)
+        stamp = job.stamp(settings, BY_USER if job.is_users or result is not whole else whole.annotations_sha256)
         try:
-            chosen = for_patches(settings.keep_blur) if name in PATCH_FORMATS else outlines
-            with draft.part(name, job.stamp(name, sha256)) as root:
-                write_export(name, ExportJob(slide, chosen, root, job.folder, job.flat_name, settings, progress, say))
+            with draft.part(name, stamp) as root:
+                write_export(name, ExportJob(slide, result, root, job.folder, job.flat_name, settings, progress, say))
             outcome.drafts.append(draft)
         except Exception as error:
             if isinstance(failure := explain(error), DiskFullError | UnexpectedError):
@@ -219,8 +219,9 @@ def _export(
 
 
 def _is_same_slide(slide: SlideInput, frame: Frame, record: Record) -> bool:
-    same_content = record.slide.fingerprint in ("", slide.fingerprint) and record.slide.size_bytes == slide.size_bytes
-    return same_content and (frame.width, frame.height) == (record.frame.width, record.frame.height)
+    same_content = record.source.fingerprint in ("", slide.fingerprint)
+    size = record.source.size_bytes, record.frame.width, record.frame.height
+    return same_content and size == (slide.size_bytes, frame.width, frame.height)
 
 
 def _memory_for(frame: Frame) -> int:

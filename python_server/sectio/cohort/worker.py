@@ -1,28 +1,23 @@
-"""A process of its own for work that may crash or hang, as the slide readers' native code can.
-
-It is a plain subprocess, because Dask's workers are daemons, which `multiprocessing` allows no children.
-"""
+"""A process of its own for work that may crash or hang, as the slide readers' native code can."""
 
 import errno
+import multiprocessing
 import os
-import pickle
 import signal
-import subprocess
-import sys
-import tempfile
-import time
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from functools import partial
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from pathlib import Path
-from queue import Empty, SimpleQueue
 from threading import Lock, Thread
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from sectio.errors import ResourceError, SectioError
 from sectio.progress import Progress
 
 START_UP_S = 600.0
+_SPAWN = multiprocessing.get_context("spawn")
 T = TypeVar("T")
 
 
@@ -64,133 +59,82 @@ def explain(error: Exception) -> SectioError:
     return UnexpectedError(f"Unexpected {type(error).__name__} in {where}: {text}")
 
 
-def wait_for(queue: SimpleQueue[T], seconds: float = float("inf")) -> T:
-    """`queue.get` in short steps, because on Windows Ctrl+C cannot interrupt a wait."""
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        with suppress(Empty):
-            return queue.get(timeout=0.2)
-    return queue.get_nowait()
-
-
 class Worker:
     """Does one piece of picklable work at a time. The process ends with its parent, however that ends."""
 
     def __init__(self) -> None:
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by stop)
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"import {__name__}; {__name__}._serve()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._log,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
-        )
-        self._answers: SimpleQueue[tuple[str, Any]] = SimpleQueue()
-        Thread(target=self._listen, daemon=True).start()
+        # Dask's workers are daemons, which may have no children lest they leave orphans. These leave none.
+        multiprocessing.current_process().daemon = False
+        # Or else a file in the working folder, such as random.py, would be imported in place of Python's own.
+        os.environ["PYTHONSAFEPATH"] = "1"
+        self._pipe, theirs = _SPAWN.Pipe()
+        self._process = _SPAWN.Process(target=_serve, args=(theirs,), daemon=True)
+        with theirs:
+            self._process.start()
 
     @property
     def alive(self) -> bool:
-        return not self._log.closed and self._process.poll() is None
+        return self._process.is_alive()
 
-    def run(self, work: Work[T], supervisor: Supervisor, patience_s: float) -> T:
-        """Raises `SectioError` if the work fails, crashes, or reports no progress for `patience_s`."""
-        self._tell(work)
+    def run(self, work: Work[T], supervisor: Supervisor, patience_s: float) -> T | SectioError:
+        """An error if the work fails, crashes, or reports no progress for `patience_s`."""
         # Before its first progress, it may be importing libraries from a slow disk.
         wait_s = max(patience_s, START_UP_S)
-        while True:
-            try:
-                kind, value = wait_for(self._answers, wait_s)
-            except Empty:
-                self.stop()
-                raise SectioError(f"No progress for {wait_s / 60:g} minutes, so it was stopped (--timeout).") from None
-            if kind == "progress":
-                wait_s = patience_s
-                supervisor.progress(*value)
-            elif kind == "reserve":
-                supervisor.reserve(value)
-                self._tell("granted")
-            elif kind == "result":
-                return value
-            elif kind == "error":
-                if isinstance(value, UnexpectedError):
-                    self.stop()
-                raise value
-            else:
-                raise SectioError(self._cause_of_death())
+        try:
+            self._pipe.send(work)
+            while self._pipe.poll(wait_s):
+                match self._pipe.recv():
+                    case "progress", stage, fraction:
+                        wait_s = patience_s
+                        supervisor.progress(stage, fraction)
+                    case "reserve", size:
+                        self._pipe.send(supervisor.reserve(size))
+                    case "outcome", outcome:
+                        if isinstance(outcome, UnexpectedError):
+                            self.stop()
+                        return outcome
+        except (EOFError, OSError):
+            return SectioError(f"The process that worked on it {self._cause_of_death()}.")
+        self.stop()
+        return SectioError(f"No progress for {wait_s / 60:g} minutes, so it was stopped (--timeout).")
 
     def stop(self) -> None:
         self._process.kill()
         # A read from a dead network disk can outlast even this signal.
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(5)
-        assert self._process.stdin
-        with suppress(OSError):
-            self._process.stdin.close()
-        self._log.close()
-
-    def _tell(self, message: object) -> None:
-        assert self._process.stdin
-        # If the process is dead, its last answer says so.
-        with suppress(OSError, ValueError):
-            _send(self._process.stdin, message)
-
-    def _listen(self) -> None:
-        assert self._process.stdout
-        with self._process.stdout as answers, suppress(EOFError, pickle.UnpicklingError):
-            while True:
-                self._answers.put(pickle.load(answers))
-        self._answers.put(("died", None))
+        self._process.join(5)
 
     def _cause_of_death(self) -> str:
-        code = self._process.wait()
-        self._log.seek(max(self._log.seek(0, os.SEEK_END) - 2000, 0))
-        last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+        self._process.join(5)
         self.stop()
+        code = self._process.exitcode or 0
         if code == -9:
-            return "The process that worked on it was killed, perhaps for lack of memory. Try fewer --jobs."
-        cause = signal.strsignal(-code) if code < 0 else f"exit code {code:#x}"
-        return f"The process that worked on it crashed ({': '.join([str(cause), *last_words])})."
+            return "was killed, perhaps for lack of memory. Try fewer --jobs"
+        return f"crashed ({signal.strsignal(-code) if code < 0 else f'exit code {code:#x}'})"
 
 
-def _send(stream: IO[bytes], message: object) -> None:
-    stream.write(pickle.dumps(message))
-    stream.flush()
-
-
-def _serve() -> None:
+def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # Both pipes move to descriptors that nothing else knows. What a library prints must not end up among the answers.
-    # And on Windows, a DLL that loads inspects standard input, and hangs while a thread is reading it.
-    orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    received: SimpleQueue[Any] = SimpleQueue()
+    # What the readers' libraries print would garble the progress bar, and may quote a URL.
+    for stream in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     sending = Lock()
 
-    def receive() -> None:
-        try:
-            while True:
-                received.put(pickle.load(orders))
-        except Exception:
-            traceback.print_exc()
-            os._exit(1)
-
-    def answer(kind: str, value: object) -> None:
+    def send(*message: object) -> None:
         with sending:
-            _send(answers, (kind, value))
+            pipe.send(message)
 
     def reserve(size: int) -> None:
-        answer("reserve", size)
-        received.get()
+        send("reserve", size)
+        pipe.recv()
 
-    supervisor = Supervisor(lambda stage, fraction: answer("progress", (stage, fraction)), reserve)
-    Thread(target=receive, daemon=True).start()
-    try:
-        while True:
-            try:
-                answer("result", received.get()(supervisor))
-            except Exception as error:
-                answer("error", explain(error))
-    finally:
+    def end_with(parent: BaseProcess) -> None:
+        parent.join()
         # An orderly exit would wait for the readers' threads.
         os._exit(1)
+
+    Thread(target=end_with, args=(multiprocessing.parent_process(),), daemon=True).start()
+    while work := pipe.recv():
+        try:
+            send("outcome", work(Supervisor(partial(send, "progress"), reserve)))
+        except Exception as error:
+            send("outcome", explain(error))

@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Annotated
 
 from sectio.errors import SectioError
 
@@ -13,36 +15,34 @@ FORMAT_NAMES = ("mask", *PATCH_FORMATS, "asap", "sections", "stacks")
 
 @dataclass(frozen=True)
 class ExportSettings:
-    patch_px: int = 256
-    """A patch's side, at `patch_um_per_px`."""
-    patch_um_per_px: float = 0.5
-    min_tissue: float = 0.5
-    """The least fraction of a patch that is tissue."""
-    mask_um_per_px: float = 8.0
-    section_um_per_px: float | None = None
-    """None is the slide's full resolution."""
-    patch_overlap_px: int = 0
-    """How many of their pixels neighbouring patches share."""
-    patches_within: str | None = None
-    """A class, such as Tumor, that must cover `min_tissue` of each patch."""
-    best_only: bool = False
-    """Whether to leave out all but the best cut of each piece."""
-    keep_blur: bool = False
-    """Whether tissue that is out of focus gives patches too."""
+    """Each field is an option of the command line. Ledgers store the `repr`."""
+
+    patch_px: Annotated[int, "A patch's side in pixels."] = 256
+    patch_um_per_px: Annotated[float, "The patches' scale: 0.5 is 20x, 1 is 10x."] = 0.5
+    min_tissue: Annotated[float, "The least fraction of a patch that is tissue."] = 0.5
+    mask_um_per_px: Annotated[float, "The masks' scale."] = 8.0
+    section_um_per_px: Annotated[float | None, "The scale of section images and stacks, if not the slide's."] = None
+    patch_overlap_px: Annotated[int, "How many pixels neighbouring patches share."] = 0
+    patches_within: Annotated[str | None, "Only patches of this class, such as Tumor."] = None
+    best_only: Annotated[bool, "Export only the best cut of each piece of tissue."] = False
+    keep_blur: Annotated[bool, "Cut patches where tissue is out of focus too."] = False
 
     def __post_init__(self) -> None:
-        if not 16 <= self.patch_px <= 65536 or self.patch_px % 1:
-            raise SectioError(f"--patch-px must be from 16 to 65536, not {self.patch_px}.")
-        if not 0 <= self.patch_overlap_px < self.patch_px or self.patch_overlap_px % 1:
-            raise SectioError(
-                f"--patch-overlap-px must be whole pixels, 0 to {self.patch_px - 1}, not {self.patch_overlap_px}."
-            )
+        side, overlap = self.patch_px, self.patch_overlap_px
+        if not 16 <= side <= 65536 or side % 1:
+            raise SectioError(f"A patch's side must be from 16 to 65536 pixels, not {side}.")
+        if not 0 <= overlap < side or overlap % 1:
+            raise SectioError(f"The patches' overlap must be whole pixels, 0 to {side - 1}, not {overlap}.")
         if not 0 <= self.min_tissue <= 1:
-            raise SectioError(f"--min-tissue must be a fraction from 0 to 1, not {self.min_tissue:g}.")
-        for name in ("patch_um_per_px", "mask_um_per_px", "section_um_per_px"):
-            scale = getattr(self, name)
-            if scale is not None and not (math.isfinite(scale) and scale > 0):
-                raise SectioError(f"--{name.replace('_', '-')} must be above 0, not {scale:g}.")
+            raise SectioError(f"A patch's least tissue must be a fraction from 0 to 1, not {self.min_tissue:g}.")
+        for what in ("patch", "mask", "section"):
+            if (scale := getattr(self, f"{what}_um_per_px")) is not None and not 0 < scale < math.inf:
+                raise SectioError(f"A {what}'s scale must be above 0 µm/px, not {scale:g}.")
+
+
+def need_blur(exports: Mapping[str, ExportSettings]) -> bool:
+    """Whether one of these, by format, must know what is out of focus."""
+    return any(name in PATCH_FORMATS and not settings.keep_blur for name, settings in exports.items())
 
 
 def parse_formats(text: str) -> tuple[str, ...]:

@@ -7,7 +7,6 @@ import shapely
 from shapely import MultiPolygon, Polygon
 
 from sectio.exports.job import ExportJob
-from sectio.exports.shapes import uncropped
 from sectio.geometry.polygons import clean, polygons_of, unite
 from sectio.result.classes import TISSUE
 from sectio.result.table import color_of
@@ -16,15 +15,13 @@ _HOLE_COLOR = "#000000"
 
 
 def write_asap(job: ExportJob) -> None:
-    outlines = job.outlines
-    classes = {
-        TISSUE: {f"Section {number}": outline for number, outline in outlines.sections.items()},
-        **{name: {name.rstrip("*"): outline} for name, outline in {**outlines.marks, **outlines.classes}.items()},
-    }
+    result = job.result
+    classes = {name: {name.rstrip("*"): result.geometry(name)} for name in result.classes}
+    classes[TISSUE] = {f"Section {section.number}": section.geometry for section in result.sections}
     root = Element("ASAP_Annotations")
     annotations, groups = SubElement(root, "Annotations"), SubElement(root, "AnnotationGroups")
     for class_name, named in classes.items():
-        placed = {name: uncropped(outline, job.slide.frame) for name, outline in named.items()}
+        placed = {name: job.uncropped(outline) for name, outline in named.items()}
         shells = [(name, part) for name, outline in placed.items() for part in outline.geoms]
         holes = [("Hole", hole) for hole in _holes(list(placed.values()))]
         group = class_name.rstrip("*")

@@ -9,9 +9,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sectio.result import ModelIdentity
+from sectio.result import ModelIdentity, Record, Section
 from sectio.result.geojson import SECTION_FACTS
-from sectio.result.record import Record, SectionRecord
 from sectio.result.table import MEASUREMENTS, Level, Measurement, class_area, class_areas, measure, measurements_of
 
 Cell = str | int | float | None
@@ -94,7 +93,7 @@ def _classes(record: Record) -> list[str]:
     return [name for each in (record, *record.sections) for name in class_areas(each)]
 
 
-def _numbers(measured: Record | SectionRecord, level: Level) -> Row:
+def _numbers(measured: Record | Section, level: Level) -> Row:
     return {"not_scored": measured.tumor.not_scored if measured.tumor else None, **measure(measured, level)}
 
 
@@ -102,7 +101,7 @@ def _of_best_cuts(area: Measurement) -> Measurement:
     return replace(area, column=f"best_{area.column}")
 
 
-def _section_row(section: SectionRecord) -> Row:
+def _section_row(section: Section) -> Row:
     facts = {fact: getattr(section, fact) for fact in SECTION_FACTS}
     answers = {fact: "yes" if value else "no" for fact, value in facts.items() if isinstance(value, bool)}
     return {"section": section.number, **facts, **answers, **_numbers(section, "section")}
@@ -126,17 +125,9 @@ def _slide_row(entry: Entry) -> Row:
 
 
 def _focus_rows(entry: Entry) -> list[Row]:
-    foci = [(focus, section) for section in (entry.record.sections if entry.record else ()) for focus in section.foci]
     return [
-        {
-            "section": section.number,
-            "focus": focus.number,
-            "x": focus.x,
-            "y": focus.y,
-            "verdict": focus.verdict,
-            **measure(focus, "focus"),
-        }
-        for focus, section in sorted(foci, key=lambda pair: pair[0].number)
+        {"section": section.number, "focus": focus.number, **vars(focus), **measure(focus, "focus")}
+        for focus, section in (entry.record.foci_in_sections if entry.record else ())
     ]
 
 

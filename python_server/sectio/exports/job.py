@@ -1,24 +1,25 @@
-"""What a format's writer is given, and the one call that runs any of them."""
+"""What a format's writer is given, the part of a result that it is to export, and the one call that runs any writer."""
 
-import re
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from pathlib import Path
 
-from sectio.exports import ExportSettings
-from sectio.exports.shapes import Outlines
+from shapely import MultiPolygon
+from shapely.affinity import translate
+
+from sectio.errors import SectioError
+from sectio.exports import PATCH_FORMATS, ExportSettings
+from sectio.geometry.polygons import clean, unite
 from sectio.progress import Progress
-
-if TYPE_CHECKING:
-    from sectio.slides.files import FileSlide
+from sectio.result import Result
+from sectio.result.classes import BLUR, IGNORE
+from sectio.slides.files import FileSlide
 
 
 @dataclass(frozen=True)
 class ExportJob:
-    slide: "FileSlide"
-    outlines: Outlines
+    slide: FileSlide
+    result: Result
     root: Path
     """The output folder."""
     name: str
@@ -35,6 +36,10 @@ class ExportJob:
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
+    def uncropped(self, outline: MultiPolygon) -> MultiPolygon:
+        """From QuPath's coordinates to those of the file's whole level 0, which every other tool here uses."""
+        return clean(translate(outline, self.slide.frame.origin_x, self.slide.frame.origin_y))
+
 
 def write_export(name: str, job: ExportJob) -> None:
     # Their libraries are slow to import, and most runs export nothing.
@@ -50,26 +55,25 @@ def write_export(name: str, job: ExportJob) -> None:
         "stacks": section_images.write_stacks,
     }
     job.progress(f"Exporting {name}", 0.0)
-    writers[name](replace(job, outlines=job.outlines.best_cuts()) if job.settings.best_only else job)
+    writers[name](replace(job, result=chosen(job.result, job.settings, name in PATCH_FORMATS)))
 
 
-def flat_names(names: Iterable[str]) -> dict[str, str]:
-    """TRIDENT and CLAM find a slide's files by its stem. Slides that share a stem get their subfolders before it."""
-    paths = {name: PurePosixPath(re.sub(r"(?i)(?<=[^/])\.ome$", "", _as_text(name))) for name in sorted(names)}
-    stems = Counter(path.name.casefold() for path in paths.values())
-    flat = {name: path.name for name, path in paths.items() if stems[path.name.casefold()] == 1}
-    taken = {name.casefold() for name in flat.values()}
-    for name, path in paths.items():
-        if name not in flat:
-            joined = "__".join(path.parts)
-            while joined.casefold() in taken:
-                joined += "_"
-            flat[name] = joined
-            taken.add(joined.casefold())
-    return flat
+def chosen(result: Result, settings: ExportSettings, for_patches: bool) -> Result:
+    """What the settings keep. Where a piece has lost its best cut, the one with the most usable tissue stands in."""
+    if settings.best_only:
+        best = [max(cuts, key=lambda cut: (cut.best, cut.usable_area_mm2)).number for cuts in result.pieces.values()]
+        result = without(result, {each.number for each in result.sections if not each.best}.difference(best))
+    if settings.keep_blur and for_patches:
+        result = replace(result, marks={name: mark for name, mark in result.marks.items() if name != BLUR})
+    return result
 
 
-def _as_text(name: str) -> str:
-    """The name goes into HDF5, XML and CSV, which hold no stray bytes. Those are taken for Latin-1."""
-    name = re.sub("[\udc80-\udcff]", lambda stray: chr(ord(stray[0]) - 0xDC00), name)
-    return re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "_", name)
+def without(result: Result, numbers: Collection[int]) -> Result:
+    """With these sections marked to be ignored. The others keep their numbers."""
+    if unknown := set(numbers) - {section.number for section in result.sections}:
+        raise SectioError(f"There is no section {min(unknown)} to leave out.")
+    if not numbers:
+        return result
+    gone = [section.geometry for section in result.sections if section.number in numbers]
+    marks = {**result.marks, IGNORE: unite([*gone, result.marks.get(IGNORE, MultiPolygon())])}
+    return replace(result, sections=tuple(each for each in result.sections if each.number not in numbers), marks=marks)

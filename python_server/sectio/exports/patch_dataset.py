@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,17 +12,11 @@ from torch.utils.data import Dataset
 
 from sectio.errors import SectioError, check_types
 from sectio.exports import ExportSettings
+from sectio.exports.job import chosen
 from sectio.exports.patches import find_patches
-from sectio.exports.shapes import Outlines
+from sectio.pipeline import add_blur
 from sectio.result import Result
 from sectio.slides.files import FileSlide, SlideLike, open_slide
-
-_ARGUMENTS = {
-    "--patch-px": "size_px",
-    "--patch-um-per-px": "um_per_px",
-    "--patch-overlap-px": "overlap",
-    "--min-tissue": "min_tissue",
-}
 
 
 class Patches(Dataset[dict[str, Any]]):
@@ -54,22 +49,15 @@ class Patches(Dataset[dict[str, Any]]):
         check_types(Real, "a number", size_px=size_px, um_per_px=um_per_px, overlap=overlap, min_tissue=min_tissue)
         check_types(Integral, "True or False", best_only=best_only, keep_blur=keep_blur)
         check_types(Callable | None, "a function of a PIL image", transform=transform)
-        self._transform, self._frame = transform, result.frame
-        self._scan = result.source.region if result.source else None
+        settings = ExportSettings(size_px, um_per_px, min_tissue, patch_overlap_px=overlap, patches_within=within)
+        settings = replace(settings, best_only=best_only, keep_blur=keep_blur)
+        self._transform, self._frame, self._scan = transform, result.frame, result.source.region
         self._source, self._opened = slide, dict[int, tuple[FileSlide, ExitStack]]()
-        try:
-            settings = ExportSettings(size_px, um_per_px, min_tissue, patch_overlap_px=overlap, patches_within=within)
+        with closing(self):
             # Opened now, so that a wrong slide fails here and not in a worker. An open slide is then known by its file.
             self._source = self._slide().source
-            outlines = Outlines.of(result).for_patches(self._slide(), keep_blur)
-            self._patches = find_patches(outlines.best_cuts() if best_only else outlines, result.frame, settings)
-        except SectioError as error:
-            message = str(error)
-            for option, argument in _ARGUMENTS.items():
-                message = message.replace(option, argument)
-            raise type(error)(message) from None
-        finally:
-            self.close()
+            result = result if keep_blur else add_blur(result, self._slide())
+        self._patches = find_patches(chosen(result, settings, for_patches=True), settings)
 
     def __len__(self) -> int:
         return len(self._patches.corners)

@@ -7,20 +7,17 @@ import tarfile
 from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 
-import cv2
 import h5py
 import numpy as np
-import shapely
 import simplejpeg
 from PIL import Image
-from shapely import MultiPolygon
 
 from sectio.exports.job import ExportJob
 from sectio.exports.patches import PatchList, find_patches
 from sectio.exports.publishing import STATE, Draft, Ledger
-from sectio.exports.shapes import uncropped
 from sectio.geometry.frames import Region
 from sectio.result.classes import BLUR, TISSUE
+from sectio.result.pictures import trace
 from sectio.result.table import color_of
 from sectio.slides.slide import read_whole
 from sectio.tumor.blur import TOO_COARSE
@@ -31,11 +28,11 @@ _SHARD_PATCHES = 2000
 
 
 def _patches(job: ExportJob) -> PatchList:
-    patches = find_patches(job.outlines, job.slide.frame, job.settings)
-    blur = job.outlines.marks.get(BLUR)
-    if job.outlines.sections and blur is None and not job.settings.keep_blur:
+    patches = find_patches(job.result, job.settings)
+    blur = job.result.marks.get(BLUR)
+    if job.result.sections and blur is None and not job.settings.keep_blur:
         job.say(TOO_COARSE)
-    if job.outlines.sections and not len(patches.corners):
+    if job.result.sections and not len(patches.corners):
         job.say("It gives no patch." + " Some tissue is out of focus, which --keep-blur would keep." * bool(blur))
     return patches
 
@@ -54,38 +51,27 @@ def write_trident(job: ExportJob) -> None:
         "level0_height": height,
     }
     _save(job, patches, job.new_file("trident", folder, "patches", f"{job.flat_name}_patches.h5"), attributes)
-    # TRIDENT takes every feature for tissue.
-    sections = job.outlines.usable()
-    _write_contours(job, sections)
-    _write_picture(job, sections)
+    _write_contours(job)
 
 
 def _plain(magnification: float) -> float:
     return int(magnification) if magnification % 1 == 0 else magnification
 
 
-def _write_contours(job: ExportJob, sections: dict[int, MultiPolygon]) -> None:
-    parts = [
-        (number, part) for number, outline in sections.items() for part in uncropped(outline, job.slide.frame).geoms
-    ]
-    features = [
-        {"type": "Feature", "properties": {"tissue_id": index, "section": number}, "geometry": part.__geo_interface__}
-        for index, (number, part) in enumerate(parts)
-    ]
-    path = job.new_file("trident", "contours_geojson", f"{job.flat_name}.geojson")
-    path.write_bytes(json.dumps({"type": "FeatureCollection", "features": features}).encode())
-
-
-def _write_picture(job: ExportJob, sections: dict[int, MultiPolygon]) -> None:
-    """Without it, TRIDENT segments the slide again and replaces the contours."""
-    frame = job.slide.frame
+def _write_contours(job: ExportJob) -> None:
+    """TRIDENT takes every feature for tissue. Without their picture, it segments the slide again and replaces them."""
+    frame, features = job.slide.frame, list[object]()
     long_side_um = max(frame.width * frame.um_per_px_x, frame.height * frame.um_per_px_y)
     region = Region.covering(frame, long_side_um / _PICTURE_PX)
     pixels = read_whole(job.slide, region, job.progress, "Exporting trident")
-    for outline in sections.values():
-        rings = shapely.get_rings(shapely.get_parts(region.from_frame(outline, frame)))
-        lines = [shapely.get_coordinates(ring).astype("int32") for ring in rings]
-        cv2.polylines(pixels, lines, True, color_of(TISSUE), 2, cv2.LINE_AA)
+    for section in job.result.sections:
+        usable = job.result.usable(section)
+        trace(pixels, usable, np.reciprocal(region.downsample(frame)), color_of(TISSUE), 2)
+        for part in job.uncropped(usable).geoms:
+            properties = {"tissue_id": len(features), "section": section.number}
+            features.append({"type": "Feature", "properties": properties, "geometry": part.__geo_interface__})
+    path = job.new_file("trident", "contours_geojson", f"{job.flat_name}.geojson")
+    path.write_bytes(json.dumps({"type": "FeatureCollection", "features": features}).encode())
     Image.fromarray(pixels).save(job.new_file("trident", "contours", f"{job.flat_name}.jpg"), quality=85)
 
 

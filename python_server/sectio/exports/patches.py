@@ -13,9 +13,8 @@ from shapely import MultiPolygon
 
 from sectio.errors import SectioError
 from sectio.exports import ExportSettings
-from sectio.exports.shapes import Cut, Outlines
 from sectio.geometry.frames import RGB, Frame, Region
-from sectio.result import find_class
+from sectio.result import Result, find_class
 from sectio.result.classes import TISSUE
 from sectio.slides.slide import Slide
 
@@ -33,7 +32,8 @@ class PatchList:
     sections: NDArray[np.int32]
     fractions: dict[str, NDArray[np.float32]]
     """How much of each patch `Tissue` and every tissue class covers."""
-    cuts: Mapping[int, Cut]
+    cuts: Mapping[int, dict[str, Any]]
+    """The piece and the core of each section."""
     size_px: int
     side_px: int
     """At level 0."""
@@ -59,8 +59,8 @@ class PatchList:
     def facts(self, index: int) -> dict[str, Any]:
         """They hold no None, which a DataLoader could not collate."""
         (x, y), section = self.corners[index].tolist(), int(self.sections[index])
-        cut, fractions = self.cuts[section], {name: float(shares[index]) for name, shares in self.fractions.items()}
-        return {"x": x, "y": y, "section": section, "piece": cut.piece, "core": cut.core or "", "fractions": fractions}
+        fractions = {name: float(shares[index]) for name, shares in self.fractions.items()}
+        return {"x": x, "y": y, "section": section, **self.cuts[section], "fractions": fractions}
 
     def _region(self, index: int, frame: Frame) -> Region:
         (x, y), side, across, down = self.corners[index], self.side_px, frame.um_per_px_x, frame.um_per_px_y
@@ -69,9 +69,10 @@ class PatchList:
         return Region(left, top, width, height, um_per_px)
 
 
-def find_patches(outlines: Outlines, frame: Frame, settings: ExportSettings) -> PatchList:
+def find_patches(result: Result, settings: ExportSettings) -> PatchList:
     """Cells of one grid that lie in the frame, with enough tissue and no mark. Each goes to its largest section."""
-    within = find_class(settings.patches_within or TISSUE, [TISSUE, *outlines.classes]) if outlines.sections else TISSUE
+    frame, classes = result.frame, result.tissue_classes
+    within = find_class(settings.patches_within or TISSUE, [TISSUE, *classes]) if result.sections else TISSUE
     slide_magnification, patch_magnification = _magnifications(frame, settings)
     zoom = slide_magnification / patch_magnification
     side = round(settings.patch_px * zoom)
@@ -81,28 +82,28 @@ def find_patches(outlines: Outlines, frame: Frame, settings: ExportSettings) -> 
     if math.prod(shape) > MAX_GRID_CELLS:
         raise SectioError(
             f"Patches of {side} of the slide's pixels would number up to {math.prod(shape):,}, and the limit is "
-            f"{MAX_GRID_CELLS:,}. Choose a greater --patch-px or --patch-um-per-px."
+            f"{MAX_GRID_CELLS:,}. Choose larger or coarser patches."
         )
 
     tissue, largest, owner = np.zeros(shape, np.float32), np.zeros(shape, np.float32), np.zeros(shape, np.int32)
-    for number, outline in outlines.sections.items():
-        for cells, fractions in grid.coverage(outline):
+    for section in result.sections:
+        for cells, fractions in grid.coverage(section.geometry):
             tissue[cells] += fractions
-            owner[cells][fractions > largest[cells]] = number
+            owner[cells][fractions > largest[cells]] = section.number
             largest[cells] = np.maximum(largest[cells], fractions)
-    for mark in outlines.marks.values():
+    for mark in result.marks.values():
         tissue[grid.covered(mark) > 0] = 0
 
     least = max(settings.min_tissue - 1e-6, 0)
     rows, columns = np.nonzero(tissue > least)
     shares = {TISSUE: tissue[rows, columns]}
-    shares |= {name: grid.covered(outline)[rows, columns] for name, outline in outlines.classes.items()}
+    shares |= {name: grid.covered(result.geometry(name))[rows, columns] for name in classes}
     kept = shares[within] > least
     return PatchList(
         np.column_stack([columns, rows])[kept].astype(np.int64) * step,
         owner[rows, columns][kept],
         {name: share[kept] for name, share in shares.items()},
-        outlines.cuts,
+        {each.number: {"piece": each.piece, "core": each.core or ""} for each in result.sections},
         int(settings.patch_px),
         side,
         slide_magnification,
@@ -121,7 +122,7 @@ def _magnifications(frame: Frame, settings: ExportSettings) -> tuple[float, floa
     if slide / patch < 1 - _TOLERANCE:
         raise SectioError(
             f"The slide has {um_per_px:.3g} µm/px, so patches at {settings.patch_um_per_px:g} µm/px would only be "
-            f"enlarged. Choose a --patch-um-per-px of {um_per_px:.3g} or more."
+            f"enlarged. Ask for patches at {um_per_px:.3g} µm/px or more."
         )
     nearest = min(_OBJECTIVES, key=lambda objective: abs(slide / objective - 1))
     is_nominal = patch in (*_OBJECTIVES, 2.5, 1.25) and abs(slide / nearest - 1) <= _TOLERANCE

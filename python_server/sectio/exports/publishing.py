@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from sectio.errors import SectioError
-from sectio.result.record import LEDGER, RECORD, sha256_of
+from sectio.result.storage import LEDGER, RECORD, sha256_of
 
 STATE = ".sectio"
 """The hidden folder of an output folder: its lock, its unfinished files and the ledger of its tables."""
@@ -61,13 +61,6 @@ class Ledger(BaseModel, frozen=True):
 
     def names(self) -> set[str]:
         return {name for part in self._everything() for name in part.files}
-
-    def has(self, folder: Path, part: str, settings: str) -> bool:
-        """Whether `part` was written with these settings, and all its files are still there, edited or not."""
-        written = self.parts.get(part)
-        if written is None or written.settings != settings:
-            return False
-        return all(locate(folder, name).exists() for name in written.files)
 
     def may_replace(self, folder: Path, name: str) -> bool:
         """Whether the file is absent, or exactly as Sectio wrote it."""
@@ -155,10 +148,8 @@ class Draft:
         folder = self.out / self.folder
         try:
             check_replaceable(folder, self._names())
-            if folder.exists():
-                self._replace_in(folder)
-            else:
-                self._create(folder)
+            folder.mkdir(parents=True, exist_ok=True)
+            self._replace_in(folder)
         finally:
             self.discard()
 
@@ -170,13 +161,6 @@ class Draft:
         names = [name for part in self.parts.values() for name in part.files]
         return sorted(names, key=lambda name: name == RECORD)
 
-    def _create(self, folder: Path) -> None:
-        Ledger(parts=self.parts).write(self._root / self.folder)
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        _move_all(
-            [(self._root / self.folder, folder), *self._moves(name for name in self._names() if name.startswith("../"))]
-        )
-
     def _replace_in(self, folder: Path) -> None:
         old = Ledger.read(folder)
         kept = {name: part for name, part in old.parts.items() if name not in self.parts}
@@ -184,7 +168,7 @@ class Draft:
         new = Ledger(parts=kept | self.parts)
         outdated = [locate(folder, name) for name in sorted(old.names() - new.names()) if old.may_replace(folder, name)]
         outdated = [path for path in outdated if path.is_relative_to(locate(self.out, "."))]
-        moves = self._moves(self._names())
+        moves = [(locate(self._root / self.folder, name), locate(folder, name)) for name in self._names()]
         if len(moves) > 1 or outdated:
             # The old files step aside, the record first, so that they can return if one is open in another program.
             leaving = filter(os.path.lexists, [*(target for _, target in reversed(moves)), *outdated])
@@ -199,9 +183,6 @@ class Draft:
         for path in outdated:
             with suppress(OSError):
                 path.parent.rmdir()
-
-    def _moves(self, names: Iterable[str]) -> list[tuple[Path, Path]]:
-        return [(locate(self._root / self.folder, name), locate(self.out / self.folder, name)) for name in names]
 
 
 def _move_all(moves: Iterable[tuple[Path, Path]]) -> None:

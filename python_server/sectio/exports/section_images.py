@@ -2,7 +2,7 @@
 
 import math
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -15,8 +15,8 @@ from sectio.exports.job import ExportJob
 from sectio.geometry.frames import RGB, Frame, Region
 from sectio.geometry.polygons import clean, unite
 from sectio.geometry.raster import rasterize
-from sectio.result import Affine
-from sectio.result.classes import IGNORE, PEN
+from sectio.result import Affine, Section
+from sectio.result.classes import IGNORE
 
 _TILE_PX = 512
 _LEVEL_FACTOR = 4
@@ -27,56 +27,52 @@ _IN_PLACE: Affine = (1, 0, 0, 1, 0, 0)
 
 
 def write_sections(job: ExportJob) -> None:
-    for number, outline in job.outlines.sections.items():
-        if not outline.is_empty:
-            _write_image(job, "sections", f"section {number}", {number: _IN_PLACE})
+    for section in job.result.sections:
+        if not section.geometry.is_empty:
+            _write_image(job, "sections", f"section {section.number}", [(section, _IN_PLACE)])
 
 
 def write_stacks(job: ExportJob) -> None:
-    sections, cuts = job.outlines.sections, job.outlines.cuts
-    for piece, members in job.outlines.pieces().items():
-        if not (numbers := [number for number in members if not sections[number].is_empty]):
+    for piece, members in job.result.pieces.items():
+        if not (cuts := [cut for cut in members if not cut.geometry.is_empty]):
             continue
-        fitted = {number: cuts[number].to_best or _IN_PLACE for number in numbers if cuts[number].best}
-        fitted |= {number: move for number in numbers if (move := cuts[number].to_best)}
-        anchor = next(iter(fitted), numbers[0])
-        target = affine_transform(sections[anchor], fitted.setdefault(anchor, _IN_PLACE)).centroid
-        for number in (number for number in numbers if number not in fitted):
-            job.say(f"Section {number} could not be aligned, so it is only centred in the stack of piece {piece}.")
-            centre = sections[number].centroid
-            fitted[number] = (1, 0, 0, 1, target.x - centre.x, target.y - centre.y)
-        _write_image(job, "stacks", f"piece {piece}", dict(sorted(fitted.items())))
+        anchor, planes = max(cuts, key=lambda cut: (cut.best, bool(cut.to_best))), []
+        target = affine_transform(anchor.geometry, anchor.to_best or _IN_PLACE).centroid
+        for cut in cuts:
+            move, centre = cut.to_best or _IN_PLACE, cut.geometry.centroid
+            if not (cut.to_best or cut.best or cut is anchor):
+                job.say(f"Section {cut.number} could not be aligned, so it is only centred in the stack of its piece.")
+                move = 1, 0, 0, 1, target.x - centre.x, target.y - centre.y
+            planes.append((cut, move))
+        _write_image(job, "stacks", f"piece {piece}", planes)
 
 
-def _write_image(job: ExportJob, folder: str, title: str, moves: Mapping[int, Affine]) -> None:
+def _write_image(job: ExportJob, folder: str, title: str, planes: Sequence[tuple[Section, Affine]]) -> None:
     """One plane for each section, which its move puts in place."""
     frame, name = job.slide.frame, f"{job.flat_name} {title}"
     um_per_px = max(job.settings.section_um_per_px or 0, min(frame.um_per_px_x, frame.um_per_px_y))
-    moved = [affine_transform(job.outlines.sections[number], move) for number, move in moves.items()]
+    moved = [affine_transform(cut.geometry, move) for cut, move in planes]
     base, *coarser = _pyramid(shapely.GeometryCollection(moved), frame, um_per_px)
     corner = {"PositionX": base.x * um_per_px, "PositionY": base.y * um_per_px}
     corner_with_units = corner | {f"{key}Unit": "µm" for key in corner}
     metadata = {
         "axes": "ZYXS",
         "Name": name,
-        "Description": ", ".join(
-            f"Section {number}" + f" (core {job.outlines.cuts[number].core})" * bool(job.outlines.cuts[number].core)
-            for number in moves
-        ),
+        "Description": ", ".join(f"Section {cut.number}" + f" (core {cut.core})" * bool(cut.core) for cut, _ in planes),
         "PhysicalSizeX": um_per_px,
         "PhysicalSizeY": um_per_px,
-        "Plane": [corner_with_units] * len(moves),
+        "Plane": [corner_with_units] * len(planes),
         # The default is new each time, and holds the computer's network address.
         "UUID": str(uuid.uuid5(uuid.NAMESPACE_OID, f"{name} {base}")),
     }
-    blanked = {number: _blanked(job, number, _source(base, move, frame)[0]) for number, move in moves.items()}
+    blanked = [(cut.number, move, _blanked(job, cut, _source(base, move, frame)[0])) for cut, move in planes]
     path = job.new_file(job.name, folder, f"{job.flat_name}_{title.replace(' ', '_')}.ome.tif")
     # Given a path, tifffile resolves it, which fails on some of Windows's disks and on long paths.
     with path.open("wb") as file, tifffile.TiffWriter(file, bigtiff=True, ome=True) as tiff:
         for level in (base, *coarser):
             tiff.write(
-                (tile for number, move in moves.items() for tile in _tiles(job, number, level, move, blanked[number])),
-                shape=(len(moves), level.height, level.width, 3),
+                (tile for plane in blanked for tile in _tiles(job, level, *plane)),
+                shape=(len(planes), level.height, level.width, 3),
                 dtype="uint8",
                 photometric="rgb",
                 tile=(_TILE_PX, _TILE_PX),
@@ -118,20 +114,18 @@ def _source(block: Region, move: Affine, frame: Frame) -> tuple[Region, np.ndarr
     return Region(x, y, width, height, block.um_per_px), matrix
 
 
-def _blanked(job: ExportJob, number: int, region: Region) -> MultiPolygon:
+def _blanked(job: ExportJob, section: Section, region: Region) -> MultiPolygon:
     """The neighbours and the pen in the region. Glass stays, and with it any tissue that no outline holds."""
-    frame, outlines = job.slide.frame, job.outlines
-    others = [outline for other, outline in outlines.sections.items() if other != number]
-    others += [
-        mark for name, mark in outlines.marks.items() if name == IGNORE or (name == PEN and not outlines.keep_pen)
-    ]
+    frame, result = job.slide.frame, job.result
+    others = [each.geometry for each in result.sections if each.number != section.number]
+    others += [result.marks.get(IGNORE, MultiPolygon()), *[result.pen] * (not result.options.keep_pen)]
     rim = _RIM_UM / min(frame.um_per_px_x, frame.um_per_px_y)
     reach = region.to_frame(shapely.box(0, 0, region.width, region.height), frame).buffer(rim)
     unwanted = unite(clean(outline & reach) for outline in others if outline.intersects(reach))
-    return clean(unwanted.buffer(rim, quad_segs=2).difference(outlines.sections[number]))
+    return clean(unwanted.buffer(rim, quad_segs=2).difference(section.geometry))
 
 
-def _tiles(job: ExportJob, number: int, level: Region, move: Affine, blanked: MultiPolygon) -> Iterator[RGB]:
+def _tiles(job: ExportJob, level: Region, number: int, move: Affine, blanked: MultiPolygon) -> Iterator[RGB]:
     frame, blocks = job.slide.frame, list(level.blocks(_TILE_PX))
     sources = [_source(block, move, frame) for block in blocks]
     shapely.prepare(blanked)

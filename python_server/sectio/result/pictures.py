@@ -13,9 +13,11 @@ from PIL import Image, ImageDraw, ImageFont
 from shapely import MultiPolygon
 
 from sectio.geometry.frames import RGB, Frame
-from sectio.result import MANY_PATIENTS, Result
+from sectio.result import Result
 from sectio.result.classes import PEN, TISSUE, TUMOR
-from sectio.result.table import FLAGS, Color, color_of, measure
+from sectio.result.flags import flag_label
+from sectio.result.record import MANY_PATIENTS
+from sectio.result.table import Color, color_of, measurements_of
 
 Item = tuple[str, Color | None]
 """Words of the legend that stay on one line, and the swatch before them."""
@@ -70,9 +72,9 @@ def _draw_slide(result: Result, side: int, number_px: int) -> Image.Image:
     _tint(pixels, result, scale)
     for name, mark in result.marks.items():
         _hatch(pixels, mark, scale, color_of(name))
-        _trace(pixels, mark, scale, color_of(name), 2 if name == PEN else 1)
+        trace(pixels, mark, scale, color_of(name), 2 if name == PEN else 1)
     for section in result.sections:
-        _trace(pixels, section.geometry, scale, color_of(TISSUE), 2)
+        trace(pixels, section.geometry, scale, color_of(TISSUE), 2)
     picture = Image.fromarray(pixels)
     if not result.microarray:
         for text, spot in _numbers(result, scale, number_px):
@@ -111,7 +113,7 @@ def _tint(pixels: RGB, result: Result, scale: np.ndarray) -> None:
     # A line keeps a focus in sight even where it is smaller than a pixel.
     for region in regions:
         if region.name == TUMOR:
-            _trace(pixels, region.geometry, scale, color_of(TUMOR), 1)
+            trace(pixels, region.geometry, scale, color_of(TUMOR), 1)
 
 
 def _rings(geometry: MultiPolygon, scale: np.ndarray) -> list[np.ndarray]:
@@ -136,7 +138,7 @@ def _hatch(pixels: RGB, mark: MultiPolygon, scale: np.ndarray, color: Color) -> 
     pixels[rows[striped], columns[striped]] = [(value + 255) // 2 for value in color]
 
 
-def _trace(pixels: RGB, geometry: MultiPolygon, scale: np.ndarray, color: Color, line_px: int) -> None:
+def trace(pixels: RGB, geometry: MultiPolygon, scale: np.ndarray, color: Color, line_px: int) -> None:
     cv2.polylines(pixels, _rings(geometry, scale), True, color, line_px, cv2.LINE_AA, _SUBPIXEL_BITS)
 
 
@@ -149,10 +151,7 @@ def _numbers(result: Result, scale: np.ndarray, number_px: int) -> Iterator[tupl
             if rank == 0 or roomy:
                 x, y = shapely.get_coordinates(part.representative_point())[0] * scale
                 # Above a piece that it would hide.
-                yield (
-                    str(section.number),
-                    (x, y if roomy else part.bounds[1] * scale[1] - 0.8 * number_px),
-                )
+                yield str(section.number), (x, y if roomy else part.bounds[1] * scale[1] - 0.8 * number_px)
 
 
 def _draw_label(picture: Image.Image, text: str, spot: tuple[float, float], size: int, color: Color) -> None:
@@ -210,19 +209,15 @@ def _paragraphs(result: Result) -> Iterator[list[Item]]:
     if scores := result.tumor:
         areas = scores.class_areas_mm2.items()
         yield [(f"{name} {digits(area)} mm²", color_of(name)) for name, area in areas if area]
-        numbers = {
-            each: value
-            for each, value in measure(result, "slide").items()
-            if each.tumor and each.key not in scores.class_areas_mm2
-        }
-        yield [(f"{each.name} {digits(value)} {each.unit}".strip(), None) for each, value in numbers.items()]
+        numbers = [(each, getattr(scores, each.key)) for each in measurements_of("slide") if each.tumor]
+        yield [(f"{each.name} {digits(it)} {each.unit}".strip(), None) for each, it in numbers if it is not None]
         if scores.not_scored == MANY_PATIENTS or (count > 1 and scores.tumor_score is not None):
             yield _section_scores(result)
         elif scores.not_scored:
             for line in textwrap.wrap(f"Tumor not scored: {scores.not_scored}", 75):
                 yield [(line, None)]
-    if flags := [FLAGS[key].label if key in FLAGS else key for key in result.flags if count]:
-        yield [("Needs a look:", None), *((label, None) for label in flags)]
+    if count and result.flags:
+        yield [("Needs a look:", None), *((flag_label(flag), None) for flag in result.flags)]
 
 
 def _section_scores(result: Result) -> list[Item]:

@@ -12,9 +12,10 @@ from shapely.affinity import translate
 
 from sectio.errors import SectioError
 from sectio.result import Result
+from sectio.result.flags import explain_flag
 from sectio.result.geojson import FOCUS_KEY, annotations_of
 from sectio.result.pictures import digits, draw_overview
-from sectio.result.table import FLAGS, NOT_SCORED_KEY, SECTION_KEY, measurements_of, values
+from sectio.result.table import NOT_SCORED_KEY, SECTION_KEY, measurements_of, values
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -41,10 +42,7 @@ def notebook_html(result: Result) -> str:
     table = "".join("<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in rows)
 
     notes = [f"And {len(result.sections) - _MOST_ROWS} more sections."] * (len(result.sections) > _MOST_ROWS)
-    for section in sections:
-        if section.tumor and section.tumor.not_scored:
-            notes.append(f"Section {section.number} is not scored: {section.tumor.not_scored}")
-    notes += [*(FLAGS[key].text if key in FLAGS else key for key in result.flags), *result.notices]
+    notes += [*(text for flag in result.flags for text in explain_flag(flag, result)), *result.notices]
     return (
         f'<img src="{source}" alt="The outlined slide" style="max-width: 100%; max-height: 700px">'
         f"<table>{table * bool(sections)}</table>" + "".join(f"<p>{escape(note)}</p>" for note in notes)
@@ -87,20 +85,14 @@ def wsidata_of(
     except ImportError:
         raise SectioError("to_wsidata needs wsidata. Install it with: pip install lazyslide") from None
 
-    frame, path = result.frame, Path(slide or (result.source.path if result.source else ""))
+    frame, path = result.frame, Path(slide or result.source.path)
     if not path.is_file():
         raise SectioError("LazySlide needs the slide as a local file. Give its path, as in to_wsidata('slide.svs').")
     rows = [
-        (
-            section.number,
-            section.piece,
-            section.best,
-            section.core or "",
-            translate(part, frame.origin_x, frame.origin_y),
-        )
-        for section in result.sections
-        if section.best or not best_only
-        for part in result.usable(section).geoms
+        (each.number, each.piece, each.best, each.core or "", part)
+        for each in result.sections
+        if each.best or not best_only
+        for part in translate(result.usable(each), frame.origin_x, frame.origin_y).geoms
     ]
     if not rows:
         # Given no tissues, LazySlide would tile the glass.

@@ -24,6 +24,8 @@ from sectio.rpc.wire import sectio_pb2 as wire
 from sectio.slides.brightfield import Samples
 
 MOST_IN_FLIGHT = 6
+PATIENCE_S = 60
+"""How long a client may keep the server waiting."""
 PROGRESS_INTERVAL_S = 0.1
 Answer = Future[Samples | None]
 Response = wire.SegmentResponse | wire.TrainResponse
@@ -33,8 +35,7 @@ T = TypeVar("T")
 class Link:
     """The coroutines are for the event loop; `ask`, `collect` and `progress` are for the job's threads."""
 
-    def __init__(self, context: grpc.aio.ServicerContext, response: type[Response], patience_s: float) -> None:
-        self._patience_s = patience_s
+    def __init__(self, context: grpc.aio.ServicerContext, response: type[Response]) -> None:
         self._context = context
         self._response = response
         self._loop = asyncio.get_running_loop()
@@ -69,7 +70,7 @@ class Link:
     async def patience(self) -> AsyncIterator[None]:
         """Fails the call if the client draws the block out."""
         try:
-            async with asyncio.timeout(self._patience_s):
+            async with asyncio.timeout(PATIENCE_S):
                 yield
         except TimeoutError:
             raise self._stalled() from None
@@ -109,7 +110,7 @@ class Link:
 
     def collect(self, answer: Answer) -> Samples:
         try:
-            pixels = answer.result(self._patience_s)
+            pixels = answer.result(PATIENCE_S)
         except TimeoutError:
             raise self._stalled() from None
         self._check()
@@ -126,7 +127,7 @@ class Link:
 
     def _stalled(self) -> CallError:
         """Also wakes the job's other threads, which would each wait as long again."""
-        failure = StatusCode.DEADLINE_EXCEEDED, f"The client kept the server waiting for {self._patience_s:g} s."
+        failure = StatusCode.DEADLINE_EXCEEDED, f"The client kept the server waiting for {PATIENCE_S:g} s."
         self._loop.call_soon_threadsafe(self._fail, *failure)
         return CallError(*failure)
 

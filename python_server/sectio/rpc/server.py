@@ -143,7 +143,7 @@ class Service(SectioServicer):
     async def Segment(self, request_iterator: object, context: ServicerContext) -> None:
         async with self._ending("Segment", context):
             with self._segmenting.admission():
-                link = Link(context, wire.SegmentResponse, self._settings.patience_s)
+                link = Link(context, wire.SegmentResponse)
                 await segment_call(link, self._segmenting, self._settings.models)
 
     async def Train(self, request_iterator: object, context: ServicerContext) -> None:
@@ -151,7 +151,7 @@ class Service(SectioServicer):
             if not self._settings.allow_training or self._settings.models is None:
                 raise CallError(StatusCode.PERMISSION_DENIED, "This server does not train. Use your own local engine.")
             with self._training.admission():
-                link = Link(context, wire.TrainResponse, self._settings.patience_s)
+                link = Link(context, wire.TrainResponse)
                 await train_call(link, self._training, self._settings.models)
 
     def _describe(self) -> wire.DescribeResponse:

@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
 from sectio.errors import SectioError
 
@@ -45,24 +46,21 @@ def server_token() -> str:
 
 @dataclass(frozen=True)
 class Settings:
-    token: str = field(repr=False)
-    host: str = "127.0.0.1"
-    port: int = DEFAULT_PORT
-    """0 takes any free port."""
-    models: Path | None = None
-    """A folder of model folders, offered besides the bundled ones."""
-    allow_training: bool = False
-    tls_cert: Path | None = None
-    tls_key: Path | None = None
-    jobs: int = 2
-    """How many slides are segmented at once."""
-    queue: int = 16
-    """How many more may wait."""
-    patience_s: float = 60
-    """How long a client may keep the server waiting."""
+    token: str = field(default_factory=server_token, repr=False)
+    host: Annotated[str, "The address to listen on. Beyond loopback, TLS is needed."] = "127.0.0.1"
+    port: Annotated[int, "0 takes any free port."] = DEFAULT_PORT
+    models: Annotated[Path | None, "Also offer the models in this folder."] = None
+    tls_cert: Annotated[Path | None, "The server's certificate chain, as PEM."] = None
+    tls_key: Annotated[Path | None, "The certificate's private key, as PEM."] = None
+    jobs: Annotated[int, "How many slides to segment at once."] = 2
+    queue: Annotated[int, "How many more may wait."] = 16
+    allow_training: Annotated[bool, "Let clients train new models into --models. Loopback only."] = False
 
     def __post_init__(self) -> None:
         authorization(self.token)
+        object.__setattr__(self, "host", self.host.strip().strip("[]"))
+        if not 0 <= self.port < 65536 or self.jobs < 1 or self.queue < 0:
+            raise SectioError("--port takes 0 to 65535, --jobs 1 or more, and --queue 0 or more.")
         if (self.tls_cert is None) != (self.tls_key is None):
             raise SectioError("--tls-cert and --tls-key go together: give both.")
         if self.allow_training and self.models is None:
