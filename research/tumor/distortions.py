@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from research.tumor.vocabulary import UM_PER_PX, LabelledImage, Labels
 from sectio.geometry.frames import RGB
-from sectio.training.tumor import augment
+from sectio.training.tumor import crops
 
-STAINS = augment.STAINS.numpy()
+STAINS = crops.STAINS.numpy()
 UNMIXING = np.linalg.inv(STAINS)
 MOST_SCALE = 1.3
 MOST_BLUR_UM = 3.4

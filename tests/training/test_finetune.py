@@ -11,11 +11,12 @@ from shapely import MultiPolygon, box
 from sectio.errors import SectioError
 from sectio.models import devices
 from sectio.models.folder import BUNDLED, ModelFolder
+from sectio.progress import ignore_progress
 from sectio.slides.pyramid import ArraySlide
 from sectio.training import finetune, loop
 from sectio.training.comparison import Comparison
 from sectio.training.config import TrainingConfig
-from sectio.training.finetune import fine_tune, trainer_of_slides
+from sectio.training.finetune import fine_tune, trainer_of
 from sectio.training.labels import Findings, LabelledSlide
 from sectio.training.trainer import run_training, workspace
 from support.lab import LEFT, PINK, PURPLE, RIGHT, drawn
@@ -38,7 +39,7 @@ def labelled(labels, um_per_px=8, cases="abc"):
 
 
 def trainer(task, slides, config):
-    return trainer_of_slides(task, slides, config, CPU, Findings(), lambda *_: None)
+    return trainer_of(task, slides, config, CPU, Findings(), lambda *_: None)
 
 
 def run(task, slides, config, out, progress=lambda *_: None, notify=print):
@@ -82,7 +83,7 @@ def test_tissue_under_blur_is_still_tissue():
 
 def test_rejected_foci_teach_what_is_not_tumor_and_leave_the_classes_alone():
     divided = trainer("tumor", labelled([("other", RIGHT)], um_per_px=2), TrainingConfig("colorectal"))
-    assert divided.keeps_classes
+    assert "Fat" in divided.card.classes and "Other" not in divided.card.classes
     sample = divided.samples[0]
     assert sample.sets[sample.labels[200, 300] - 1].weights(["Tumor", "Fat"]) == [0, 1]
     assert divided.evaluate("colorectal", lambda *_: None).figures.keys() == {"Other Dice", "Mean Dice", "Error"}
@@ -101,7 +102,9 @@ def test_wide_glass_that_nobody_annotated_is_background_and_never_fat():
 def test_the_model_folder_holds_nothing_of_the_slides(tmp_path):
     earlier = tmp_path / "new.comparison"
     earlier.mkdir()
-    comparison = fine_tune("tissue", labelled([("Tissue", LEFT), ("Tissue", RIGHT)]), tmp_path / "new", 1e-6, "cpu")
+    comparison = fine_tune(
+        "tissue", labelled([("Tissue", LEFT), ("Tissue", RIGHT)]), tmp_path / "new", 1e-6, "cpu", ignore_progress
+    )
     assert not comparison.improved
     assert "no better" in comparison.report
     assert sorted(file.name for file in (tmp_path / "new").iterdir()) == ["card.json", "weights.safetensors"]
@@ -144,7 +147,7 @@ def test_only_the_same_run_resumes(tmp_path, monkeypatch):
 def test_nothing_is_overwritten(tmp_path, file):
     (tmp_path / file).write_text("mine")
     with pytest.raises(SectioError, match="Choose another name"):
-        fine_tune("tissue", labelled([("Tissue", LEFT)]), tmp_path, 1, "cpu")
+        fine_tune("tissue", labelled([("Tissue", LEFT)]), tmp_path, 1, "cpu", ignore_progress)
     assert [each.read_text() for each in tmp_path.iterdir()] == ["mine"]
 
 
@@ -180,6 +183,6 @@ def test_training_keeps_to_the_chosen_device_and_says_when_a_gpu_cannot_run(tmp_
     monkeypatch.setattr(devices, "_gpus", lambda: {"cuda": None, "mps": None})
     monkeypatch.setattr(devices, "_fault", {"cuda": "no kernel image"}.get)
     monkeypatch.setattr(finetune, "run_training", lambda trainer, *_: Comparison(False, f"On {trainer.device}."))
-    report = fine_tune("tissue", labelled([("Tissue", LEFT)]), tmp_path / "new", 1, chosen).report
+    report = fine_tune("tissue", labelled([("Tissue", LEFT)]), tmp_path / "new", 1, chosen, ignore_progress).report
     assert report.startswith("On cpu.")
     assert ("no kernel image" in report) == warned

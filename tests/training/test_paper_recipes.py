@@ -1,6 +1,5 @@
 """Both recipes, on narrow networks and small crops."""
 
-from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
@@ -15,7 +14,9 @@ from sectio.training.tissue import lucassen
 from sectio.training.tissue.lucassen import PaperSampler
 from sectio.training.tissue.overviews import PEN_LABEL, Overview
 from sectio.training.tissue.scene import INKED
-from sectio.training.tumor.recipes import paper_hyperparameters, train_tumor
+from sectio.training.trainer import Fitter
+from sectio.training.tumor.crops import CropPool
+from sectio.training.tumor.recipes import paper_schedule, train_as_in_paper
 from sectio.training.tumor.samples import ClassSet, Sample
 from support.lab import LEFT, PINK, PURPLE, RIGHT, SIDE, drawn
 
@@ -30,12 +31,12 @@ def train_tissue(folder, steps):
     network = PaperTissueNetwork(4, pooling=(2, 2, 2, 2, 2))
     overviews = [Overview(case, case, IMAGE[::4, ::4].copy(), 8, LABELS[::4, ::4].copy()) for case in "ab"]
     plan = TrainingConfig("tissue", Recipe.PAPER, steps=steps, crop_px=96)
-    return network, lucassen.train_as_in_paper(network, overviews, plan, CPU, folder, lambda *_: None)
+    return network, lucassen.train_as_in_paper(network, overviews, Fitter(plan, CPU, folder, lambda *_: None))
 
 
 @pytest.mark.slow
 def test_the_tissue_recipe_lowers_its_loss(tmp_path):
-    losses = train_tissue(tmp_path, 150)[1].losses
+    losses = train_tissue(tmp_path, 150)[1]
     assert fmean(losses[-30:]) < 0.9 * fmean(losses[:30])
 
 
@@ -71,7 +72,7 @@ def test_the_rates_fall_as_the_papers_say():
     assert [lucassen.SCHEDULE.rate(step, 0) for step in (20_000, 20_005, 100_000)] == [3e-4, 1.5e-4, 3e-4 / 16]
     # 19 x 19 tiles make six batches that each hold 64 of them.
     labels = np.ones((3000, 3000), np.uint8)
-    schedule = paper_hyperparameters([Sample(IMAGE, labels, (ClassSet(("Tumor",)),))], 128).schedule
+    schedule = paper_schedule([Sample(IMAGE, 1, labels, (ClassSet(("Tumor",)),))], 128)
     assert schedule.steps == 600
     assert [schedule.rate(step, 0) for step in (6, 7)] == [0.2, 0.2 * 0.97]
 
@@ -79,10 +80,9 @@ def test_the_rates_fall_as_the_papers_say():
 @pytest.mark.slow
 def test_the_tumor_recipe_lowers_its_loss(tmp_path):
     torch.manual_seed(0)
-    dense = Sample(IMAGE, LABELS, (ClassSet(("Stroma",)), ClassSet(("Tumor",))))
-    samples = [dense, Sample(IMAGE[60:320, 40:170], has_tumor=False), Sample(IMAGE[60:320, 220:350], has_tumor=True)]
-    recipe = paper_hyperparameters(samples, batch=4)
-    recipe = replace(recipe, schedule=replace(recipe.schedule, steps=25))
-    classes = ("Tumor", "Stroma", "Fat", "Blood", "Mucin", "Muscle")
-    losses = train_tumor(PaperTumorNetwork(6, 2), classes, samples, recipe, CPU, tmp_path / "c.pt").losses
+    dense = Sample(IMAGE, 1, LABELS, (ClassSet(("Stroma",)), ClassSet(("Tumor",))))
+    weak = [Sample(IMAGE[60:320, 40:170], 1, has_tumor=False), Sample(IMAGE[60:320, 220:350], 1, has_tumor=True)]
+    pool = CropPool([dense, *weak], ("Tumor", "Stroma", "Fat", "Blood", "Mucin", "Muscle"), CPU, paper=True)
+    fitter = Fitter(TrainingConfig("colorectal", Recipe.PAPER, steps=25, batch=4), CPU, tmp_path, lambda *_: None)
+    losses = train_as_in_paper(PaperTumorNetwork(6, 2), pool, fitter)
     assert fmean(losses[-8:]) < 0.8 * fmean(losses[:3])

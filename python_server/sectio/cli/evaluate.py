@@ -11,6 +11,7 @@ from sectio.options import Options
 from sectio.training.config import BUNDLED_MODELS
 
 SENSITIVITY = 0.95
+_REMARK = "Measured against your labels, on every slide. Slides that the model learned from flatter it."
 _SCORE = "Validating the tumor score"
 
 
@@ -56,23 +57,23 @@ def evaluate(
     if plot and plot.suffix.lower() != ".svg":
         raise SectioError(f"The plot is an SVG file, so its name must end in .svg, which {plot.name} does not.")
 
-    scored: list[roc.Scored] = []
+    paragraphs, scored, findings = list[str](), list[roc.Scored](), Findings()
     if results:
-        scored = roc.read_results(results, labels, column, findings := Findings())
-        paragraphs, plot = [*roc.report(scored, sensitivity), findings.remarks()], plot or results.with_name("roc.svg")
+        scored, plot = roc.read_results(results, labels, column, findings), plot or results.with_name("roc.svg")
     else:
         from sectio.cli.display import ProgressDisplay
+        from sectio.models.devices import device_notices
         from sectio.training.evaluation import evaluate_tissue, evaluate_tumor
 
-        model = model or BUNDLED_MODELS[task]
+        model, findings = model or BUNDLED_MODELS[task], Findings(notices=[_REMARK, *device_notices(device)])
         with ProgressDisplay() as display:
             display.planned(1, 0)
             if task == "tissue":
-                paragraphs = evaluate_tissue(data, um_per_px, Options(model, device=device), display.progress)
+                paragraphs = evaluate_tissue(data, um_per_px, Options(model, device=device), findings, display.progress)
             else:
                 options = Options(tumor_model=model, device=device, tta=tta)
-                paragraphs, scored = evaluate_tumor(data, um_per_px, options, sensitivity, display.progress)
-    print(*paragraphs, sep="\n\n")
+                paragraphs, scored = evaluate_tumor(data, um_per_px, options, findings, display.progress)
+    print(*paragraphs, *roc.report(scored, sensitivity), "\n".join(findings.remarks()), sep="\n\n")
     if plot:
         if not roc.has_both(scored):
             raise SectioError("The score cannot be validated without scored slides of both labels, yes and no.")

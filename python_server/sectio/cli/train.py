@@ -48,29 +48,20 @@ def train(
 ) -> None:
     """Teach a model your own slides. After an interruption, the same command resumes."""
     from sectio.cli.display import ProgressDisplay
-    from sectio.models.devices import choose_device, device_notices, use_huge_pages
-    from sectio.training.finetune import trainer_of_folder
-    from sectio.training.labels import Findings, printable
-    from sectio.training.trainer import check_free, run_training
+    from sectio.models.devices import use_huge_pages
+    from sectio.training import finetune
 
     misplaced = {"--batch": batch, "--only-own-classes": only_own_classes, "--crop-px": recipe != "paper" and crop_px}
     for option, given in misplaced.items():
         if given and task == "tissue":
             raise SectioError(f"{option} does not apply to the {recipe} recipe for {task}.")
     use_huge_pages()
-    check_free(out)
-    config = TrainingConfig(start or BUNDLED_MODELS[task], recipe, minutes, steps, crop_px, batch, only_own_classes)
-    chosen, findings = choose_device(device), Findings(notices=device_notices(device))
+    start = start or BUNDLED_MODELS[task]
+    config = TrainingConfig(start, recipe, minutes, steps, crop_px, batch, only_own_classes, um_per_px)
     try:
         with ProgressDisplay() as display:
             display.planned(1, 0)
-            try:
-                trainer = trainer_of_folder(task, data, um_per_px, config, chosen, findings, display.progress)
-            finally:
-                for notice in findings.notices:
-                    print(printable(notice))
-            print(f"Training with the {recipe} recipe on the {chosen.type.upper()}.", flush=True)
-            comparison = run_training(trainer, out, findings.notices, display.progress, print)
+            comparison = finetune.train(task, data, out, config, device, display.progress, display.say)
     except KeyboardInterrupt:
         print("Stopped. Run the same command again to resume.")
         raise typer.Exit(130) from None

@@ -113,5 +113,9 @@ def save_model(path: Path, card: ModelCard, network: nn.Module) -> ModelFolder:
         for name, tensor in network.state_dict().items()
     }
     (path / WEIGHTS).write_bytes(save(weights, {"sha256": _checksum(weights)}))
-    (path / CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    save_card(path, card)
     return ModelFolder(path, card)
+
+
+def save_card(path: Path, card: ModelCard) -> None:
+    (path / CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -52,9 +52,8 @@ def compare(before: Evaluation, after: Evaluation, old_name: str, title: str) ->
         verdict = f"The new model is better than '{old_name}': {change}."
     else:
         verdict = f"The new model is no better than '{old_name}': {change}. Keep using '{old_name}'."
-    return Comparison(
-        improved, f"{format_table(title, {'Before': before.figures, 'After': after.figures})}\n\n{verdict}"
-    )
+    table = format_table(title, {"Before": before.figures, "After": after.figures})
+    return Comparison(improved, f"{table}\n\n{verdict}")
 
 
 def paint(image: RGB, labels: NDArray[np.integer], colors: Sequence[Color]) -> RGB:
@@ -68,20 +67,17 @@ def paint(image: RGB, labels: NDArray[np.integer], colors: Sequence[Color]) -> R
     return (small + strength * (np.array([(0, 0, 0), *colors])[codes.astype(int)] - small)).astype(np.uint8)
 
 
-def new_report_folder(model: Path) -> Path:
+def write_comparison(model: Path, report: str, before: Evaluation, after: Evaluation) -> Path:
     """Beside the model and not in it: the pictures and names of slides must not travel with a model that is shared."""
     names = (f"{model.name}.comparison{f'-{number}' if number > 1 else ''}" for number in count(1))
     folder = next(path for path in map(model.with_name, names) if not path.exists())
     folder.mkdir()
-    return folder
-
-
-def write_pictures(before: Evaluation, after: Evaluation, folder: Path) -> None:
+    (folder / "report.txt").write_text(report, encoding="utf-8", errors="replace")
     for number, (name, new) in enumerate(after.pictures.items(), start=1):
-        old = before.pictures[name]
+        old, stem = before.pictures[name], re.sub(r"[^\w-]+", "_", name)[-80:]
         panels = {"Your labels": new.image, "Before": old.predicted, "After": new.predicted}
-        stem = re.sub(r"[^\w-]+", "_", name)[-80:]
         _sheet(panels, {**old.legend, **new.legend}).save(folder / f"{number:02}-{stem}.png")
+    return folder
 
 
 def _sheet(panels: Mapping[str, RGB], legend: Mapping[str, Color]) -> Image.Image:

@@ -33,6 +33,8 @@ class TrainingConfig:
     crop_px: int | None = None
     batch: int | None = None
     only_own_classes: bool = False
+    um_per_px: float | None = None
+    """Of the slides that state none."""
 
     def __post_init__(self) -> None:
         if self.minutes is not None and not 0 < self.minutes < math.inf:

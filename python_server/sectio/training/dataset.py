@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from typing import Protocol, TypeVar
 
 from sectio.errors import SectioError
 from sectio.geometry.frames import RGB, Region
@@ -28,6 +29,12 @@ _YES = ("yes", "y", "true", "1", "1.0", "1,0", "tumor", "tumour", "carcinoma", "
 _NO = ("no", "n", "false", "0", "0.0", "0,0", "no tumor", "no tumour", "benign", "normal", "negative")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 HELD_SHARE = 0.2
+Item = TypeVar("Item", bound="OfCase")
+
+
+class OfCase(Protocol):
+    @property
+    def case(self) -> str: ...
 
 
 class ClosedSlide:
@@ -84,12 +91,10 @@ def read_dataset(folder: Path, task: Task, fallback_um_per_px: float | None, fin
     for name, path in files.items():
         known = facts.get(name, SlideFacts())
         if name in annotations or (task == "tumor" and known.has_tumor is not None):
-            try:
+            with findings.about(name):
                 labels = read_labels(annotations[name], findings) if name in annotations else []
                 pixels = ClosedSlide(path, known.um_per_px, fallback_um_per_px)
                 slides.append(LabelledSlide(name, known.case, pixels, labels, known.has_tumor))
-            except SectioError as error:
-                findings.problems.append(f"{name}: {error}")
         else:
             unlabelled.append(name)
     if unlabelled:
@@ -212,6 +217,11 @@ def _annotation_files(folder: Path, index: SlideIndex, findings: Findings) -> di
             case several:
                 findings.problems.append(f"{name} could belong to any of {some(several)}. Add the slide's suffix.")
     return found
+
+
+def divide(items: Sequence[Item], cases: set[str]) -> tuple[list[Item], list[Item]]:
+    """Those of other cases, and those of `cases`."""
+    return [each for each in items if each.case not in cases], [each for each in items if each.case in cases]
 
 
 def held_out_cases(slides: Iterable[tuple[str, Iterable[str]]]) -> set[str]:

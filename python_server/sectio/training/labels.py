@@ -2,7 +2,8 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
@@ -20,7 +21,6 @@ from sectio.result.table import MARKS, is_mark
 from sectio.slides.slide import Slide
 
 Item = TypeVar("Item")
-Labels = Sequence[tuple[str, MultiPolygon]]
 MOST_SHOWN = 30
 # QuPath lays its files out otherwise, so one that starts like this has not been through it.
 _AS_SECTIO_WRITES = b'{"type":"FeatureCollection","features":[\n{"type":"Feature","id":'
@@ -40,10 +40,15 @@ class LabelledSlide:
     case: str
     """Slides of one case are held out together."""
     pixels: Slide
-    labels: Labels
+    labels: Sequence[tuple[str, MultiPolygon]]
     """Class names with valid outlines, in the slide's full-resolution pixels. Each `Tissue` is one section."""
     has_tumor: bool | None = None
     """The slide-level label, if there is one."""
+
+    @property
+    def classes(self) -> list[str]:
+        """Those that a tumor model would learn from it."""
+        return sorted({name for name, _ in self.labels if name != TISSUE and not is_mark(name)})
 
     @property
     def marked(self) -> MultiPolygon:
@@ -72,8 +77,16 @@ class Findings:
     problems: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
-    def remarks(self) -> str:
-        return "\n".join(map(printable, dict.fromkeys(self.notices)))
+    def remarks(self) -> list[str]:
+        return [printable(notice) for notice in dict.fromkeys(self.notices)]
+
+    @contextmanager
+    def about(self, subject: object) -> Iterator[None]:
+        """An error within becomes a problem, so that the user hears of all at once."""
+        try:
+            yield
+        except (SectioError, OSError) as error:
+            self.problems.append(f"{subject}: {error}")
 
     def stop_on_problems(self) -> None:
         problems = [printable(problem) for problem in dict.fromkeys(self.problems)]
@@ -152,67 +165,41 @@ def review_classes(
     spellings = {_key(name): name for name in reversed(known)}
     reviewed = []
     for slide in slides:
-        named = [(spellings.setdefault(_key(name), _tidy(name)), outline) for name, outline in slide.labels]
-        _check_place(slide, findings)
-        choose = _tissue_labels if task == "tissue" else _tumor_labels
-        reviewed.append(replace(slide, labels=list(choose(slide, named, known, findings))))
+        labels = [(spellings.setdefault(_key(name), _tidy(name)), outline) for name, outline in slide.labels]
+        names = {name for name, _ in labels}
+        findings.problems += [f"{slide.name}: {problem}" for problem in _problems(slide, names, task, known)]
+        if "" in names and task == "tumor":
+            findings.notices.append(f"{slide.name}: annotations without a class are left out.")
+        used = {TISSUE, *filter(is_mark, names)} if task == "tissue" else names - {"", TISSUE, REGION}
+        reviewed.append(replace(slide, labels=[label for label in labels if label[0] in used]))
     return reviewed
 
 
-def classes_of(slides: Iterable[LabelledSlide]) -> list[str]:
-    """Those that a tumor model would learn."""
-    return sorted({name for slide in slides for name, _ in slide.labels if name != TISSUE and not is_mark(name)})
-
-
-def _tissue_labels(
-    slide: LabelledSlide, labels: Labels, known: Sequence[str], findings: Findings
-) -> Iterator[tuple[str, MultiPolygon]]:
-    """Whatever has no label is taught as glass, so a section with the wrong class must not pass."""
-    names = {name for name, _ in labels}
-    if "" in names:
-        findings.problems.append(f"{slide.name}: an annotation has no class. Make it {TISSUE} or {PEN}, or delete it.")
-    if unknown := sorted(name for name in names - {"", *known} if not is_mark(name)):
-        findings.problems.append(
-            f"{slide.name}: unknown class {some([repr(name) for name in unknown])}. "
-            f"A tissue model learns {TISSUE}, {PEN}, {FOLD} and {BUBBLE}, and leaves out {IGNORE}."
-        )
-    elif TISSUE not in names and names & (set(known) - {BACKGROUND, *_GEOMETRY_CLASSES}):
-        findings.problems.append(f"{slide.name}: it has tissue classes, but no section of the class {TISSUE}.")
-    _check_spelling(slide, filter(is_mark, names), [name for name in known if is_mark(name)], findings)
-    return (label for label in labels if label[0] == TISSUE or is_mark(label[0]))
-
-
-def _tumor_labels(
-    slide: LabelledSlide, labels: Labels, known: Sequence[str], findings: Findings
-) -> Iterator[tuple[str, MultiPolygon]]:
-    names = {name for name, _ in labels}
-    if "" in names:
-        findings.notices.append(f"{slide.name}: annotations without a class are left out.")
-    _check_spelling(slide, names, known, findings)
-    if slide.has_tumor is False and TUMOR in names:
-        findings.problems.append(f"{slide.name}: it is listed as free of tumor, but has a {TUMOR} annotation.")
-    return (label for label in labels if label[0] not in ("", TISSUE, REGION))
-
-
-def _check_spelling(slide: LabelledSlide, names: Iterable[str], known: Sequence[str], findings: Findings) -> None:
-    for name in sorted(set(names) - {"", *known}):
-        for close in difflib.get_close_matches(name.title(), known, 1, _TYPO_LIKENESS):
-            findings.problems.append(
-                f"{slide.name}: unknown class '{name}'. Rename it {close}, or, if it is a class of your own, "
-                "give it a name that is less like that."
-            )
-
-
-def _check_place(slide: LabelledSlide, findings: Findings) -> None:
-    frame = slide.pixels.frame
+def _problems(slide: LabelledSlide, names: set[str], task: Task, known: Sequence[str]) -> Iterator[str]:
+    frame, unknown = slide.pixels.frame, sorted(names - {"", *known})
     whole = shapely.box(0, 0, frame.width, frame.height)
     # A box that marks part of the slide may well overhang it.
     least = [(outline, 0 if is_mark(name) else outline.area / 2) for name, outline in slide.labels if outline.area]
     if not all((outline & whole).area > area for outline, area in least):
-        findings.problems.append(
-            f"{slide.name}: an annotation lies mostly outside its {frame.width} x {frame.height} pixels. "
+        yield (
+            f"an annotation lies mostly outside its {frame.width} x {frame.height} pixels. "
             "Was it drawn on another slide, or at another scale?"
         )
+    if task == "tissue":
+        # Whatever has no label is taught as glass, so a section with the wrong class must not pass.
+        if "" in names:
+            yield f"an annotation has no class. Make it {TISSUE} or {PEN}, or delete it."
+        if others := [repr(name) for name in unknown if not is_mark(name)]:
+            learned = f"{TISSUE}, {PEN}, {FOLD} and {BUBBLE}"
+            yield f"unknown class {some(others)}. A tissue model learns {learned}, and leaves out {IGNORE}."
+        elif TISSUE not in names and names & (set(known) - {BACKGROUND, *_GEOMETRY_CLASSES}):
+            yield f"it has tissue classes, but no section of the class {TISSUE}."
+        unknown, known = list(filter(is_mark, unknown)), list(filter(is_mark, known))
+    elif slide.has_tumor is False and TUMOR in names:
+        yield f"it is listed as free of tumor, but has a {TUMOR} annotation."
+    for name in unknown:
+        for close in difflib.get_close_matches(name.title(), known, 1, _TYPO_LIKENESS):
+            yield f"unknown class '{name}'. Rename it {close}. A class of your own needs a name that is less like that."
 
 
 def _tidy(name: str) -> str:

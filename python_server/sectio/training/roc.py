@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from jinja2 import Template
 
 from sectio.errors import SectioError
 from sectio.result.table import MEASUREMENTS
@@ -161,35 +162,14 @@ def _mistakes(slides: Sequence[Scored]) -> list[str]:
 
 def plot(slides: Sequence[Scored]) -> str:
     """The ROC curves as SVG. It names no slide."""
-    parts = []
-    for tick in range(0, 401, 80):
-        parts += [
-            f'<path d="M{tick} 0V400M0 {tick}H400" stroke="#e4e4e4"/>',
-            f'<text x="{tick}" y="420" text-anchor="middle">{tick / 400:g}</text>',
-            f'<text x="-8" y="{405 - tick}" text-anchor="end">{tick / 400:g}</text>',
-        ]
-    parts += [
-        '<path d="M0 400L400 0" stroke="#999" stroke-dasharray="4"/>',
-        '<text x="200" y="446" text-anchor="middle">1 - specificity</text>',
-        '<text transform="translate(-42 200) rotate(-90)" text-anchor="middle">Sensitivity</text>',
-    ]
-    for index, (level, items) in enumerate(_levels(slides).items()):
+    curves = {}
+    for level, items in _levels(slides).items():
         if has_both(items):
-            (scores, positive), color = _arrays(items), ("#0072b2", "#d55e00")[index]
+            scores, positive = _arrays(items)
             cut_offs = np.append(np.inf, np.unique(scores)[::-1])
             x, y = (1 - np.searchsorted(np.sort(scores[side]), cut_offs) / side.sum() for side in (~positive, positive))
-            points = " ".join(f"{400 * a:.1f},{400 - 400 * b:.1f}" for a, b in zip(x, y, strict=True))
-            legend = f"{level} ({len(items)}): AUROC {auroc(scores, positive):.3f}"
-            parts += [
-                f'<polyline points="{points}" fill="none" stroke="{color}" stroke-width="{4 - 2 * index}"/>',
-                f'<text x="390" y="{360 + 22 * index}" text-anchor="end" fill="{color}">{legend}</text>',
-            ]
-    return (
-        '<svg xmlns="http://www.w3.org/2000/svg" width="490" height="480" font-family="sans-serif" font-size="14">\n'
-        '<rect width="490" height="480" fill="white"/>\n<g transform="translate(65 20)">\n'
-        + "\n".join(parts)
-        + "\n</g>\n</svg>\n"
-    )
+            curves[f"{level} ({len(items)}): AUROC {auroc(scores, positive):.3f}"] = np.column_stack([x, y])
+    return Template(Path(__file__).with_name("roc.svg.jinja").read_text("utf-8")).render(curves=curves)
 
 
 def _score(item: Scored) -> float:

@@ -21,13 +21,18 @@ PROBE_UM_PER_PX = 8.0
 
 
 def reason_not_to_score(slide: Slide, outlines: Sequence[MultiPolygon], card: ModelCard) -> str | None:
-    um_per_px, limit = max(slide.frame.um_per_px_x, slide.frame.um_per_px_y), MAX_ENLARGEMENT * card.um_per_px
-    if um_per_px > limit:
-        return f"The slide is scanned too coarsely: {um_per_px:.3g} µm/px, where the model needs {limit:.3g} or finer."
+    if reason := coarseness(slide, card.um_per_px):
+        return f"The slide is scanned too coarsely: {reason}"
     threshold = card.thresholds.get(MIN_HE_FRACTION)
     if threshold is not None and he_fraction(_probe(slide, outlines)) < threshold:
         return "The stain does not look like H&E."
     return None
+
+
+def coarseness(slide: Slide, model_um_per_px: float) -> str | None:
+    """The end of a sentence, if the slide is too coarse for a model of that pixel size."""
+    um_per_px, limit = max(slide.frame.um_per_px_x, slide.frame.um_per_px_y), MAX_ENLARGEMENT * model_um_per_px
+    return f"{um_per_px:.3g} µm/px, where the model needs {limit:.3g} or finer." if um_per_px > limit else None
 
 
 def he_fraction(pixels: NDArray[np.uint8]) -> float:

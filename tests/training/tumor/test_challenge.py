@@ -6,10 +6,10 @@ from PIL import Image
 from sectio.demo import demo_image
 from sectio.errors import SectioError
 from sectio.training.config import Recipe, TrainingConfig
-from sectio.training.finetune import trainer_of_folder
+from sectio.training.finetune import trainer_of
 from sectio.training.labels import Findings
-from sectio.training.tumor.challenge import evaluate_semicol
-from sectio.training.tumor.samples import Sample
+from sectio.training.tumor.accuracy import semicol_figures
+from sectio.training.tumor.samples import SEMICOL_SETS, Sample, tally
 from support.lab import LEFT, PINK, PURPLE, RIGHT, SIDE, drawn, run_sectio
 from support.painted import model_of, paint
 from support.slide_files import write_tiff
@@ -34,7 +34,7 @@ def semicol(tmp_path):
 
 def trainer(folder, recipe=Recipe.FINE_TUNE):
     plan = TrainingConfig("colorectal", recipe)
-    return trainer_of_folder("tumor", folder, None, plan, torch.device("cpu"), Findings(), lambda *_: None)
+    return trainer_of("tumor", folder, plan, torch.device("cpu"), Findings(), lambda *_: None)
 
 
 @pytest.mark.parametrize(("recipe", "shrink"), [(Recipe.FINE_TUNE, 4), (Recipe.PAPER, 2)])
@@ -74,5 +74,6 @@ def test_evaluation_gives_the_challenges_figure(semicol, capsys):
 def test_semicol_dice_weighs_tumor_double_and_skips_background_and_unannotated_pixels():
     rgb = paint(160, 40, ("Tumor", 0, 0, 20, 40), ("Stroma", 20, 0, 80, 40), ("Tumor", 120, 0, 160, 40))
     mask = np.tile(np.repeat(np.uint8([1, 3, 10, 0]), 40), (40, 1))
-    measures = evaluate_semicol(model_of(), [Sample(rgb, mask)])
+    model = model_of()
+    measures = semicol_figures(tally(model, [Sample(rgb, 2, mask, SEMICOL_SETS)]), model.card.classes)
     assert measures["weighted Dice"] == pytest.approx((0.2 * 2 / 3 + 0.1 * 0.8) / 0.3)

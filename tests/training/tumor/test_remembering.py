@@ -40,7 +40,7 @@ def remembered(annotated_as):
     seen = int(np.bincount(classify(model, tissue, 2).ravel()).argmax())
     name = annotated_as(model.card.classes[seen])
     example = LabelledSlide("a", "a", slide, [(name, MultiPolygon([box(0, 0, 200, 200)]))])
-    annotated = Sample(tissue[:200, :200], np.ones((200, 200), np.uint8), (ClassSet((name,)),))
+    annotated = Sample(tissue[:200, :200], 2, np.ones((200, 200), np.uint8), (ClassSet((name,)),))
     samples = list(remembered_samples(model, example, [annotated], 10**7, lambda *_: None))
     return len(samples), np.mean([sample.labels == seen + 1 for sample in samples])
 

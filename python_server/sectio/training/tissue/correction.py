@@ -6,7 +6,6 @@ copy learns the corrections and a gate: open on what was wrong, and shut on ever
 
 import copy
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -25,7 +24,7 @@ from sectio.progress import Progress
 from sectio.tissue.model import TissueModel
 from sectio.training.config import TrainingConfig
 from sectio.training.labels import counted
-from sectio.training.loop import Batch, History, Schedule, fit, relative_adam, warm_cosine
+from sectio.training.loop import Batch, Schedule, relative_adam, warm_cosine
 from sectio.training.tissue.composition import Layout
 from sectio.training.tissue.objective import masks_loss, sections_loss, targets
 from sectio.training.tissue.overviews import ARTEFACT_LABELS, PEN_LABEL, UM_PER_PX, UNSURE_LABEL, Overview
@@ -34,6 +33,7 @@ from sectio.training.tissue.sampler import CoarseSlides, Sampler, close_up
 from sectio.training.tissue.scene import Array
 from sectio.training.tissue.scoring import predict, score_slide
 from sectio.training.tissue.stains import draw_pen, vary_stain_strength
+from sectio.training.trainer import Fitter
 
 MASKS_SHARE = 0.75
 MASKS = Schedule(relative_adam, warm_cosine(0.02), max_gradient_norm=5)
@@ -55,14 +55,7 @@ def starting_point(config: TrainingConfig) -> ModelFolder:
     return start
 
 
-def tune(
-    start: ModelFolder,
-    overviews: Sequence[Overview],
-    config: TrainingConfig,
-    device: torch.device,
-    checkpoints: Path,
-    progress: Progress,
-) -> tuple[TissueNetwork, list[float]]:
+def tune(start: ModelFolder, overviews: Sequence[Overview], fitter: Fitter) -> tuple[TissueNetwork, list[float]]:
     """The new network, and each step's loss on tissue and marks.
 
     It has one correction, which replaces any that `start` has, so a model gets no slower with each round.
@@ -72,29 +65,19 @@ def tune(
     network.masks = next(each for each in network.modules() if isinstance(each, MaskNetwork))
 
     def model() -> TissueModel:
-        return TissueModel(network, start.card, start.identity(), device)
+        return TissueModel(network, start.card, start.identity(), fitter.device)
 
     def miscounted() -> int:
-        current, slides = model(), counted(overviews, "Counting the sections", progress)
+        current, slides = model(), counted(overviews, "Counting the sections", fitter.progress)
         return sum(score_slide(each, predict(current, each)).count_error or 0 for each in slides)
 
-    schedule = config.limit(MASKS).shortened(MASKS_SHARE)
-    corrections = _Corrections(overviews, model(), progress)
-    history = _tune_masks(network, correction, corrections, schedule, device, checkpoints / "masks.pt", progress)
+    losses = _tune_masks(network, correction, _Corrections(overviews, model(), fitter.progress), fitter)
     if before := miscounted():
         earlier = copy.deepcopy(network.centroids)
-        schedule = config.limit(SECTIONS).shortened(1 - MASKS_SHARE)
-        _tune_sections(
-            network,
-            overviews,
-            schedule,
-            device,
-            checkpoints / "sections.pt",
-            lambda _, done: progress("Learning the sections", done),
-        )
+        _tune_sections(network, overviews, fitter)
         if miscounted() >= before:
             network.centroids = earlier
-    return network, history.losses
+    return network, losses
 
 
 class _Corrections(Sampler):
@@ -127,28 +110,19 @@ class _Corrections(Sampler):
         return close_up(sharpened(scene.render(), rng), scene)
 
 
-def _tune_masks(
-    network: TissueNetwork,
-    first_weights: dict[str, Tensor],
-    corrections: _Corrections,
-    schedule: Schedule,
-    device: torch.device,
-    checkpoint: Path,
-    progress: Progress,
-) -> History:
+def _tune_masks(network: TissueNetwork, start: dict[str, Tensor], crops: _Corrections, fitter: Fitter) -> list[float]:
     """Adds a correction to `network`."""
-    rehearsal = Rehearsal(corrections.specimens, CROP_PX)
+    rehearsal, device = Rehearsal(crops.specimens, CROP_PX), fitter.device
     earlier = copy.deepcopy(network).fold().masks.requires_grad_(False)
     network.masks = CorrectedMasks(network.masks, network.mask_widths)
-    network.masks.correction.load_state_dict(first_weights)
+    network.masks.correction.load_state_dict(start)
     for each in (network, earlier):
         each.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     correction = network.masks.correction
 
-    def batches(first: int) -> Iterator[Batch]:
-        rng = np.random.default_rng(first)
+    def batches(rng: Generator) -> Iterator[Batch]:
         while True:
-            batch = default_collate([corrections.close_up(rng) for _ in range(CROPS)])
+            batch = default_collate([crops.close_up(rng) for _ in range(CROPS)])
             batch["rehearsed"], batch["rehearsed_tissue"] = default_collate(rehearsal.draw(CROPS, rng))
             yield {name: tensor.to(device) for name, tensor in batch.items()}
 
@@ -156,15 +130,15 @@ def _tune_masks(
         with mixed_precision(device):
             images = darkness(torch.cat([batch["image"], batch["rehearsed"]]))
             new, old = (each(images).float().contiguous().chunk(2) for each in (correction, earlier))
-        rehearsed = _rehearsal_losses(new[1], old[1], _cells(batch["rehearsed_tissue"]))
+        rehearsed = _rehearsal_losses(new[1], old[1], batch["rehearsed_tissue"][:, ::MASK_STRIDE, ::MASK_STRIDE])
         rehearsal.note(rehearsed.tolist())
-        truth, known = targets(batch, corrections.classes)
+        truth, known = targets(batch, crops.classes)
         # Behind an open gate, what the labels leave unknown must stay as it was.
         drift = functional.smooth_l1_loss(new[0][:, :-1], old[0], reduction="none") * ~known
         gate = _gate_loss(new[0][:, -1], old[0], truth > 0.5, known)
         return masks_loss(new[0][:, :-1], truth, known) + DRIFT_WEIGHT * drift.mean() + gate + rehearsed.mean()
 
-    return fit(correction, batches, loss_of, schedule, checkpoint, progress)
+    return fitter.fit(correction, batches, loss_of, fitter.config.limit(MASKS).shortened(MASKS_SHARE), "masks")
 
 
 @torch.no_grad()
@@ -197,30 +171,18 @@ def _rehearsal_losses(logits: Tensor, earlier: Tensor, tissue: Tensor) -> Tensor
     return ((REHEARSED_SHUT_WEIGHT * functional.softplus(logits[:, -1]) + DRIFT_WEIGHT * drift) * kept).mean(dim=(1, 2))
 
 
-def _cells(pixels: Tensor) -> Tensor:
-    return pixels[:, ::MASK_STRIDE, ::MASK_STRIDE]
-
-
 def _grown(masks: Tensor) -> Tensor:
     side = 2 * OUTLINE_CELLS + 1
     padded = functional.pad(masks, (OUTLINE_CELLS,) * 4)
     return padded.unfold(-2, side, 1).amax(-1).unfold(-1, side, 1).amax(-1)
 
 
-def _tune_sections(
-    network: TissueNetwork,
-    overviews: Sequence[Overview],
-    schedule: Schedule,
-    device: torch.device,
-    checkpoint: Path,
-    progress: Progress,
-) -> History:
+def _tune_sections(network: TissueNetwork, overviews: Sequence[Overview], fitter: Fitter) -> None:
     """In place. On generated slides it is held to its earlier answers, and its normalization stays as it is."""
-    earlier = copy.deepcopy(network.eval()).fold().centroids.requires_grad_(False)
+    earlier, device = copy.deepcopy(network.eval()).fold().centroids.requires_grad_(False), fitter.device
     slides = [CoarseSlides(each, UM_PER_PX) for each in (overviews, generated_overviews())]
 
-    def batches(first: int) -> Iterator[Batch]:
-        rng = np.random.default_rng(first)
+    def batches(rng: Generator) -> Iterator[Batch]:
         while True:
             count, side = SLIDES[rng.integers(len(SLIDES))]
             corrected, rehearsed = (
@@ -234,4 +196,5 @@ def _tune_sections(
         with mixed_precision(device):
             return sections_loss(network, batch)
 
-    return fit(network.centroids, batches, loss_of, schedule, checkpoint, progress)
+    schedule = fitter.config.limit(SECTIONS).shortened(1 - MASKS_SHARE)
+    fitter.fit(network.centroids, batches, loss_of, schedule, "sections", "Learning the sections")

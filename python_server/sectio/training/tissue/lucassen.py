@@ -8,9 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count
-from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import cv2
 import numpy as np
@@ -23,10 +21,9 @@ from sectio.errors import SectioError
 from sectio.geometry.frames import RGB
 from sectio.models.memory import require_memory
 from sectio.models.paper_networks import DISTANCE_UNIT_PX, PaperTissueNetwork
-from sectio.progress import Progress
-from sectio.training.config import TrainingConfig
-from sectio.training.dataset import held_out_cases
-from sectio.training.loop import Batch, History, Schedule, fit, save_whole
+from sectio.training.dataset import divide, held_out_cases
+from sectio.training.labels import counted
+from sectio.training.loop import Batch, Schedule, save_whole
 from sectio.training.losses import distance_loss, mask_loss
 from sectio.training.tissue.overviews import UM_PER_PX, Overview, Specimen
 from sectio.training.tissue.scene import (
@@ -39,6 +36,7 @@ from sectio.training.tissue.scene import (
     distance_maps,
     random_pose,
 )
+from sectio.training.trainer import Fitter
 
 SCHEDULE = Schedule(
     partial(torch.optim.AdamW, betas=(0.9, 0.999)),
@@ -53,16 +51,9 @@ PEN_CHANCE, MOST_PEN_MARKS = 0.6, 10
 SHIFT_PX = 256
 
 
-def train_as_in_paper(
-    network: PaperTissueNetwork,
-    overviews: Sequence[Overview],
-    config: TrainingConfig,
-    device: torch.device,
-    checkpoints: Path,
-    progress: Progress,
-) -> History:
+def train_as_in_paper(network: PaperTissueNetwork, overviews: Sequence[Overview], fitter: Fitter) -> list[float]:
     """In place. Ends with the weights that did best on some of the cases, which are set aside for that."""
-    crop_px = config.crop_px or CROP_PX
+    crop_px, device, best = fitter.config.crop_px or CROP_PX, fitter.device, fitter.checkpoints / "best.pt"
     if crop_px % network.multiple:
         raise SectioError(f"This network's crops are a multiple of {network.multiple} px, which {crop_px} is not.")
     if len({overview.case for overview in overviews}) < 2:
@@ -70,35 +61,28 @@ def train_as_in_paper(
     needed = crop_px**2 * network.filters * BYTES_PER_PIXEL_AND_FILTER
     require_memory(needed, device, f"Training on crops of {crop_px} px", "Give a smaller --crop-px, or use a GPU.")
     aside = held_out_cases((overview.case, ()) for overview in overviews)
-    training, validation = (
-        PaperSampler([each for each in overviews if (each.case in aside) == wanted], network.multiple, crop_px)
-        for wanted in (False, True)
-    )
-    network.to(device)
-    best = checkpoints / "best.pt"
+    training, validation = (PaperSampler(each, network.multiple, crop_px) for each in divide(overviews, aside))
+    loss_of = partial(paper_loss, network.to(device))
+    read_best = partial(torch.load, best, map_location="cpu", weights_only=True)
 
     @torch.no_grad()
     def validate() -> None:
-        losses: list[float] = []
-        for image, scene in validation.plain():
-            progress("Validating", len(losses) / len(validation.specimens))
-            losses.append(paper_loss(network, _batch(image, scene, device)).item())
-        if fmean(losses) < (_read(best)["loss"] if best.exists() else math.inf):
-            save_whole(best, {"loss": fmean(losses), "network": network.state_dict()})
+        specimens = counted(validation.specimens, "Validating", fitter.progress)
+        loss = fmean(loss_of(_batch(*validation.plain(each), device)).item() for each in specimens)
+        if loss < (read_best()["loss"] if best.exists() else math.inf):
+            save_whole(best, {"loss": loss, "network": network.state_dict()})
 
-    def batches(first: int) -> Iterator[Batch]:
-        rng = np.random.default_rng(first)
-        for step in count(first):
-            if step and step % VALIDATE_EVERY == 0:
-                validate()
+    def batches(rng: Generator) -> Iterator[Batch]:
+        for step in count(1):
             yield _batch(*training.draw(rng), device)
+            if step % VALIDATE_EVERY == 0:
+                validate()
 
-    loss_of = partial(paper_loss, network)
-    history = fit(network, batches, loss_of, config.limit(SCHEDULE), checkpoints / "paper.pt", progress)
+    losses = fitter.fit(network, batches, loss_of, fitter.config.limit(SCHEDULE), "paper")
     if best.exists():
         validate()
-        network.load_state_dict(_read(best)["network"])
-    return history
+        network.load_state_dict(read_best()["network"])
+    return losses
 
 
 def paper_loss(network: PaperTissueNetwork, batch: Batch) -> Tensor:
@@ -115,10 +99,6 @@ def _batch(image: RGB, scene: Scene, device: torch.device) -> Batch:
     distances = distance_maps(scene.sections)[0] / DISTANCE_UNIT_PX
     arrays = {"image": image, "tissue": scene.sections > 0, "marks": scene.marks, "distances": distances}
     return {name: torch.tensor(array, device=device)[None] for name, array in arrays.items()}
-
-
-def _read(path: Path) -> dict[str, Any]:
-    return torch.load(path, map_location="cpu", weights_only=True)
 
 
 class PaperSampler:
@@ -143,11 +123,10 @@ class PaperSampler:
             _paste(self.pen_marks[rng.integers(len(self.pen_marks))], scene, rng)
         return _degrade(_recolour(scene.render(), rng), rng), scene
 
-    def plain(self) -> Iterator[tuple[RGB, Scene]]:
-        """The middle of each overview, unchanged."""
-        for specimen in self.specimens:
-            scene = self._view(specimen, np.eye(2), np.zeros(2), np.zeros(2))
-            yield scene.render(), scene
+    def plain(self, specimen: Specimen) -> tuple[RGB, Scene]:
+        """Its middle, unchanged."""
+        scene = self._view(specimen, np.eye(2), np.zeros(2), np.zeros(2))
+        return scene.render(), scene
 
     def _view(self, specimen: Specimen, pose: Array, shift: Array, place: Array) -> Scene:
         """`place` says, from -0.5 to 0.5 along x and y, where a crop lies in an overview that is too large."""

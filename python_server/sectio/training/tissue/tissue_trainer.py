@@ -12,30 +12,29 @@ from sectio.geometry.frames import Region
 from sectio.models.memory import require_memory
 from sectio.models.paper_networks import PAPER_CARD, PaperTissueNetwork
 from sectio.progress import Progress
-from sectio.result import Task
 from sectio.result.classes import TISSUE
 from sectio.tissue.model import load_tissue_model
 from sectio.training.comparison import Evaluation
 from sectio.training.config import Recipe, TrainingConfig
-from sectio.training.dataset import held_out_cases
+from sectio.training.dataset import divide, held_out_cases
 from sectio.training.labels import Findings, LabelledSlide, reading, some
 from sectio.training.tissue.correction import starting_point, tune
 from sectio.training.tissue.lucassen import CROP_PX, train_as_in_paper
 from sectio.training.tissue.overviews import UM_PER_PX, Overview, overview_of
 from sectio.training.tissue.scoring import evaluate_overviews
-from sectio.training.trainer import Trained, digest, new_card
+from sectio.training.trainer import Fitter, Trained, Trainer, digest
 
 BYTES_PER_PIXEL = 12
 """An overview, its labels, and the cut-outs made of them."""
 
 
 @dataclass(frozen=True)
-class TissueTrainer:
+class TissueTrainer(Trainer):
+    task = "tissue"
     learned: Sequence[Overview]
     held: Sequence[Overview]
     config: TrainingConfig
     device: torch.device
-    task: Task = "tissue"
 
     @classmethod
     def of(
@@ -56,13 +55,11 @@ class TissueTrainer:
         regions = [Region.covering(slide.pixels.frame, UM_PER_PX) for slide in slides]
         needed = BYTES_PER_PIXEL * sum(region.width * region.height for region in regions)
         require_memory(needed, torch.device("cpu"), f"Training on {len(slides)} slides", "Use fewer of them.")
-        overviews = [overview_of(each, part) for each, part in reading(slides, progress)]
-        learned, held = ([each for each in overviews if (each.case in cases) == side] for side in (False, True))
-        findings.notices.append(f"Learning from {len(learned)} of {len(overviews)} slides.")
+        learned, held = divide([overview_of(each, part) for each, part in reading(slides, progress)], cases)
+        findings.notices.append(f"Learning from {len(learned)} of {len(slides)} slides.")
         findings.notices.append(f"Held out: {some([overview.name for overview in held])}.")
         return cls(learned, held, config, device)
 
-    @property
     def title(self) -> str:
         return f"Held-out slides ({len(self.held)})" + (f", up to {self._side} px" if self._side else "")
 
@@ -75,14 +72,13 @@ class TissueTrainer:
         return digest(part for each in self.learned for part in (each.image, each.labels, each.um_per_px))
 
     def train(self, checkpoints: Path, progress: Progress) -> Trained:
+        fitter = Fitter(self.config, self.device, checkpoints, progress)
         if self.config.recipe == Recipe.PAPER:
-            paper = PaperTissueNetwork()
-            history = train_as_in_paper(paper, self.learned, self.config, self.device, checkpoints, progress)
-            return Trained(new_card(PAPER_CARD, self.config, len(self.learned)), paper, history.losses)
+            card, paper = self.new_card(PAPER_CARD, len(self.learned)), PaperTissueNetwork()
+            return Trained(card, paper, train_as_in_paper(paper, self.learned, fitter))
         start = starting_point(self.config)
-        network, losses = tune(start, self.learned, self.config, self.device, checkpoints, progress)
-        card = new_card(start.card, self.config, len(self.learned))
-        return Trained(card.model_copy(update={"settings": card.settings | {"corrections": 1}}), network, losses)
+        card = self.new_card(start.card, len(self.learned), settings=start.card.settings | {"corrections": 1})
+        return Trained(card, *tune(start, self.learned, fitter))
 
     def evaluate(self, model: str, progress: Progress) -> Evaluation:
         held = [_middle(each, self._side) for each in self.held] if self._side else self.held

@@ -1,8 +1,7 @@
-"""Cuts balanced batches of turned, scaled and recoloured crops from samples."""
+"""Cuts balanced batches of turned, scaled and recoloured crops from samples. Colours change on the batch's device."""
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import cv2
@@ -10,25 +9,34 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from sectio.errors import SectioError
 from sectio.geometry.frames import RGB
 from sectio.training.loop import Batch
-from sectio.training.tumor.augment import Augmentation, collage, recolor
-from sectio.training.tumor.samples import Sample
+from sectio.training.tumor.samples import Labels, Sample
 
-Strata = list[tuple[float, NDArray[np.int32]]]
+Anchors = NDArray[np.int32]
+"""Rows of sample, y and x."""
 ANCHOR_PX = 8
 GLASS_LEVEL = 215
 """Pixels that are lighter in every channel are glass."""
+CHANCE = 0.7
+"""Of each change. Flips and quarter turns are always made."""
+COLLAGE_SHARE = 0.3
+# Ruifrok and Johnston's optical densities of hematoxylin and eosin, and a third direction for what is left.
+STAINS = torch.tensor([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [-0.33, -0.08, 0.94]])
 
 
 class CropPool:
-    """Crops are centred near anchors: points on a grid that are labelled or, in weak samples, stained."""
+    """Crops are centred near anchors: points on a grid that are labelled or, in weak samples, stained.
 
-    def __init__(self, samples: Sequence[Sample], classes: Sequence[str], balance: float, device: torch.device) -> None:
-        """Within a kind of sample, a `balance` of 0 draws by area, and 1 draws each label and scanner equally often."""
-        self.samples, self.device = samples, device
+    The paper draws them by area and changes them little. Fine-tuning has few slides to learn from, so it draws labels
+    and scanners by the root of their area, and also changes angle, surroundings, stain and optics.
+    """
+
+    def __init__(self, samples: Sequence[Sample], classes: Sequence[str], device: torch.device, paper: bool) -> None:
+        self.samples, self.classes, self.device, self.paper = samples, classes, device, paper
         sets = list(dict.fromkeys(label for sample in samples for label in sample.sets))
         if len(sets) > 255:
             raise SectioError(f"The labels name {len(sets)} different sets of classes, but 255 is the limit.")
@@ -36,47 +44,43 @@ class CropPool:
         """Row i says how well each class fits label i. Row 0 is unlabelled."""
         self.codes = [np.array([0, *(sets.index(label) + 1 for label in each.sets)], np.uint8) for each in samples]
         """For each sample, from its own labels to those rows."""
-        anchors = [_anchors(index, sample, self.codes[index]) for index, sample in enumerate(samples)]
-        self.weak_labels = np.array([-1 if sample.has_tumor is None else sample.has_tumor for sample in samples])
-        self.looks, references = _looks(samples)
-        self.references = self._tensor(references)
-
-        self.dense, self.weak = (_strata(samples, anchors, balance, weak) for weak in (False, True))
+        self.looks = _looks(samples)
+        self.references = self._tensor(list(self.looks.values()))
+        self.dense, self.weak = (list(_shares(self._strata(weak), 1 if paper else 0.5)) for weak in (False, True))
         if not (self.dense or self.weak):
             raise SectioError("There is nothing to learn from: no pixel is labelled, and no slide is.")
 
-    def draw(self, batch: int, side: int, settings: Augmentation, random: np.random.Generator) -> Batch:
+    def draw(self, batch: int, side: int, random: np.random.Generator) -> Batch:
         """The densely labelled crops come first, and fill half if there are weak ones too.
 
         `rgb` is in 0..1, and `weak` is 1, 0 or -1 for none.
         """
         weak = 0 if not self.weak else batch // 2 if self.dense else batch
-        chosen = []
-        for strata, count in ((self.dense, batch - weak), (self.weak, weak)):
-            if count:
-                shares = np.array([share for share, _ in strata])
-                for stratum in random.choice(len(strata), count, p=shares / shares.sum()):
-                    chosen.append(strata[stratum][1][random.integers(len(strata[stratum][1]))])
-        index = [anchor[0] for anchor in chosen]
-        images, codes = zip(*(self._crop(anchor, side, settings, random) for anchor in chosen), strict=True)
+        dense, chosen = batch - weak, []
+        for strata, count in ((self.dense, dense), (self.weak, weak)):
+            for index in random.choice(len(strata), count, p=[share for share, _ in strata]) if count else ():
+                chosen.append(strata[index][1][random.integers(len(strata[index][1]))])
+        images, codes = zip(*(self._crop(anchor, side, random) for anchor in chosen), strict=True)
         rgb = torch.from_numpy(np.stack(images)).to(self.device).permute(0, 3, 1, 2).contiguous() / 255
         labels = torch.from_numpy(np.stack(codes)).to(self.device)
-        if settings.collage and (dense := batch - weak):
-            rgb[:dense], labels[:dense] = collage(rgb[:dense], labels[:dense], settings.collage)
-        rgb = recolor(rgb, self._tensor(self.looks[index]), self.references, settings)
-        return {"rgb": rgb, "labels": labels, "weak": self._tensor(self.weak_labels[index])}
+        samples = [self.samples[anchor[0]] for anchor in chosen]
+        if self.paper:
+            rgb = recolor_as_in_paper(rgb, self.references)
+        else:
+            rgb[:dense], labels[:dense] = collage(rgb[:dense], labels[:dense])
+            rgb = recolor(rgb, self._tensor([self.looks[each.scanner] for each in samples]), self.references)
+        weak_labels = [-1 if each.has_tumor is None else each.has_tumor for each in samples]
+        return {"rgb": rgb, "labels": labels, "weak": self._tensor(weak_labels)}
 
-    def _crop(
-        self, anchor: NDArray[np.int32], side: int, settings: Augmentation, random: np.random.Generator
-    ) -> tuple[RGB, NDArray[np.uint8]]:
+    def _crop(self, anchor: Anchors, side: int, random: np.random.Generator) -> tuple[RGB, Labels]:
         """It avoids the image's edge as far as it can, and beyond that sees the image mirrored."""
         sample = self.samples[anchor[0]]
         size = np.array(sample.rgb.shape[1::-1])
         reach = np.minimum(side // 2, size // 2)
-        centre = np.clip(anchor[2:0:-1] + random.integers(-ANCHOR_PX // 2, ANCHOR_PX // 2, 2), reach, size - reach)
-        changed = random.random() < settings.probability
-        step = 1j ** (random.integers(4) + changed * settings.any_angle * random.random())
-        step *= (1 + settings.scale) ** (changed * random.uniform(-1, 1))
+        centre = np.clip(anchor[:0:-1] + random.integers(-ANCHOR_PX // 2, ANCHOR_PX // 2, 2), reach, size - reach)
+        changed = random.random() < CHANCE
+        step = 1j ** (random.integers(4) + (changed and not self.paper) * random.random())
+        step *= (1.1 if self.paper else 1.25) ** (changed * random.uniform(-1, 1))
         axes = np.array([[step.real, -step.imag], [step.imag, step.real]]) * (1, random.choice((-1, 1)))
         matrix = np.column_stack([axes, centre - axes @ (side // 2, side // 2)])
 
@@ -87,51 +91,91 @@ class CropPool:
         labels = np.zeros((side, side), np.uint8) if sample.labels is None else warp(sample.labels, cv2.INTER_NEAREST)
         return warp(sample.rgb, cv2.INTER_LINEAR), self.codes[anchor[0]][labels]
 
+    def _strata(self, weak: bool) -> dict[tuple[Any, ...], Anchors]:
+        """The anchors of each weak label, kind of sample, label and scanner."""
+        strata, grid = defaultdict(list), np.s_[ANCHOR_PX // 2 :: ANCHOR_PX, ANCHOR_PX // 2 :: ANCHOR_PX]
+        for index, sample in enumerate(self.samples):
+            if (sample.has_tumor is not None) == weak:
+                stained = sample.rgb[grid].min(2) < GLASS_LEVEL
+                labels = 0 * stained if sample.labels is None else self.codes[index][sample.labels[grid]]
+                usable = stained if weak else labels > 0
+                for label in np.unique(labels[usable]):
+                    places = np.argwhere(usable & (labels == label)) * ANCHOR_PX + ANCHOR_PX // 2
+                    strata[sample.has_tumor, sample.kind, label, sample.scanner].append(np.insert(places, 0, index, 1))
+        return {key: np.concatenate(parts, dtype=np.int32) for key, parts in strata.items()}
+
     def _tensor(self, values: object) -> Tensor:
         return torch.from_numpy(np.asarray(values, np.float32)).to(self.device)
 
 
-def _anchors(index: int, sample: Sample, codes: NDArray[np.uint8]) -> NDArray[np.int32]:
-    """Rows of sample, y, x and label."""
-    grid = np.s_[ANCHOR_PX // 2 :: ANCHOR_PX, ANCHOR_PX // 2 :: ANCHOR_PX]
-    stained = sample.rgb[grid].min(2) < GLASS_LEVEL
-    labels = np.zeros(stained.shape, np.uint8) if sample.labels is None else codes[sample.labels[grid]]
-    usable = labels > 0 if sample.has_tumor is None else stained
-    places = np.argwhere(usable) * ANCHOR_PX + ANCHOR_PX // 2
-    return np.column_stack([np.full(len(places), index), places, labels[usable]]).astype(np.int32)
+def _shares(strata: Mapping[tuple[Any, ...], Anchors], power: float) -> Iterator[tuple[float, Anchors]]:
+    """Weak labels and then kinds share a batch equally, and then labels and scanners by that `power` of their area."""
+    areas: dict[tuple[Any, ...], dict[Any, int]] = defaultdict(lambda: defaultdict(int))
+    for key, anchors in strata.items():
+        for depth, choice in enumerate(key):
+            areas[key[:depth]][choice] += len(anchors)
+    for key, anchors in strata.items():
+        share = 1.0
+        for depth, exponent in enumerate((0, 0, power, power)):
+            siblings = areas[key[:depth]]
+            share *= siblings[key[depth]] ** exponent / sum(area**exponent for area in siblings.values())
+        yield share, anchors
 
 
-def _looks(samples: Sequence[Sample]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The mean and standard deviation of a scanner's stained pixels: for each sample, and as a list of references."""
+def _looks(samples: Sequence[Sample]) -> dict[str, NDArray[np.float64]]:
+    """Each scanner's look: the mean and the standard deviation of its stained pixels, 2 x 3."""
     stained = defaultdict(list)
     for sample in samples:
         pixels = sample.rgb[::4, ::4].reshape(-1, 3)
         stained[sample.scanner].append(pixels[pixels.min(1) < GLASS_LEVEL])
-    looks = {}
-    for scanner, parts in stained.items():
-        pixels = np.concatenate([*parts, [(GLASS_LEVEL,) * 3]]) / 255
-        looks[scanner] = np.stack([pixels.mean(0), np.maximum(pixels.std(0), 0.05)])
-    return np.stack([looks[sample.scanner] for sample in samples]), np.stack(list(looks.values()))
+    pooled = ((scanner, np.concatenate([*parts, [(GLASS_LEVEL,) * 3]]) / 255) for scanner, parts in stained.items())
+    return {scanner: np.stack([each.mean(0), np.maximum(each.std(0), 0.05)]) for scanner, each in pooled}
 
 
-def _strata(samples: Sequence[Sample], anchors: Sequence[NDArray[np.int32]], balance: float, weak: bool) -> Strata:
-    """The anchors of each kind of sample, label and scanner, with their share. Weak positives get half."""
-    groups = defaultdict(list)
-    for sample, found in zip(samples, anchors, strict=True):
-        if (sample.has_tumor is not None) == weak:
-            for label in np.unique(found[:, 3]):
-                groups[sample.has_tumor, sample.kind, label, sample.scanner].append(found[found[:, 3] == label])
-    merged = {key: np.concatenate(group) for key, group in groups.items()}
-    counts: Counter[tuple[Any, ...]] = Counter()
-    for key, group in merged.items():
-        counts.update({key[:depth]: len(group) for depth in range(1, 5)})
+def collage(rgb: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    """Paste smooth pieces of a crop's neighbour into it, so that what lies around a tissue says little of it."""
+    field = functional.interpolate(torch.randn(len(rgb), 1, 3, 3, device=rgb.device), rgb.shape[2:], mode="bicubic")
+    pasted = (field > 0.2) & (_uniform(rgb, 1).abs() < COLLAGE_SHARE)
+    return torch.where(pasted, rgb.roll(1, 0), rgb), torch.where(pasted[:, 0], labels.roll(1, 0), labels)
 
-    def weight(key: tuple[Any, ...]) -> float:
-        return 1.0 if len(key) <= 2 else counts[key] ** (1 - balance)
 
-    # Each level divides its parent's share.
-    siblings: dict[tuple[Any, ...], float] = defaultdict(float)
-    for node in counts:
-        siblings[node[:-1]] += weight(node)
-    shares = [math.prod(weight(key[: depth + 1]) / siblings[key[:depth]] for depth in range(4)) for key in merged]
-    return list(zip(shares, merged.values(), strict=True))
+def recolor_as_in_paper(rgb: Tensor, references: Tensor) -> Tensor:
+    """A crop's own mean and deviation become a scanner's, and then each channel's brightness and contrast change."""
+    exchanged = _exchange(rgb, torch.stack([rgb.mean((2, 3)), rgb.std((2, 3))], 1), references)
+    return _brighten(torch.where(_change(rgb, 1) != 0, exchanged, rgb).clamp(0, 1), 0.2, channels=3)
+
+
+def recolor(rgb: Tensor, looks: Tensor, references: Tensor) -> Tensor:
+    """From the look of each crop's scanner, since a crop's own would turn fat pink."""
+    # Going only part of the way also covers the looks between two scanners.
+    rgb = torch.lerp(rgb, _exchange(rgb, looks, references), _change(rgb, 1).abs()).clamp(0, 1)
+    # The amounts of the stains, then saturation and gamma.
+    mixing = STAINS.inverse().to(rgb.device) * _change(rgb, 0.525, 3).exp().reshape(-1, 1, 3) @ STAINS.to(rgb.device)
+    rgb = (mixing.mT @ rgb.clamp(min=0.02).log().flatten(2)).view_as(rgb).exp().clamp(max=1)
+    rgb = torch.lerp(rgb.mean(1, keepdim=True), rgb, _change(rgb, 0.35).exp()).clamp(0, 1)
+    rgb = (rgb.clamp(min=0.004).log() * _change(rgb, 0.35).exp()).exp()
+    rgb = _brighten(_brighten(rgb, 0.2, channels=1), 0.1, channels=3)
+    # A step away from the blurred image sharpens.
+    blurred = functional.avg_pool2d(functional.avg_pool2d(functional.pad(rgb, (1, 1, 1, 1), "replicate"), 2, 1), 2, 1)
+    rgb = torch.lerp(rgb, blurred, _change(rgb, 1) - 0.3 * _change(rgb, 1).abs())
+    return (rgb + torch.randn_like(rgb) * _change(rgb, 0.025)).clamp(0, 1)
+
+
+def _exchange(rgb: Tensor, looks: Tensor, references: Tensor) -> Tensor:
+    other = references[torch.randint(len(references), (len(rgb),), device=rgb.device)]
+    (mean, deviation), (new_mean, new_deviation) = looks[..., None, None].unbind(1), other[..., None, None].unbind(1)
+    return torch.addcmul(new_mean, rgb - mean, new_deviation / deviation.clamp(min=0.01))
+
+
+def _brighten(rgb: Tensor, limit: float, channels: int) -> Tensor:
+    contrasted = torch.lerp(rgb.mean((2, 3), keepdim=True), rgb, 1 + _change(rgb, limit, channels))
+    return (contrasted * (1 + _change(rgb, limit, channels))).clamp(0, 1)
+
+
+def _change(rgb: Tensor, limit: float, channels: int = 1) -> Tensor:
+    """For each crop, up to `limit` either way, or by chance 0."""
+    return limit * _uniform(rgb, channels) * (_uniform(rgb, 1).abs() < CHANCE)
+
+
+def _uniform(rgb: Tensor, channels: int) -> Tensor:
+    return torch.empty(len(rgb), channels, 1, 1, device=rgb.device).uniform_(-1, 1)

@@ -1,6 +1,6 @@
 """What a tumor network learns from, and how a bounded amount of it is read out of users' slides."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from shapely import MultiPolygon
 
 from sectio.geometry.frames import RGB, Frame, Region
 from sectio.geometry.polygons import polygons_of, unite
@@ -16,9 +15,10 @@ from sectio.geometry.raster import rasterize
 from sectio.options import Options
 from sectio.pipeline import segment_slide
 from sectio.progress import Progress
-from sectio.result.classes import BACKGROUND, FAT, MUCIN, TUMOR
+from sectio.result.classes import BACKGROUND, FAT, MUCIN, SEMICOL_CLASSES, SUBMUCOSA, TUMOR
 from sectio.result.table import is_mark
-from sectio.training.labels import OTHER, LabelledSlide, classes_of
+from sectio.training.labels import OTHER, LabelledSlide, counted, reading
+from sectio.training.tumor.challenge import Patch
 from sectio.tumor.classifier import TumorModel
 
 POSSIBLE_WEIGHT = 0.2
@@ -43,39 +43,49 @@ class ClassSet:
 
 UNSTAINED = (ClassSet((BACKGROUND, FAT, MUCIN)), ClassSet((BACKGROUND,), (MUCIN,)))
 """What a narrow and a wide clear stretch may be. Few users annotate the background, but the model needs it."""
+SEMICOL_SETS = tuple(ClassSet((name, FAT) if name == SUBMUCOSA else (name,)) for name in SEMICOL_CLASSES)
+Labels = NDArray[np.uint8]
+Counts = dict[ClassSet, NDArray[np.intp]]
+"""For each label that the user drew, how many of its pixels got each of a model's classes."""
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """An image of any size at the model's pixel size. Crops that overhang it see it mirrored."""
+    """An image of any size. Crops that overhang it see it mirrored."""
 
     rgb: RGB
-    labels: NDArray[np.uint8] | None = None
+    um_per_px: float
+    labels: Labels | None = None
     """For each pixel, 0 if it is unlabelled, else one more than the index into `sets`."""
     sets: tuple[ClassSet, ...] = ()
     has_tumor: bool | None = None
     """The weak label. A sample that has one fills the weak part of a batch, with its `labels` if it has any."""
-    kind: str = ""
-    """Annotated, remembered or listed. Each kind is drawn from equally often."""
+    kind: str = "annotated"
+    """Or remembered, or listed. Each kind is drawn from equally often."""
     scanner: str = ""
     """Samples that share a look. Each look is one reference for the exchange of colour statistics."""
 
-    def tally(self, predicted: NDArray[np.uint8], classes: int) -> dict[ClassSet, NDArray[np.intp]]:
-        """For each label that the user drew here, how many of its pixels got each class."""
-        counts = {
-            label: np.bincount(predicted[self.labels == code], minlength=classes)
-            for code, label in enumerate(self.sets, start=1)
-            if label not in UNSTAINED
-        }
-        return {label: each for label, each in counts.items() if each.any()}
+
+def annotated_samples(
+    patches: Sequence[Patch], slides: Sequence[LabelledSlide], um_per_px: float, most_px: int, progress: Progress
+) -> Iterator[Sample]:
+    """A random choice of the patches, or an equal share of each annotated slide."""
+    left_px, annotated = most_px, [slide for slide in slides if slide.classes]
+    for index in counted(np.random.default_rng(0).permutation(len(patches)).tolist(), "Reading the patches", progress):
+        rgb, codes = patches[index].read(um_per_px)
+        yield Sample(rgb, um_per_px, codes, SEMICOL_SETS, scanner=patches[index].scanner)
+        if (left_px := left_px - codes.size) <= 0:
+            break
+    for slide, part in reading(annotated, progress):
+        yield from _annotated_blocks(slide, um_per_px, most_px // len(annotated), part)
 
 
-def annotated_samples(slide: LabelledSlide, um_per_px: float, most_px: int, progress: Progress) -> Iterator[Sample]:
+def _annotated_blocks(slide: LabelledSlide, um_per_px: float, most_px: int, progress: Progress) -> Iterator[Sample]:
     """Where annotations overlap, the smaller counts, and under a mark none does.
 
     Each class gets its turn, so a rare one is not crowded out.
     """
-    frame, names = slide.pixels.frame, classes_of([slide])
+    frame, names = slide.pixels.frame, slide.classes
     parts = [
         (0 if is_mark(name) else names.index(name) + 1, part)
         for name, outline in slide.labels
@@ -83,24 +93,21 @@ def annotated_samples(slide: LabelledSlide, um_per_px: float, most_px: int, prog
     ]
     parts.sort(key=lambda coded: (coded[0] == 0, -coded[1].area))
     tree = shapely.STRtree([part for _, part in parts])
-    blocks = list(Region.covering(frame, um_per_px).blocks(BLOCK_PX))
-    np.random.default_rng(0).shuffle(blocks)
-    touched = {block: sorted(tree.query(_box(block, frame), "intersects")) for block in blocks}
+    touched = {block: sorted(tree.query(box, "intersects")) for block, box in _shuffled(frame, um_per_px, BLOCK_PX)}
     queues = [
-        [block for block in blocks if any(parts[index][0] == code for index in touched[block])]
+        [block for block, near in touched.items() if any(parts[index][0] == code for index in near)]
         for code in range(1, len(names) + 1)
     ]
-    in_turn = dict.fromkeys(block for row in zip_longest(*queues) for block in row if block)
-    chosen = list(islice(in_turn, max(most_px // BLOCK_PX**2, len(names))))
+    in_turn = list(dict.fromkeys(block for row in zip_longest(*queues) for block in row if block))
+    chosen = in_turn[: max(most_px // BLOCK_PX**2, len(names))]
 
     sets = (*(ClassSet((name,)) for name in names), *UNSTAINED)
-    for done, (block, rgb) in enumerate(zip(chosen, slide.pixels.read(chosen), strict=True)):
-        progress("Reading", done / len(chosen))
+    for block, rgb in zip(counted(chosen, "Reading", progress), slide.pixels.read(chosen), strict=True):
         clear = _unstained(rgb, um_per_px)
         labels = np.where(clear, clear + len(names), 0).astype(np.uint8)
         for index in touched[block]:
             labels[rasterize(parts[index][1], block, frame)] = parts[index][0]
-        yield Sample(rgb, labels, sets, kind="annotated", scanner=slide.name)
+        yield Sample(rgb, um_per_px, labels, sets, scanner=slide.name)
 
 
 def weak_samples(
@@ -108,31 +115,40 @@ def weak_samples(
 ) -> Iterator[Sample]:
     """Without tumor, their pixels are labelled as any other of `ruled_out_from`."""
     others = ClassSet(tuple(name for name in ruled_out_from if name != TUMOR))
-    scanner = slide.name.rpartition("/")[0] or slide.name
+    sets, scanner = (others,) if others.likely and not slide.has_tumor else (), slide.name.rpartition("/")[0]
     for rgb in _tissue_tiles(slide, um_per_px, most_px, slide.marked, device, progress):
-        if others.likely and not slide.has_tumor:
-            yield Sample(rgb, np.ones(rgb.shape[:2], np.uint8), (others,), False, "listed", scanner)
-        else:
-            yield Sample(rgb, has_tumor=slide.has_tumor, kind="listed", scanner=scanner)
+        labels = np.ones(rgb.shape[:2], np.uint8) if sets else None
+        yield Sample(rgb, um_per_px, labels, sets, slide.has_tumor, "listed", scanner or slide.name)
 
 
 def remembered_samples(
-    model: TumorModel, slide: LabelledSlide, annotated: Sequence[Sample], most_px: int, progress: Progress
+    model: TumorModel, slide: LabelledSlide, annotated: Iterable[Sample], most_px: int, progress: Progress
 ) -> Iterator[Sample]:
     """Tiles without annotations, which keep a fine-tuned model from losing the classes that nobody annotated.
 
-    Their labels, the model's own, rule nothing out, and only see to it that each class is drawn. A class that the user
-    overruled on this slide stays unlabelled, since the same mistake is likely all around.
+    Their labels, the model's own, rule nothing out, and only see to it that each class is drawn. A class that the model
+    put on much of what the user calls something else stays unlabelled, since the same mistake is likely all around.
     """
     classes, um_per_px = model.card.classes, model.card.um_per_px
-    sets = tuple(ClassSet((name,), classes) for name in classes)
-    codes = (np.arange(1, len(classes) + 1) * ~_overruled(model, annotated)).astype(np.uint8)
+    sets, codes = tuple(ClassSet((name,), classes) for name in classes), np.arange(1, len(classes) + 1, dtype=np.uint8)
+    for label, found in tally(model, annotated).items():
+        codes[(found >= OVERRULED_SHARE * found.sum()) & np.equal(label.weights(classes), 0)] = 0
     drawn = unite(outline for _, outline in slide.labels)
     for rgb in _tissue_tiles(slide, um_per_px, most_px, drawn, str(model.device), progress):
-        yield Sample(rgb, codes[classify(model, rgb, um_per_px)], sets, kind="remembered", scanner=slide.name)
+        yield Sample(rgb, um_per_px, codes[classify(model, rgb, um_per_px)], sets, None, "remembered", slide.name)
 
 
-def classify(model: TumorModel, rgb: RGB, um_per_px: float, tta: bool = False) -> NDArray[np.uint8]:
+def tally(model: TumorModel, samples: Iterable[Sample], tta: bool = False) -> Counts:
+    counts: Counts = {}
+    for sample in samples:
+        found = classify(model, sample.rgb, sample.um_per_px, tta)
+        for code, label in enumerate(sample.sets, start=1):
+            if label not in UNSTAINED and (under := found[sample.labels == code]).size:
+                counts[label] = counts.get(label, 0) + np.bincount(under, minlength=len(model.card.classes))
+    return counts
+
+
+def classify(model: TumorModel, rgb: RGB, um_per_px: float, tta: bool = False) -> Labels:
     """Each pixel's index into the model's classes."""
     size = [max(1, round(side * um_per_px / model.card.um_per_px)) for side in rgb.shape[1::-1]]
     scaled = np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
@@ -140,18 +156,7 @@ def classify(model: TumorModel, rgb: RGB, um_per_px: float, tta: bool = False) -
     return np.asarray(cv2.resize(classes, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT))
 
 
-def _overruled(model: TumorModel, annotated: Sequence[Sample]) -> NDArray[np.bool_]:
-    """For each class, whether the model put it on much of what the user calls something else."""
-    classes = model.card.classes
-    counts: dict[ClassSet, NDArray[np.intp]] = {}
-    for sample in annotated:
-        for label, found in sample.tally(classify(model, sample.rgb, model.card.um_per_px), len(classes)).items():
-            counts[label] = counts.get(label, 0) + found
-    wrong = [found / found.sum() * np.equal(label.weights(classes), 0) for label, found in counts.items()]
-    return np.asarray(np.max([np.zeros(len(classes)), *wrong], axis=0) >= OVERRULED_SHARE)
-
-
-def _unstained(rgb: RGB, um_per_px: float) -> NDArray[np.uint8]:
+def _unstained(rgb: RGB, um_per_px: float) -> Labels:
     """1 on clear stretches that are wider than a goblet cell or a narrow lumen, and 2 on those wider than fat."""
     clear = (cv2.blur(np.ascontiguousarray(rgb[..., 1]), (3, 3)) > CLEAR_GREEN).view(np.uint8)
     narrow = cv2.morphologyEx(clear, cv2.MORPH_OPEN, np.ones((13, 13), np.uint8))
@@ -160,25 +165,23 @@ def _unstained(rgb: RGB, um_per_px: float) -> NDArray[np.uint8]:
 
 
 def _tissue_tiles(
-    slide: LabelledSlide, um_per_px: float, most_px: int, avoided: MultiPolygon, device: str, progress: Progress
+    slide: LabelledSlide, um_per_px: float, most_px: int, avoided: shapely.MultiPolygon, device: str, progress: Progress
 ) -> Iterator[RGB]:
     """A random choice of the tiles that are at least half tissue."""
-    frame = slide.pixels.frame
     found = segment_slide(slide.pixels, Options(device=device), progress=lambda *_: progress("Reading", 0))
     tissue = unite(section.geometry for section in found.sections)
     shapely.prepare([tissue, avoided])
-
-    def suits(tile: Region) -> bool:
-        box = _box(tile, frame)
-        return tissue.intersects(box) and not avoided.intersects(box) and (tissue & box).area >= LEAST_TISSUE * box.area
-
-    tiles = list(Region.covering(frame, um_per_px).blocks(TILE_PX))
-    np.random.default_rng(0).shuffle(tiles)
-    chosen = list(islice(filter(suits, tiles), max(most_px // TILE_PX**2, 1)))
-    for done, rgb in enumerate(slide.pixels.read(chosen)):
-        progress("Reading", done / len(chosen))
-        yield rgb
+    suitable = (
+        tile
+        for tile, box in _shuffled(slide.pixels.frame, um_per_px, TILE_PX)
+        if tissue.intersects(box) and not avoided.intersects(box) and (tissue & box).area >= LEAST_TISSUE * box.area
+    )
+    chosen = list(islice(suitable, max(most_px // TILE_PX**2, 1)))
+    return slide.pixels.read(counted(chosen, "Reading", progress))
 
 
-def _box(region: Region, frame: Frame) -> shapely.Polygon:
-    return region.to_frame(shapely.box(0, 0, region.width, region.height), frame)
+def _shuffled(frame: Frame, um_per_px: float, side: int) -> Iterator[tuple[Region, shapely.Polygon]]:
+    """The frame's blocks, each with its outline, in an order that is random and always the same."""
+    blocks = list(Region.covering(frame, um_per_px).blocks(side))
+    np.random.default_rng(0).shuffle(blocks)
+    return ((block, block.to_frame(shapely.box(0, 0, block.width, block.height), frame)) for block in blocks)
