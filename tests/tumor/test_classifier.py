@@ -4,6 +4,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from sectio.errors import ModelError
+from sectio.models.devices import fold_normalization
 from sectio.models.folder import find_model
 from sectio.models.loading import build_network
 from sectio.models.tumor_network import CompactUNet
@@ -28,7 +29,7 @@ def test_folding_leaves_the_output_alone():
     network(rgb)  # Moves the running statistics away from the identity.
     network.eval()
     expected = network.segment(rgb)
-    network.fold()
+    fold_normalization(network)
     assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in network.modules())
     torch.testing.assert_close(network.segment(rgb), expected)
 

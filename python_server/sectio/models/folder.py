@@ -1,21 +1,19 @@
 """A model on disk: a folder with a JSON card and safetensors weights. Reading one runs no code from it."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Self
 
 from pydantic import ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
 
 from sectio.errors import ModelError
 from sectio.models.card import ModelCard, first_fault
 from sectio.result import ModelIdentity, Task
-
-if TYPE_CHECKING:
-    from torch import Tensor, nn
 
 BUNDLED = Path(__file__).parent / "bundled"
 CARD = "card.json"
@@ -30,7 +28,7 @@ class ModelFolder:
     card: ModelCard
 
     @classmethod
-    def open(cls, path: Path) -> ModelFolder:
+    def open(cls, path: Path) -> Self:
         for name in (CARD, WEIGHTS):
             if not (path / name).is_file():
                 raise ModelError(f"{path} is not a model folder: it has no {name}.")
@@ -43,8 +41,6 @@ class ModelFolder:
         return identify(self.card, self.path / WEIGHTS)
 
     def load_weights(self, network: nn.Module) -> None:
-        from safetensors import SafetensorError, safe_open
-
         path = self.path / WEIGHTS
         try:
             with safe_open(path, "pt") as file:
@@ -101,8 +97,6 @@ def find_model(name_or_path: str, task: Task) -> ModelFolder:
 
 def save_model(path: Path, card: ModelCard, network: nn.Module) -> ModelFolder:
     """Write the card last, so that a folder with a card is always whole. Never replaces a model."""
-    from safetensors.torch import save
-
     if (path / CARD).exists():
         raise ModelError(f"{path} already holds a model. Choose another folder.")
     path.mkdir(parents=True, exist_ok=True)

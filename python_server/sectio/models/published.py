@@ -1,22 +1,19 @@
 """The weights that the papers' authors published. Only tensors and plain values are read, so they run no code."""
 
 import hashlib
-import pickle
 import re
-import shutil
-import struct
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.request import urlopen
 
 import torch
 from filelock import FileLock
-from pydantic import BaseModel, ValidationError
-from torch import Tensor, nn
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
+from torch import nn
 
 from sectio.errors import ModelError
 from sectio.models.card import DataCredit, ModelCard, first_fault
@@ -29,6 +26,9 @@ SLIDESEGMENTER = "slidesegmenter"
 REPOSITORY = "rtlucassen/slidesegmenter"
 VERSIONS = ("2023-08-13", "2024-01-10", "2025-10-18")
 SETTINGS, WEIGHTS = "settings.json", "model_state_dict.pth"
+_SLIDESEGMENTER_DATA = DataCredit(
+    source="Skin biopsies and excisions, UMC Utrecht", labelled_by="Lucassen, Blokx and Veta", terms="Not public"
+)
 _SLIDESEGMENTER_LAYERS = {
     r"^layers\.block\.": "encoder.0.",
     r"^layers\.down(\d)\.": r"encoder.\1.",
@@ -42,6 +42,7 @@ SEMICOL = "semicol"
 SEMICOL_URL = "https://raw.githubusercontent.com/lely475/CTPLab_SemiCOL2023/d8569690cf1cb651c4ae5bbebd09453f18638f7e/ckpts/arm1.ckpt"
 SEMICOL_BLOB = "1cdfcdf9f995cc6b779f93b102134c7fe7a2aa53"
 """The hash by which git knows that file."""
+_SEMICOL_DATA = DataCredit(source="The SemiCOL challenge, 2023", labelled_by="Its organizers", terms="The challenge's")
 _SEMICOL_LAYERS = {
     r"^model\.": "",
     r"^inc\.double_conv\.": "encoder.0.",
@@ -53,7 +54,6 @@ _SEMICOL_LAYERS = {
     r"^bnfc\.": "detector.1.",
     r"^out_tum_det\.": "detector.3.",
 }
-_DAMAGE = (RuntimeError, EOFError, ValueError, LookupError, TypeError, AssertionError, OSError, struct.error)
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,6 @@ class PublishedWeights:
 
     path: Path
     card: ModelCard
-    entry: str
-    """The key that holds the weights, in a file that holds more."""
     renames: Mapping[str, str]
     """Regular expressions that, in order, turn the authors' names of layers into ours."""
 
@@ -72,30 +70,19 @@ class PublishedWeights:
 
     def load_weights(self, network: nn.Module) -> None:
         try:
-            network.load_state_dict({self._renamed(name): tensor for name, tensor in self._tensors().items()})
+            saved = torch.load(self.path, map_location="cpu", weights_only=True)
+            weights = dict(saved.get("state_dict") or saved.get("model_state_dict") or saved)
+            for pattern, ours in self.renames.items():
+                weights = {re.sub(pattern, ours, name): tensor for name, tensor in weights.items()}
+        except Exception as error:  # Damage shows as many kinds of error.
+            raise ModelError(
+                f"{self.path} is damaged, or holds no weights, or holds objects that could run code. Download it again."
+            ) from error
+        try:
+            network.load_state_dict(weights)
         except RuntimeError as error:
             raise ModelError(f"The weights in {self.path} do not fit the network of '{self.card.name}'.") from error
         check_weights(network, self.path)
-
-    def _tensors(self) -> dict[str, Tensor]:
-        try:
-            saved = torch.load(self.path, map_location="cpu", weights_only=True)
-        except pickle.UnpicklingError as error:
-            raise ModelError(
-                f"{self.path} is damaged, or holds objects that could run code, so it is not loaded."
-            ) from error
-        except _DAMAGE as error:
-            raise ModelError(f"{self.path} is damaged, or not a file of weights. Download it again.") from error
-        weights = saved.get(self.entry, saved) if isinstance(saved, dict) else None
-        if not isinstance(weights, dict):
-            raise ModelError(f"{self.path} holds no weights.")
-        return weights
-
-    def _renamed(self, name: object) -> str:
-        name = str(name)
-        for pattern, replacement in self.renames.items():
-            name = re.sub(pattern, replacement, name)
-        return name
 
 
 class PinnedWeights(PublishedWeights):
@@ -107,36 +94,47 @@ class PinnedWeights(PublishedWeights):
 
     def download(self) -> None:
         """Unless the file is there and whole. Jobs that start together wait for one download."""
-        if _is_semicol(self.path):
-            return
-        partial = self.path.with_suffix(".partial")
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(self.path.with_suffix(".lock")):
-                if _is_semicol(self.path):
-                    return
-                with urlopen(SEMICOL_URL, timeout=30) as response, partial.open("wb") as file:
-                    shutil.copyfileobj(response, file)
-                if not _is_semicol(partial):
-                    partial.unlink()
-                    raise OSError("what arrived has another hash than the authors' file")
-                partial.replace(self.path)
+            if not self._is_whole():
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                with FileLock(self.path.with_suffix(".lock")):
+                    if not self._is_whole():
+                        self.path.write_bytes(_fetch_semicol())
         except (OSError, HTTPException) as error:
             raise ModelError(
                 f"The model '{SEMICOL}' cannot be downloaded ({error}). "
                 f"Get {SEMICOL_URL}, save it as {self.path}, and run this again."
             ) from error
 
+    def _is_whole(self) -> bool:
+        return self.path.is_file() and _blob(self.path.read_bytes()) == SEMICOL_BLOB
 
-def _is_semicol(path: Path) -> bool:
-    content = path.read_bytes() if path.is_file() else b""
-    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest() == SEMICOL_BLOB
+
+def _fetch_semicol() -> bytes:
+    with urlopen(SEMICOL_URL, timeout=30) as response:
+        if _blob(content := bytes(response.read())) != SEMICOL_BLOB:
+            raise OSError("what arrived has another hash than the authors' file")
+    return content
+
+
+def _blob(content: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
 
 
 def semicol() -> PinnedWeights:
     """Kept among torch's own downloads, which TORCH_HOME moves."""
-    path = Path(torch.hub.get_dir()) / "checkpoints" / "sectio-semicol-arm1.ckpt"
-    return PinnedWeights(path, _semicol_card(SEMICOL), "state_dict", _SEMICOL_LAYERS)
+    card = ModelCard(
+        name=SEMICOL,
+        task="tumor",
+        description="The published checkpoint of Schoenpflug, Lafarge, Frei and Koelzer (2023).",
+        architecture=PAPER_TUMOR,
+        um_per_px=PAPER_TUMOR_UM_PER_PX,
+        classes=SEMICOL_CLASSES,
+        # The bundled model's check for H&E, and none of its others: in the paper, the likeliest class wins.
+        thresholds={"min_he_fraction": find_model("colorectal", "tumor").card.thresholds["min_he_fraction"]},
+        training_data=(_SEMICOL_DATA,),
+    )
+    return PinnedWeights(Path(torch.hub.get_dir()) / "checkpoints" / "sectio-semicol-arm1.ckpt", card, _SEMICOL_LAYERS)
 
 
 def find_checkpoint(name_or_path: str) -> PublishedWeights | None:
@@ -146,28 +144,7 @@ def find_checkpoint(name_or_path: str) -> PublishedWeights | None:
         return None
     if not path.is_file():
         raise ModelError(f"There is no file {path}. The model '{SEMICOL}' downloads the authors' checkpoint itself.")
-    return PublishedWeights(path, _semicol_card(f"{SEMICOL}:{path.stem}"), "state_dict", _SEMICOL_LAYERS)
-
-
-def _semicol_card(name: str) -> ModelCard:
-    return ModelCard(
-        name=name,
-        task="tumor",
-        description="The published checkpoint of Schoenpflug, Lafarge, Frei and Koelzer (2023).",
-        architecture=PAPER_TUMOR,
-        um_per_px=PAPER_TUMOR_UM_PER_PX,
-        classes=SEMICOL_CLASSES,
-        thresholds=paper_thresholds(),
-        training_data=(
-            DataCredit(source="The SemiCOL challenge, 2023", labelled_by="Its organizers", terms="The challenge's"),
-        ),
-    )
-
-
-def paper_thresholds() -> dict[str, float]:
-    """The bundled model's check for H&E, and none of its others: in the paper, the likeliest class wins."""
-    bundled = find_model("colorectal", "tumor").card.thresholds
-    return {name: value for name, value in bundled.items() if name == "min_he_fraction"}
+    return PublishedWeights(path, semicol().card.model_copy(update={"name": f"{SEMICOL}:{path.stem}"}), _SEMICOL_LAYERS)
 
 
 class _Network(BaseModel):
@@ -182,22 +159,24 @@ class _Network(BaseModel):
     upsample_method: Literal["interpolate"] = "interpolate"
 
 
-class _Inference(BaseModel):
-    tissue_threshold: float
-    pen_marking_threshold: float
-    pixels_per_bin: int
-    sigma: float | None
-    filter_size: int
+class _Thresholds(BaseModel):
+    """A card's, from the authors' names."""
+
+    tissue: float = Field(alias="tissue_threshold")
+    pen: float = Field(alias="pen_marking_threshold")
+    padding: float = Field(alias="padding_value")
+    distance_unit_px: float = Field(alias="distance_factor")
+    bin_um: Annotated[float, AfterValidator(lambda px: px * PAPER_CARD.um_per_px)] = Field(alias="pixels_per_bin")
+    sigma_bins: Annotated[float, BeforeValidator(lambda sigma: sigma or 0)] = Field(alias="sigma")
+    window_bins: float = Field(alias="filter_size")
     percentile: float
-    padding_mode: Literal["constant"]
-    padding_value: float
-    distance_factor: float
+    padding_mode: Literal["constant"] = Field(exclude=True)
 
 
 class _Settings(BaseModel, protected_namespaces=()):
     model_name: Literal["ModifiedUNet", "ModifiedUNet2"]
     model: _Network
-    hyperparameters: _Inference
+    hyperparameters: _Thresholds
 
 
 def find_slidesegmenter(name_or_path: str) -> PublishedWeights | None:
@@ -220,7 +199,6 @@ def find_slidesegmenter(name_or_path: str) -> PublishedWeights | None:
 
 def _from_hub(file: str, version: str) -> Path:
     """A dated version does not change, so the hub is asked only for what is not in its cache."""
-
     from huggingface_hub import hf_hub_download
 
     with suppress(OSError):
@@ -238,40 +216,20 @@ def _from_hub(file: str, version: str) -> Path:
 
 def _describe(settings_file: Path, weights_file: Path, version: str) -> PublishedWeights:
     try:
-        card = _card(settings_file, version)
+        settings = _Settings.model_validate_json(settings_file.read_bytes())
+        card = ModelCard(
+            **PAPER_CARD.model_dump(include={"task", "architecture", "um_per_px", "classes"}),
+            name=f"{SLIDESEGMENTER}:{version}" if version in VERSIONS else SLIDESEGMENTER,
+            description="The published weights of Lucassen, Blokx and Veta (2024).",
+            training_data=(_SLIDESEGMENTER_DATA,),
+            settings={
+                "filters": settings.model.filters,
+                "pooling": settings.model.downsample_factors,
+                "narrow_decoders": settings.model_name == "ModifiedUNet2",
+                "residual": settings.model.residual_connection,
+            },
+            thresholds=settings.hyperparameters.model_dump(),
+        )
     except ValidationError as error:
         raise ModelError(f"{settings_file} is not SlideSegmenter's settings ({first_fault(error)}).") from None
-    return PublishedWeights(weights_file, card, "model_state_dict", _SLIDESEGMENTER_LAYERS)
-
-
-def _card(settings_file: Path, version: str) -> ModelCard:
-    settings = _Settings.model_validate_json(settings_file.read_bytes())
-    network, inference = settings.model, settings.hyperparameters
-    described = {
-        "name": f"{SLIDESEGMENTER}:{version}" if version in VERSIONS else SLIDESEGMENTER,
-        "description": "The published weights of Lucassen, Blokx and Veta (2024).",
-        "training_data": [
-            {
-                "source": "Skin biopsies and excisions, UMC Utrecht",
-                "labelled_by": "Lucassen, Blokx and Veta",
-                "terms": "Not public",
-            }
-        ],
-        "settings": {
-            "filters": network.filters,
-            "pooling": network.downsample_factors,
-            "narrow_decoders": settings.model_name == "ModifiedUNet2",
-            "residual": network.residual_connection,
-        },
-        "thresholds": {
-            "tissue": inference.tissue_threshold,
-            "pen": inference.pen_marking_threshold,
-            "padding": inference.padding_value,
-            "distance_unit_px": inference.distance_factor,
-            "bin_um": inference.pixels_per_bin * PAPER_CARD.um_per_px,
-            "sigma_bins": inference.sigma or 0.0,
-            "window_bins": float(inference.filter_size),
-            "percentile": inference.percentile,
-        },
-    }
-    return ModelCard.model_validate(PAPER_CARD.model_dump() | described)
+    return PublishedWeights(weights_file, card, _SLIDESEGMENTER_LAYERS)

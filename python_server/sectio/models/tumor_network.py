@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sectio.models.devices import fold_normalization
-
 MOST_WIDTH = 512
 
 
@@ -34,10 +32,6 @@ class TumorNetwork(nn.Module, ABC):
     @abstractmethod
     def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
         """For training: the classes' logits, and for each image the logit that it holds tumor."""
-
-    def fold(self) -> None:
-        """Fold each normalization into the convolution before it. The network cannot be trained afterwards."""
-        fold_normalization(self)
 
 
 class CompactUNet(TumorNetwork):

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from sectio.geometry.frames import RGB
 from sectio.models.card import ModelCard
-from sectio.models.devices import fastest_dtype
+from sectio.models.devices import fastest_dtype, fold_normalization
 from sectio.models.loading import load_model
 from sectio.models.tumor_network import TumorNetwork
 from sectio.result import ModelIdentity
@@ -33,7 +33,7 @@ class TumorModel:
         """Takes `network` over, and changes it for speed: pass a copy of one that is still in training."""
         self.card, self.identity, self.device = card, identity, device
         self.dtype = fastest_dtype(device)
-        network.fold()
+        fold_normalization(network)
         self.network = network.to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.cell_px = max(network.stride, 1 << max(round(math.log2(CELL_UM / card.um_per_px)), 0))
         """Slides are classified in square cells of this many of the model's pixels, about `CELL_UM` wide."""
