@@ -149,13 +149,14 @@ def test_every_url_in_a_text_loses_its_secrets():
 @pytest.mark.parametrize(
     ("path", "kept"),
     [
-        ("s/{}/2024/Präparat_123456 1.svs", "/2024/Präparat_123456 1.svs"),
-        ("index.php/s/{}/download", "/download"),
-        ("data/{}", "/data/~"),
+        ("s/{}/2024/Präparat_123456 1.svs", "/Präparat_123456 1.svs"),
+        ("index.php/s/{}/download: not 3 µm/px", ": not 3 µm/px"),
+        ("data/{}", "https://host/~"),
         ("{}.tif.x/a.ome.TIF;session={}", "/a.ome.TIF"),
     ],
 )
-def test_a_key_in_the_path_is_hidden_and_still_tells_slides_apart(path, kept):
-    first, second = (redact("https://host/" + path.replace("{}", f"s3cret-key{end}")) for end in "AB")
+@pytest.mark.parametrize("key", ["s3cret", "s3cret-and-long"])
+def test_a_key_in_the_path_is_hidden_and_still_tells_slides_apart(path, kept, key):
+    first, second = (redact("https://host/" + path.replace("{}", key + end)) for end in "AB")
     assert "s3cret" not in first and kept in first and first != second and redact(first) == first
     assert redact("s3://bucket/a-long-folder/a.svs") == "s3://bucket/a-long-folder/a.svs"

@@ -33,7 +33,6 @@ _WHOLE_SLIDE_SOP_CLASS = "1.2.840.10008.5.1.4.1.1.77.1.6"
 # One letter is a Windows drive.
 _SCHEME = r"[a-zA-Z][a-zA-Z0-9+]+://"
 _URL = re.compile(rf"({_SCHEME})(?:[^/?#\s]*@)?([^?#\n]*)(?:[?#]\S*)?")
-_KEY = re.compile(r"\S{9,}\w")
 _SLIDE_NAME = re.compile(rf"(?i)({'|'.join(map(re.escape, SLIDE_SUFFIXES))})(?![\w-]|\.\w)")
 _PATIENCE_S = 60
 
@@ -137,15 +136,17 @@ def redact(text: str) -> str:
 def _without_keys(scheme: str, rest: str) -> str:
     """Links that are shared carry their key as a folder, or in place of a file's name, and it may look like any word.
 
-    So each part of a web address that is long enough to be one becomes a short hash, which still tells slides apart.
+    So each such part of a web address becomes a short hash, which still tells slides apart.
     """
     if not scheme.lower().startswith("http"):
         return rest
-    host, *parts = re.sub(r";[^/\s]*=[^/\s]*", "", rest).split("/")
-    for index, part in enumerate(parts):
-        if (key := _KEY.match(part)) and not _SLIDE_NAME.search(part):
+    parts = re.sub(r";[^/\s]*=[^/\s]*", "", rest).split("/")
+    for index, part in enumerate(parts[1:], start=1):
+        # After a space, a short part is more likely the message that follows the URL, such as "µm/px".
+        least = 9 if any(" " in earlier for earlier in parts[:index]) else 0
+        if (key := re.match(rf"(?!~[0-9a-f]{{6}}\b)\S{{{least},}}\w", part)) and not _SLIDE_NAME.search(part):
             parts[index] = f"~{sha256(ascii(key[0]).encode()).hexdigest()[:6]}{part[key.end() :]}"
-    return "/".join([host, *parts])
+    return "/".join(parts)
 
 
 def filesystem_of(url: str) -> tuple[AbstractFileSystem, str]:
