@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import shapely
 
-from sectio.errors import SlideError
 from sectio.geometry.frames import Frame, Region
 from sectio.slides.pyramid import ArraySlide, Level, PyramidSlide, array_level
 from sectio.slides.slide import read_whole
@@ -113,9 +112,3 @@ def test_progress_can_cancel():
 
     with pytest.raises(KeyboardInterrupt):
         read_whole(ArraySlide(NOISE, 8), Region(0, 0, 3000, 10, 8), cancel)
-
-
-@pytest.mark.parametrize("pixels", [NOISE[..., 0], NOISE.astype(float)])
-def test_an_array_must_be_rgb(pixels):
-    with pytest.raises(SlideError, match="uint8"):
-        ArraySlide(pixels, 8)

@@ -5,16 +5,15 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from threading import Condition
 
 import numpy as np
 from cachetools import LRUCache, cached
 
-from sectio.errors import SlideError
 from sectio.geometry.frames import RGB, Frame, Region
-from sectio.slides.resample import WHITE, Box, needed_box, resample
+from sectio.slides.resample import WHITE, Axis, resample
 
 _PIECE_SIDE = 2048
 """In a level's pixels."""
@@ -38,6 +37,22 @@ class Level:
     read: Callable[[int, int, int, int], RGB]
     """Takes x, y, width and height within the level. Several threads call it at once."""
 
+    def draw(self, region: Region, frame: Frame, target: RGB) -> RGB:
+        """Fills `target` with the region's pixels. Those wholly outside the frame are white."""
+        inside = region.within(Region.covering(frame, region.um_per_px))
+        if inside != region:
+            target[:] = WHITE
+        if inside.width and inside.height:
+            origin = np.divide((frame.origin_x, frame.origin_y), self.downsample)
+            span = np.divide(region.downsample(frame), self.downsample)
+            start = origin + span * (inside.x, inside.y)
+            end = origin + np.divide((frame.width, frame.height), self.downsample)
+            across = Axis.of(start[0], span[0], inside.width, (origin[0], end[0]), self.width)
+            down = Axis.of(start[1], span[1], inside.height, (origin[1], end[1]), self.height)
+            pixels = self.read(across.first, down.first, across.source_count, down.source_count)
+            resample(pixels, across, down, target[inside.slices_in(region)])
+        return target
+
 
 class PyramidSlide:
     def __init__(self, frame: Frame, levels: Sequence[Level]) -> None:
@@ -47,7 +62,7 @@ class PyramidSlide:
 
     def read(self, regions: Iterable[Region]) -> Iterator[RGB]:
         pool = ThreadPoolExecutor(_THREADS, thread_name_prefix="sectio-read")
-        ahead: deque[tuple[RGB, list[Future[None]]]] = deque()
+        ahead: deque[tuple[RGB, list[Future[RGB]]]] = deque()
         try:
             for region in regions:
                 ahead.append(self._start(region, pool))
@@ -58,7 +73,7 @@ class PyramidSlide:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _start(self, region: Region, pool: ThreadPoolExecutor) -> tuple[RGB, list[Future[None]]]:
+    def _start(self, region: Region, pool: ThreadPoolExecutor) -> tuple[RGB, list[Future[RGB]]]:
         step_x, step_y = region.downsample(self.frame)
         shrinkage = [(min(step_x / level.downsample[0], step_y / level.downsample[1]), level) for level in self._levels]
         sharp_enough = [pair for pair in shrinkage if pair[0] * LEVEL_SLACK >= 1] or shrinkage[:1]
@@ -67,26 +82,11 @@ class PyramidSlide:
 
         pixels = np.empty((region.height, region.width, 3), np.uint8)
         pieces = region.blocks(side)
-        return pixels, [pool.submit(self._fill, pixels[piece.slices_in(region)], piece, level) for piece in pieces]
-
-    def _fill(self, target: RGB, piece: Region, level: Level) -> None:
-        box = needed_box(piece, self.frame, level.downsample)
-        if box is None:
-            target[:] = WHITE
-            return
-        (step_x, step_y), origin_x, origin_y = level.downsample, self.frame.origin_x, self.frame.origin_y
-        left, right = _whole_pixels((box.left + origin_x) / step_x, (box.right + origin_x) / step_x, level.width)
-        top, bottom = _whole_pixels((box.top + origin_y) / step_y, (box.bottom + origin_y) / step_y, level.height)
-        covers = Box(
-            left * step_x - origin_x, top * step_y - origin_y, right * step_x - origin_x, bottom * step_y - origin_y
-        )
-        resample(level.read(left, top, right - left, bottom - top), covers, piece, self.frame, target)
+        return pixels, [pool.submit(level.draw, piece, self.frame, pixels[piece.slices_in(region)]) for piece in pieces]
 
 
 class ArraySlide(PyramidSlide):
     def __init__(self, rgb: RGB, um_per_px: float) -> None:
-        if rgb.ndim != 3 or rgb.shape[2] != 3 or rgb.dtype != np.uint8:
-            raise SlideError(f"An image must be height x width x 3 of uint8, not {rgb.shape} of {rgb.dtype}.")
         super().__init__(Frame(rgb.shape[1], rgb.shape[0], um_per_px, um_per_px), [array_level(rgb)])
 
 
@@ -150,21 +150,12 @@ def whole_downsample(base: tuple[int, int], size: tuple[int, int], tile: tuple[i
 
 
 def _shrink_band(base: Level, factor: int, rows: int, band: int, _column: int) -> RGB:
-    top, bottom = band * rows * factor, min((band + 1) * rows * factor, base.height)
     region = Region(0, band * rows, math.ceil(base.width / factor), rows, factor)
-    pixels = base.read(0, top, base.width, bottom - top)
     shrunk = np.empty((region.height, region.width, 3), np.uint8)
-    resample(pixels, Box(0, top, base.width, bottom), region, Frame(base.width, base.height, 1, 1), shrunk)
-    return shrunk
+    return replace(base, downsample=(1, 1)).draw(region, Frame(base.width, base.height, 1, 1), shrunk)
 
 
-def _whole_pixels(start: float, end: float, count: int) -> tuple[int, int]:
-    """At least one pixel, since a level's rounded size can fall short of the frame."""
-    first = min(max(math.floor(start + 1e-6), 0), count - 1)
-    return first, min(max(math.ceil(end - 1e-6), first + 1), count)
-
-
-def _finish(pixels: RGB, pieces: list[Future[None]]) -> RGB:
+def _finish(pixels: RGB, pieces: list[Future[RGB]]) -> RGB:
     for piece in pieces:
         piece.result()
     return pixels

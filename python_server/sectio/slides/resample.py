@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 from scipy.sparse import csr_array
 
-from sectio.geometry.frames import RGB, Frame, Region
+from sectio.geometry.frames import RGB
 
 WHITE = 255
 _BAND_PIXELS = 1 << 17
@@ -18,77 +17,27 @@ _LONGEST_WARP = 32767
 """OpenCV's limit."""
 
 
-class Box(NamedTuple):
-    """A rectangle in the frame's full-resolution pixels."""
-
-    left: float
-    top: float
-    right: float
-    bottom: float
-
-
-def needed_box(region: Region, frame: Frame, source_downsample: tuple[float, float] = (1, 1)) -> Box | None:
-    """What `resample` must be given so that neighbouring regions join without a seam. None is outside the frame."""
-    inside = _inside(region, frame)
-    if inside is None:
-        return None
-    step_x, step_y = region.downsample(frame)
-    margin_x, margin_y = max(source_downsample[0] - step_x, 0) / 2, max(source_downsample[1] - step_y, 0) / 2
-    return Box(
-        max(inside.x * step_x - margin_x, 0),
-        max(inside.y * step_y - margin_y, 0),
-        min((inside.x + inside.width) * step_x + margin_x, frame.width),
-        min((inside.y + inside.height) * step_y + margin_y, frame.height),
-    )
-
-
-def resample(pixels: RGB, covers: Box, region: Region, frame: Frame, result: RGB) -> None:
-    """Fill `result` with the region's pixels, from an image whose outer edges lie at `covers`.
-
-    Shrinking averages over each pixel's area, to within `_NEARLY_WHOLE`, and enlarging interpolates linearly. Pixels
-    wholly outside the frame are white, and one that overhangs it shows the part inside. Where the image falls short,
-    its edge is repeated.
-    """
-    inside = _inside(region, frame)
-    if inside != region:
-        result[:] = WHITE
-    if inside is None:
-        return
-    step_x, step_y = region.downsample(frame)
-    height, width = pixels.shape[:2]
-    across = _Axis.of(inside.x * step_x, step_x, inside.width, frame.width, (covers.left, covers.right), width)
-    down = _Axis.of(inside.y * step_y, step_y, inside.height, frame.height, (covers.top, covers.bottom), height)
-    target = result[inside.slices_in(region)]
-    if across.is_crop and down.is_crop:
-        crop = pixels[round(down.start) :, round(across.start) :][: inside.height, : inside.width]
-        rows, columns = crop.shape[:2]
-        target[:rows, :columns] = crop
-        target[:rows, columns:] = crop[:, -1:]
-        target[rows:] = target[rows - 1]
-    elif across.window and down.window:
-        target[:] = _interpolate(pixels, down, across)
-    else:
-        _apply(pixels, _weights(down), _weights(across), target)
-
-
 @dataclass(frozen=True)
-class _Axis:
-    """Where the target's pixels lie along one axis, in the source's pixels."""
+class Axis:
+    """Where the target's `count` pixels lie along one axis. Lengths are in the source's pixels, from its `first`."""
 
+    first: int
+    source_count: int
+    """How many must be read, so that neighbouring targets join without a seam."""
     start: float
     span: float
     """Of one target pixel."""
     count: int
     frame_end: float
-    source_count: int
 
     @classmethod
-    def of(
-        cls, start: float, step: float, count: int, frame_end: int, covers: tuple[float, float], source_count: int
-    ) -> "_Axis":
-        """From lengths in the frame's pixels."""
-        scale = source_count / (covers[1] - covers[0])
-        return cls((start - covers[0]) * scale, step * scale, count, (frame_end - covers[0]) * scale, source_count)
+    def of(cls, start: float, span: float, count: int, frame: tuple[float, float], length: int) -> "Axis":
+        """From lengths in the pixels of a source of that `length`, within which `frame` starts and ends."""
+        margin = max(1 - span, 0) / 2
+        # At least one pixel, since a level's rounded size can fall short of the frame.
+        first = min(math.floor(max(start - margin, frame[0], 0) + 1e-6), length - 1)
+        end = min(max(math.ceil(min(start + count * span + margin, frame[1]) - 1e-6), first + 1), length)
+        return cls(first, end - first, start - first, span, count, frame[1] - first)
 
     @property
     def is_crop(self) -> bool:
@@ -104,12 +53,24 @@ class _Axis:
         return whole if is_near and whole <= 2 and max(self.source_count, self.count) < _LONGEST_WARP else None
 
 
-def _inside(region: Region, frame: Frame) -> Region | None:
-    inside = region.within(Region.covering(frame, region.um_per_px))
-    return inside if inside.width and inside.height else None
+def resample(pixels: RGB, across: Axis, down: Axis, target: RGB) -> None:
+    """Shrinking averages over each pixel's area, to within `_NEARLY_WHOLE`, and enlarging interpolates linearly.
+
+    A pixel that overhangs the frame shows the part inside. Where the image falls short, its edge is repeated.
+    """
+    if across.is_crop and down.is_crop:
+        crop = pixels[round(down.start) :, round(across.start) :][: down.count, : across.count]
+        rows, columns = crop.shape[:2]
+        target[:rows, :columns] = crop
+        target[:rows, columns:] = crop[:, -1:]
+        target[rows:] = target[rows - 1]
+    elif across.window and down.window:
+        target[:] = _interpolate(pixels, down, across)
+    else:
+        _apply(pixels, _weights(down), _weights(across), target)
 
 
-def _interpolate(pixels: RGB, down: _Axis, across: _Axis) -> np.ndarray:
+def _interpolate(pixels: RGB, down: Axis, across: Axis) -> np.ndarray:
     """Several times as fast as `_apply`. A running mean, interpolated linearly, is the mean over a sliding window."""
     window = across.window or 1, down.window or 1
     kernel = np.full(window[::-1], 1 / math.prod(window))
@@ -125,7 +86,7 @@ def _interpolate(pixels: RGB, down: _Axis, across: _Axis) -> np.ndarray:
     )
 
 
-def _weights(axis: _Axis) -> csr_array:
+def _weights(axis: Axis) -> csr_array:
     """How much each source pixel gives to each target pixel."""
     # A box one source pixel wide interpolates linearly, so one rule serves for shrinking and enlarging.
     centres, span = axis.start + (np.arange(axis.count) + 0.5) * axis.span, max(axis.span, 1)
