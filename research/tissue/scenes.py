@@ -80,9 +80,9 @@ class CloseUps(Sampler):
     def __init__(self, overviews: Sequence[Overview]) -> None:
         super().__init__(overviews, UM_PER_PX, composed=0.12, layout=Layout(most_sections=4, least_visible=0.2))
         self.folds = [
-            (specimen, centres[None])
+            (specimen, centres)
             for specimen in self.specimens
-            for centres in cv2.connectedComponentsWithStats(specimen.marks & FOLDED)[3][1:]
+            if len(centres := cv2.connectedComponentsWithStats(specimen.marks & FOLDED)[3][1:])
         ]
         self.pale: list[tuple[Specimen, Array]] = []
         self.dense, self.dark, self.dirt = self.pale.copy(), self.pale.copy(), self.pale.copy()

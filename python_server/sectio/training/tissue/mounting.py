@@ -1,5 +1,7 @@
 """What goes wrong when a section is mounted: it lies on itself, or air is caught under the coverslip."""
 
+from functools import reduce
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -29,44 +31,63 @@ RIM_REACH_UM = 1000
 
 def fold(scene: Scene, rng: Generator) -> None:
     """A few folds. Each is the section's own tissue laid over itself, so the densities add up."""
-    for _ in range(rng.choice([1, 1, 2, 3])):
+    for _ in range(rng.choice([1, 1, 2])):
         tissue = ((scene.sections > 0) & ~scene.marked(INKED | FOLDED)).view(np.uint8)
-        kind = (_pleat, _flap, _flake)[rng.choice(3, p=(0.75, 0.14, 0.11))]
+        kind = (_pleats, _roll, _flap, _flake)[rng.choice(4, p=(0.68, 0.1, 0.12, 0.1))]
         edge = tissue - cv2.erode(tissue, np.ones((5, 5), np.uint8))
-        places = np.argwhere((edge if rng.random() < 0.4 and edge.any() else tissue)[::2, ::2])
+        places = np.argwhere((edge if (rng.random() < 0.45 or kind is _roll) and edge.any() else tissue)[::2, ::2])
         if len(places):
             angle = rng.uniform(0, 2 * np.pi)
             kind(scene, tissue, rng.choice(places)[::-1] * 2.0, np.array([np.cos(angle), np.sin(angle)]), rng)
 
 
-def _pleat(scene: Scene, tissue: Array, place: Array, along: Array, rng: Generator) -> None:
-    """A tapering band of two or three layers, with darker creases where the tissue is seen edge on."""
-    width = scene.px(log_uniform(rng, 30, 120 if rng.random() < 0.85 else 450))
-    across, steps = along[::-1] * [-1, 1], np.linspace(-1, 1, 21)
-    length = min(width * log_uniform(rng, 2, 30), scene.px(2500))
-    bend = rng.normal(0, 0.1) * steps**2 + np.cumsum(rng.normal(0, log_uniform(rng, 0.002, 0.015), len(steps)))
-    middle = place + np.outer(steps + rng.uniform(-0.8, 0.8), along * length) + np.outer(bend, across * length)
-    ends = [np.clip((1.05 + sign * steps) / log_uniform(rng, 0.05, 1.5), 0, 1) for sign in (1, -1)]
-    sides = [
-        middle + np.outer(sign * width / 2 * ends[0] * ends[1] * rng.normal(1, 0.08, len(steps)), across)
-        for sign in (1, -1)
-    ]
+def _pleats(scene: Scene, tissue: Array, place: Array, along: Array, rng: Generator) -> None:
+    """Tapering bands of two or three layers, alone or in a fan, with darker creases where tissue is seen edge on."""
+    width, across = scene.px(log_uniform(rng, 30, 120 if rng.random() < 0.85 else 450)), along[::-1] * [-1, 1]
+    length, pitch = min(width * log_uniform(rng, 2, 30), scene.px(2500)), width * rng.uniform(3, 14)
+    band, creases = np.zeros(scene.shape, np.float32), np.zeros(scene.shape, np.uint8)
     own = cv2.copyTo(scene.density, tissue)
-    layers = _moved(own, _mirror(place + across * width / 2, across))
-    if rng.random() < 0.65:
-        layers += _moved(own, np.column_stack([np.eye(2), -across * 2 * width]))
-    band = filled(scene.shape, np.vstack([sides[0], sides[1][::-1]]))
-    if rng.random() < 0.6:
-        creases = np.zeros(scene.shape, np.uint8)
+    for index in range(rng.choice([1, 1, 1, 2, 3, 5])):
+        start, heading = place + across * pitch * index * rng.normal(1, 0.15), along + across * rng.normal(0, 0.2)
+        sides = _sides(start, heading * length * rng.uniform(0.6, 1), width, rng)
+        band = np.maximum(band, filled(scene.shape, np.vstack([sides[0], sides[1][::-1]])))
         cv2.polylines(creases, [side.astype(np.int32) for side in sides[rng.integers(2) :]], False, 255, 2)
-        layers *= 1 + blur(creases * np.float32(rng.uniform(0, 1) / 255), 0.8)[..., None]
-    if rng.random() < 0.25:
+    layers = _layers(own, across * width, rng.choice([1, 2, 2, 2, 3]))
+    layers *= 1 + blur(creases * np.float32(max(rng.uniform(-0.6, 1), 0) / 255), 0.8)[..., None]
+    if rng.random() < 0.2:
         # The tissue in the pleat is missing beside it.
-        gap = np.outer(np.maximum(steps * rng.choice([-1, 1]), 0) * width * rng.uniform(0.5, 2), across)
+        ramp = np.maximum(np.linspace(-1, 1, len(sides[0])) * rng.choice([-1, 1]), 0)
+        gap = np.outer(ramp * width * rng.uniform(0.5, 2), across)
         torn = filled(scene.shape, np.vstack([sides[0], (sides[0] + gap)[::-1]])) * tissue
         scene.density *= 1 - torn[..., None]
         scene.marks[torn > 0.5] |= TISSUE_UNKNOWN
     _lay_over(scene, layers, band * tissue, rng, width >= scene.px(NARROWEST_FOLD_UM))
+
+
+def _sides(place: Array, reach: Array, width: float, rng: Generator) -> list[Array]:
+    """The two edges of a spindle or a wedge that passes through `place`."""
+    length, steps = np.hypot(*reach), np.linspace(-1, 1, 21)
+    across = reach[::-1] * [-1, 1] / length
+    bend = rng.normal(0, 0.1) * steps**2 + np.cumsum(rng.normal(0, log_uniform(rng, 0.002, 0.015), len(steps)))
+    middle = place + np.outer(steps + rng.uniform(-0.9, 0.9), reach) + np.outer(bend, across * length)
+    ends = [np.clip((1.05 + sign * steps) / log_uniform(rng, 0.05, 1.5), 0, 1) for sign in (1, -1)]
+    half = width / 2 * ends[0] * ends[1]
+    return [middle + np.outer(sign * half * rng.normal(1, 0.08, len(steps)), across) for sign in (1, -1)]
+
+
+def _layers(own: Array, shift: Array, count: int) -> Array:
+    """The tissue from either side, which is pushed together."""
+    return reduce(np.add, (_moved(own, np.column_stack([np.eye(2), shift * n])) for n in (1.3, -1.3, 2.5)[:count]))
+
+
+def _roll(scene: Scene, tissue: Array, place: Array, along: Array, rng: Generator) -> None:
+    """A stretch of the edge, rolled up into a crescent."""
+    depth, width = cv2.distanceTransform(tissue, cv2.DIST_L2, 3), scene.px(log_uniform(rng, 50, 220))
+    y, x = (np.arange(side, dtype=np.float32) - centre for side, centre in zip(scene.shape, place[::-1], strict=True))
+    taper = 1 - np.add.outer(y**2, x**2) / (width * log_uniform(rng, 2, 8)) ** 2
+    crescent = np.clip(width * taper - cv2.blur(depth, (9, 9)), 0, 1).astype(np.float32) * tissue
+    own = cv2.copyTo(scene.density, tissue)
+    _lay_over(scene, own + _layers(own, along * width / 3, rng.integers(1, 4)), crescent, rng)
 
 
 def _flap(scene: Scene, tissue: Array, place: Array, along: Array, rng: Generator) -> None:
@@ -111,9 +132,9 @@ def _lay_over(scene: Scene, layers: Array, where: Array, rng: Generator, wide: b
     added = blur(layers[box], log_uniform(rng, 0.4, 1.3)) * np.float32(rng.uniform(0.65, 1.15))
     amount = grey(added)
     added += amount[..., None] * np.float32(0.45 * rng.random() ** 2)
-    stray_light = np.float32(rng.uniform(0, 0.1))
+    stray_light = np.float32(0.1 * rng.random() ** 2)
     doubled = -np.log((np.exp(-density - added) + stray_light) / (1 + stray_light))
-    density += np.maximum(doubled - density, 0) * blur(where, log_uniform(rng, 0.3, 1.2))[..., None]
+    density += np.maximum(doubled - density, 0) * blur(where, log_uniform(rng, 0.3, 1))[..., None]
     seen = (where > 0.5) & (blur(np.minimum(amount, 2 * grey(density) / 3), 4) > FAINTEST_FOLD) & wide
     marks[(where > 0.5) & ~seen] |= FOLD_UNKNOWN
     marks[seen] = marks[seen] & (255 ^ FOLD_UNKNOWN) | FOLDED
