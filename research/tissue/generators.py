@@ -201,3 +201,22 @@ def copy_fold(source: Scene, scene: Scene, rng: Generator) -> None:
     seen = blur(grey(added), 3) > FAINTEST_FOLD * blur(where, 3)
     scene.marks[inside & seen] |= FOLDED
     scene.marks[inside & ~seen] |= FOLD_UNKNOWN
+
+
+def bend(scene: Scene, rng: Generator) -> None:
+    grain = log_uniform(rng, 30, 160)
+    reach = np.float32(grain * rng.uniform(0.04, 0.2))
+    y, x = (each + smooth_noise(rng, scene.shape, grain) * reach for each in np.indices(scene.shape, np.float32))
+    scene.density = np.asarray(cv2.remap(scene.density, x, y, cv2.INTER_LINEAR))
+    scene.sections, scene.marks = (
+        np.asarray(cv2.remap(labels, x, y, cv2.INTER_NEAREST)) for labels in (scene.sections, scene.marks)
+    )
+
+
+def lose_pale_tissue(scene: Scene, rng: Generator) -> None:
+    """Loose tissue washes off, or is too faint to be found. What it connected is still one section."""
+    amount = blur(grey(scene.density), rng.uniform(0.8, 2.5))
+    if len(inside := amount[scene.sections > 0]):
+        lost = amount < min(np.percentile(inside, rng.uniform(10, 40)), 0.55 * np.median(inside))
+        scene.density[lost & (scene.sections > 0)] *= np.float32(rng.uniform(0, 1))
+        scene.sections[lost] = 0

@@ -37,7 +37,6 @@ REAL_FOLDS_SHARE = 0.15
 PALE_LEVEL, DENSE_LEVEL = 228, 200
 """Of green."""
 DARKEST_PERCENT = 2
-SLIDES = Layout(most_sections=10, needles=0.15)
 
 Places = Sequence[tuple[Specimen, Array]]
 """Specimens, each with points (x, y) on it."""
@@ -148,13 +147,20 @@ class CloseUps(Sampler):
         return specimen.draw(random_pose(rng, zoom), centre, (side, side), self.um_per_px), zoom
 
 
+class WholeSlides(CoarseSlides):
+    """There are only some hundred real sections, and the network must not learn to know each by its shape."""
+
+    layout = Layout(most_sections=9, needles=0.15)
+    changes = ((0.75, generators.bend), (0.25, generators.lose_pale_tissue), *CoarseSlides.changes)
+
+
 class Batches(IterableDataset[Batch]):
     """Without end. Each has twice as many close-ups as slides."""
 
     def __init__(self, overviews: Sequence[Overview], slides: int) -> None:
         self.seed, self.count = 0, slides
         self.close_ups = CloseUps(overviews)
-        self.slides = CoarseSlides(overviews, UM_PER_PX, SLIDES)
+        self.slides = WholeSlides(overviews, UM_PER_PX)
 
     def __iter__(self) -> Iterator[Batch]:
         worker = get_worker_info()

@@ -11,6 +11,8 @@ from sectio.training.tissue.overviews import Specimen
 from sectio.training.tissue.scene import Array, Scene, log_uniform, random_pose
 from sectio.training.tissue.stains import vary_stain_strength
 
+NEEDLE_WIDTHS_PX = 12, 42
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -75,7 +77,7 @@ def _as_needle(cut_out: Specimen, scene: Scene, heading: float, rng: Generator) 
     moments = cv2.moments(cut_out.sections)
     spread = np.array([[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]]) / moments["m00"]
     variances, axes = np.linalg.eigh(spread)
-    size = np.array([scene.px(log_uniform(rng, 450, 1300)), min(scene.shape) * rng.uniform(0.3, 0.9)])
+    size = np.array([log_uniform(rng, *NEEDLE_WIDTHS_PX), min(scene.shape) * rng.uniform(0.3, 0.9)])
     angle = heading + rng.normal(0, log_uniform(rng, 0.02, 0.25))
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     return turn @ np.diag(size / np.sqrt(12 * variances + 1) * rng.choice([-1, 1], 2)) @ axes.T

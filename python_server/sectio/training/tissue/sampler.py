@@ -113,8 +113,13 @@ def close_up(image: RGB, scene: Scene) -> dict[str, Array]:
 class CoarseSlides:
     """Whole slides, at the scales at which the coarse network sees them."""
 
-    def __init__(self, overviews: Sequence[Overview], um_per_px: float, layout: Layout | None = None) -> None:
-        self._samplers = [_slide_sampler(overviews, um_per_px, layout or Layout(), large) for large in (False, True)]
+    layout = Layout()
+    changes: Changes = ((0.08, wash_out), (0.08, fold), (0.1, ink_margins), (0.2, draw_pen), (0.4, soil))
+
+    def __init__(self, overviews: Sequence[Overview], um_per_px: float) -> None:
+        self._samplers = [_slide_sampler(overviews, um_per_px, self.layout, large) for large in (False, True)]
+        for sampler in self._samplers:
+            sampler.changes = self.changes
 
     def batch(self, count: int, side: int, rng: Generator) -> Batch:
         return default_collate([self._slide(side, rng) for _ in range(count)])
@@ -144,13 +149,4 @@ def _slide_sampler(overviews: Sequence[Overview], um_per_px: float, layout: Layo
         # An uncertain count is partly wrong, so such slides teach sections less often.
         weight = overview.weight * (1 if suits else 0.2) * (1 if overview.sections_certain else 0.6)
         weighted.append(replace(overview, weight=weight))
-    sampler = Sampler(weighted, um_per_px * COARSE_STRIDE * (2.3 if large else 1), composed=0.7, layout=layout)
-    sampler.changes = (
-        (0.08, wash_out),
-        (0.1, fold),
-        (0.1, ink_margins),
-        (0.03, trap_air),
-        (0.2, draw_pen),
-        (0.4, soil),
-    )
-    return sampler
+    return Sampler(weighted, um_per_px * COARSE_STRIDE * (2.3 if large else 1), composed=0.7, layout=layout)
