@@ -53,16 +53,8 @@ def segment(
     check_types(str | None, 'a model\'s name, such as "colorectal"', tumor=tumor)
     check_types(Integral, "True or False", keep_pen=keep_pen, tta=tta, blur=blur)
     check_types(Callable, "a function of a stage and a fraction", progress=progress)
-    options = Options(
-        model=str(model),
-        tumor_model=tumor if tumor_model is None else str(tumor_model),
-        device=str(device),
-        keep_pen=bool(keep_pen),
-        min_section_mm2=float(min_section_mm2),
-        sections=sections,
-        tta=bool(tta),
-        blur=bool(blur),
-    )
+    scorer = tumor if tumor_model is None else str(tumor_model)
+    options = Options(str(model), scorer, str(device), keep_pen, float(min_section_mm2), tta, sections, blur)
     with open_slide(slide, um_per_px=um_per_px and float(um_per_px), scan=scan) as opened:
         return replace(segment_slide(opened, options, progress=progress), source=_source(opened))
 

@@ -21,12 +21,13 @@ Headings = Mapping[str, Sequence[str]]
 SLIDE_HEADINGS = ("path", "slide path", "file path", "file", "filename", "slide", "image")
 CASE_HEADINGS = ("case", "case id")
 PIXEL_SIZE_HEADINGS = ("um_per_px", "µm/px", "mpp", "pixel size", "pixel size (µm)", "pixel size (µm/px)")
+SLIDE_COLUMNS = {"slide": SLIDE_HEADINGS, "um_per_px": PIXEL_SIZE_HEADINGS, "case": CASE_HEADINGS}
 NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
 """In lower case."""
 MAX_MEGABYTES = 50
 
 _MOST_TITLE_LINES = 30
-_SEPARATOR = re.compile(r"[,;\t|]")
+SEPARATOR = re.compile(r"[,;\t|]")
 _NUMBER = re.compile(r"(\+?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*(?:[uμ]m(?:\s*/\s*(?:px|pixel))?)?")
 
 
@@ -121,8 +122,8 @@ def _find_header(path: Path, lines: Sequence[str], names: Sequence[str]) -> tupl
     """The header's index, and the separator that stands beside the wanted heading."""
     keys = set(map(_key, names))
     for index, line in enumerate(lines[:_MOST_TITLE_LINES]):
-        separators = _SEPARATOR.findall(line)
-        for place, cell in enumerate(_SEPARATOR.split(line)):
+        separators = SEPARATOR.findall(line)
+        for place, cell in enumerate(SEPARATOR.split(line)):
             if _key(cell) in keys:
                 # A table of one column has none, and its cells may hold commas.
                 return index, separators[min(place, len(separators) - 1)] if separators else "\x1f"

@@ -147,6 +147,14 @@ def test_what_the_user_leaves_out_stays_out(sectio, cohort, tmp_path):
     assert clam_list(cohort) == ["a.tif", "b.tif", "c.tif"]
 
 
+@pytest.mark.parametrize("row", ["x/é.tif,", "x\\e\u0301.tif,NA", "x/é.tif,Section 1", "x/e\u0301.tif,1.0"])
+def test_a_list_of_what_to_leave_out_is_read_as_other_programs_save_it(sectio, tmp_path, row):
+    segment([write_slide(tmp_path / "in/x/é.tif").parents[1]], tmp_path / "out", formats=("clam",))
+    (tmp_path / "leave-out.csv").write_text(f"slide,section\n{row}\n", "utf-8")
+    assert sectio(tmp_path / "out", *CLAM, "--leave-out", tmp_path / "leave-out.csv")[0] == 0
+    assert clam_list(tmp_path / "out") == []
+
+
 @pytest.mark.parametrize(
     ("row", "cause"), [("d.tif,1", "line 2: 'd.tif'"), ("a.tif,x", "line 2"), ("a.tif,2", "no section 2")]
 )
@@ -165,7 +173,9 @@ def test_a_folder_of_version_0_2_0_exports_and_stays_as_it_is(sectio, tmp_path):
     assert contents(out / "a")["result.json"] == before["result.json"]
 
 
-@pytest.mark.parametrize("name", ["out/case/Präparat 1/annotations.geojson", "präparat 1.mrxs - Series 0.GeoJSON"])
+@pytest.mark.parametrize(
+    "name", ["out/case/Präparat 1/annotations.geojson", "präparat 1.mrxs - Series 0.GeoJSON", "Pra\u0308parat 1.json"]
+)
 def test_from_corrected_geojson(sectio, slide, tmp_path, name):
     folder = save_result(slide, tmp_path / "out")
     second = {"name": "Section 2", "metadata": {"sectio.section": "2"}}

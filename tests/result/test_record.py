@@ -22,6 +22,7 @@ from support.export_scene import arrayed, saved, scored, serial, unscored
 VERSION_1 = Path(__file__).parent / "saved_v1"
 SCORED_BY_0_2_0 = Path(__file__).parent / "saved_by_0.2.0"
 SCORED_BY_0_3_0 = Path(__file__).parent / "saved_by_0.3.0"
+SERIAL_BY_0_4_0 = Path(__file__).parent / "saved_by_0.4.0"
 
 
 def normalized(thing):
@@ -70,6 +71,14 @@ def test_format_2_opens_whole():
     result = load_result(SCORED_BY_0_3_0)
     assert normalized(result) == normalized(replace(scored(), sectio_version="0.3.0"))
     assert read_record(SCORED_BY_0_3_0).flags == result.flags
+
+
+def test_format_3_opens_whole_and_is_written_with_the_same_content(tmp_path):
+    result = load_result(SERIAL_BY_0_4_0)
+    assert normalized(result) == normalized(replace(serial(), sectio_version="0.4.0"))
+    write_record(result, tmp_path)
+    old, new = (json.loads((folder / "result.json").read_bytes()) for folder in (SERIAL_BY_0_4_0, tmp_path))
+    assert new == old
 
 
 @pytest.mark.parametrize("folder", [VERSION_1, SCORED_BY_0_2_0, SCORED_BY_0_3_0])

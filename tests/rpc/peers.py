@@ -8,7 +8,10 @@ import grpc
 import numpy as np
 import shapely
 
+from sectio.result.geojson import SECTION_FACTS
+from sectio.rpc import client
 from sectio.rpc.client import open_channel
+from sectio.rpc.messages import CHUNK_BYTES, read_result
 from sectio.rpc.wire import sectio_pb2 as wire
 from sectio.rpc.wire.sectio_pb2_grpc import SectioStub
 
@@ -103,6 +106,25 @@ def train(address, sources, labels=(), **fields):
     for image, class_name, geometry in labels:
         call.send(label=wire.Label(image=image, class_name=class_name, geometry=chunk(geometry)))
     return call
+
+
+def segment_within(scope, slide, options, address):
+    """As the Python client does, but with the shapes that only QuPath sends."""
+    role = wire.Shape
+    shapes = [(role.ROLE_FIXED_SECTION, each.id, each.geometry) for each in scope.fixed]
+    shapes += [(role.ROLE_WITHIN, "", scope.within), (role.ROLE_EXCLUDED, "", scope.excluded)]
+    shapes += [(role.ROLE_CORE, *each) for each in scope.cores.items()]
+    shapes += [(role.ROLE_MARK, *each) for each in scope.marks.items()]
+    facts = {each.id: {fact: getattr(each, fact) for fact in SECTION_FACTS} for each in scope.fixed}
+    shapes = [(role, name, geometry.wkb) for role, name, geometry in shapes if geometry is not None]
+    start = client._start(slide.frame, options)
+    start.shape_count = len(shapes)
+    call = Call(address).send(start=start)
+    for role, name, wkb in shapes:
+        for at in range(0, len(wkb), CHUNK_BYTES):
+            part = {"wkb": wkb[at : at + CHUNK_BYTES], "more": at + CHUNK_BYTES < len(wkb)}
+            call.send(shape=wire.Shape(role=role, id=name, geometry=part, facts=facts.get(name)))
+    return read_result(call.finish(lambda request: client._read(slide, request)), slide.frame, options)
 
 
 def answering(sources):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from shapely import MultiPolygon, box
 
-from rpc.peers import TOKEN, circle
+from rpc.peers import TOKEN, circle, segment_within
 from sectio.errors import ModelError, SectioError, SlideError
 from sectio.models.folder import BUNDLED
 from sectio.options import FixedSection, Options, Scope
@@ -35,7 +35,7 @@ def test_options_scope_and_tumor_scores_equal_the_local_ones(serve, picture):
     options = Options(tumor_model="colorectal", device="cpu", keep_pen=True, min_section_mm2=0)
     fixed = FixedSection("mine", MultiPolygon([box(400.5, 400, 600, 700)]))
     scope = Scope(MultiPolygon([box(0, 0, 700, 800)]), (fixed,))
-    remote = segment_remote(slide, options, serve(), TOKEN, scope=scope)
+    remote = segment_within(scope, slide, options, serve())
     assert remote == segment_slide(slide, options, scope)
     assert any(section.regions for section in remote.sections)
     assert [section.geometry for section in remote.sections if section.fixed_id == "mine"] == [fixed.geometry]
@@ -66,7 +66,7 @@ def test_every_field_and_geometry_beyond_one_message_cross_both_ways(serve, pipe
     received = []
     pipeline(lambda slide, options, scope, progress: received.extend([options, scope]) or result)
 
-    remote = segment_remote(slide, options, serve(), TOKEN, scope=scope)
+    remote = segment_within(scope, slide, options, serve())
     assert remote == result
     np.testing.assert_equal(remote.probabilities, result.probabilities)
     assert received == [options, scope]

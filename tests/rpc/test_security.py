@@ -64,16 +64,17 @@ def test_a_token_that_no_header_can_carry_is_explained(serve, token):
 def test_a_slide_is_segmented_over_tls(serve, slide, tmp_path, monkeypatch):
     tls = certificate(tmp_path)
     address = serve(**tls).replace("127.0.0.1", "localhost")
-    assert segment_remote(slide, Options(), address, TOKEN, tls["tls_cert"]).sections
     monkeypatch.setenv("SECTIO_CA_FILE", str(tls["tls_cert"]))
+    assert segment_remote(slide, Options(), address, TOKEN).sections
     assert describe_server(address, TOKEN).models
 
 
-def test_a_certificate_that_is_untrusted_or_for_another_host_is_refused(serve, tmp_path):
+def test_a_certificate_that_is_untrusted_or_for_another_host_is_refused(serve, tmp_path, monkeypatch):
     ours, other = certificate(tmp_path / "ours"), certificate(tmp_path / "other", "other.invalid")
-    for served, trusted in [(ours, other["tls_cert"]), (other, other["tls_cert"]), (ours, None)]:
+    for served, trusted in [(ours, other["tls_cert"]), (other, other["tls_cert"]), (ours, "")]:
+        monkeypatch.setenv("SECTIO_CA_FILE", str(trusted))
         with pytest.raises(SectioError, match="SECTIO_CA_FILE"):
-            describe_server(serve(**served).replace("127.0.0.1", "localhost"), TOKEN, trusted)
+            describe_server(serve(**served).replace("127.0.0.1", "localhost"), TOKEN)
 
 
 def test_beyond_loopback_the_client_never_falls_back_to_plain_text(serve, monkeypatch):
@@ -83,12 +84,13 @@ def test_beyond_loopback_the_client_never_falls_back_to_plain_text(serve, monkey
         describe_server(address, TOKEN)
 
 
-def test_unusable_certificate_files_are_named(serve, tmp_path):
+def test_unusable_certificate_files_are_named(serve, tmp_path, monkeypatch):
     ours, other = certificate(tmp_path / "ours"), certificate(tmp_path / "other")
     with pytest.raises(SectioError, match="not a PEM certificate and its unencrypted key"):
         serve(tls_cert=ours["tls_cert"], tls_key=other["tls_key"])
+    monkeypatch.setenv("SECTIO_CA_FILE", str(tmp_path / "absent.pem"))
     with pytest.raises(SectioError, match="not a readable PEM file"):
-        describe_server(serve(), TOKEN, tmp_path / "absent.pem")
+        describe_server(serve(), TOKEN)
 
 
 def test_only_literal_loopback_counts_as_loopback():

@@ -3,27 +3,18 @@
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from sectio.errors import SectioError
 from sectio.exports.publishing import locate
 from sectio.slides.formats import SLIDE_SUFFIXES, is_url, redact
-from sectio.tables import (
-    CASE_HEADINGS,
-    NO_VALUE,
-    PIXEL_SIZE_HEADINGS,
-    SLIDE_HEADINGS,
-    NoHeaderError,
-    Row,
-    read_lines,
-    read_table,
-)
+from sectio.tables import NO_VALUE, SEPARATOR, SLIDE_COLUMNS, NoHeaderError, Row, read_lines, read_table
 
 Say = Callable[[str], None]
-_HEADINGS = {"slide": SLIDE_HEADINGS, "um_per_px": PIXEL_SIZE_HEADINGS, "case": CASE_HEADINGS}
-_SEPARATOR = re.compile(r"[,;\t|]")
+_ROOTED = re.compile(r"(~|\.{1,2})?/")
 
 
 class Listed(NamedTuple):
@@ -38,7 +29,7 @@ def read_list(path: Path, say: Say) -> list[Listed]:
     """Says how it understood the list, and which lines it passed over."""
     lines = read_lines(path)
     try:
-        table = read_table(path, _HEADINGS)
+        table = read_table(path, SLIDE_COLUMNS)
         # Below a slide, a line such as "image" is a folder and not a header.
         if any(_has_slide_suffix(line.strip()) and line[0] != "#" for line in lines[: table.line - 1]):
             raise NoHeaderError
@@ -68,43 +59,35 @@ def read_list(path: Path, say: Say) -> list[Listed]:
 
 
 def _rows_without_header(path: Path, lines: list[str], say: Say) -> list[Row]:
-    rows: list[Row] = []
-    titles = []
-    for number, line in enumerate(lines, 1):
-        text = line.strip().rstrip(",;\t| ")
-        if not text or _is_comment(text, path):
-            continue
-        row = next(_readings(Row(path, number, {}), text), None)
-        if row or rows:
-            rows.append(row or Row(path, number, {"slide": text.strip('"')}))
-        else:
-            titles.append(Row(path, number, {"title": text}))
-    for title in titles:
-        # The second column might be a grade or an age.
-        if _SEPARATOR.search(title["title"]) and (not rows or any(row["um_per_px"] or _is_split(row) for row in rows)):
+    texts = {number: line.strip().rstrip(",;\t| ") for number, line in enumerate(lines, 1)}
+    rows = [_row(path, number, text) for number, text in texts.items() if text and not _is_comment(text, path)]
+    titles = list(takewhile(lambda row: not _is_slide(row["slide"], path) and not _ROOTED.match(row["slide"]), rows))
+    rows = rows[len(titles) :]
+    # Under a title that has cells, the second column might be a grade or an age.
+    unsplit = (row["slide"] for row in rows if not os.path.lexists(_locate(row["slide"], path)))
+    if not rows or any(row["um_per_px"] for row in rows) or any(map(SEPARATOR.search, unsplit)):
+        for title in (title for title in titles if SEPARATOR.search(title["slide"])):
             raise title.error("head the column of paths 'slide', and any column of pixel sizes 'um_per_px'.")
     if titles and rows:
-        say(f"{path.name}: '{titles[0]['title']}' is no file or folder, so it counts as a title.")
+        say(f"{path.name}: '{titles[0]['slide']}' is no file or folder, so it counts as a title.")
     return rows
 
 
-def _readings(row: Row, text: str) -> Iterator[Row]:
-    """The line as a path, or as a path and its pixel size. A path may hold a separator itself."""
-    splits = [(text[: at.start()], at[0], text[at.end() :]) for at in _SEPARATOR.finditer(text)]
-    for first, separator, rest in [*splits, (text, "", "")]:
-        first = first.strip().strip('"')
+def _row(listing: Path, line: int, text: str) -> Row:
+    """The line as a path and its pixel size, or else as a path, which may hold a separator itself."""
+    for at in SEPARATOR.finditer(text):
+        first, rest = text[: at.start()].strip().strip('"'), text[at.end() :]
         # A URL's query may hold commas and semicolons.
-        is_whole_url = is_url(first) and separator not in (",", ";")
-        if first and (is_whole_url or _has_slide_suffix(first) or os.path.lexists(_locate(first, row.path))):
-            if separator and separator in re.sub('"[^"]*"', "", rest):
+        if first and (_has_slide_suffix(first) if is_url(first) and at[0] in ",;" else _is_slide(first, listing)):
+            row = Row(listing, line, {"slide": first, "um_per_px": rest.strip().strip('"')})
+            if at[0] in re.sub('"[^"]*"', "", rest):
                 raise row.error("a list with more than a path and a pixel size needs the heading 'slide'.")
-            yield Row(row.path, row.line, {"slide": first, "um_per_px": rest.strip().strip('"')})
-    if text.startswith(("/", "./", "../", "~/")):
-        yield Row(row.path, row.line, {"slide": text})
+            return row
+    return Row(listing, line, {"slide": text.strip('"')})
 
 
-def _is_split(row: Row) -> bool:
-    return bool(_SEPARATOR.search(row["slide"])) and not os.path.lexists(_locate(row["slide"], row.path))
+def _is_slide(text: str, listing: Path) -> bool:
+    return is_url(text) or _has_slide_suffix(text) or os.path.lexists(_locate(text, listing))
 
 
 def _has_slide_suffix(text: str) -> bool:
@@ -113,7 +96,7 @@ def _has_slide_suffix(text: str) -> bool:
 
 def _is_comment(text: str, listing: Path) -> bool:
     """A file's name may start with # too."""
-    return text.startswith("#") and not os.path.lexists(_locate(_SEPARATOR.split(text)[0], listing))
+    return text.startswith("#") and not os.path.lexists(_locate(SEPARATOR.split(text)[0], listing))
 
 
 def _locate(text: str, listing: Path) -> str:

@@ -3,11 +3,10 @@
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, CancelledError, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from queue import Empty, SimpleQueue
 from threading import Condition
 from typing import TypeVar
 
@@ -88,18 +87,12 @@ class LocalPool:
         jobs = max(min(self._jobs or most_jobs, len(works), cores, self._machine.memory // BYTES_PER_JOB), 1)
         threads = cores // jobs if jobs > 1 else None
         executor = ThreadPoolExecutor(jobs, "sectio-job")
-        finished: SimpleQueue[Future[T | SectioError]] = SimpleQueue()
         try:
-            indices = {}
-            for index, work in enumerate(works):
-                limited = partial(_with_threads, threads, work)
-                future = executor.submit(self._machine.attempt, limited, self._patience_s, progress)
-                indices[future] = index
-                future.add_done_callback(finished.put)
+            submit = partial(executor.submit, self._machine.attempt, patience_s=self._patience_s, progress=progress)
+            indices = {submit(partial(_with_threads, threads, work)): index for index, work in enumerate(works)}
             while indices:
                 # In short steps, because on Windows Ctrl+C cannot interrupt a wait.
-                with suppress(Empty):
-                    future = finished.get(timeout=0.2)
+                for future in wait(indices, 0.2, FIRST_COMPLETED).done:
                     yield indices.pop(future), future.result()
         finally:
             executor.shutdown(wait=False, cancel_futures=True)

@@ -1,6 +1,7 @@
 """`sectio export`: jobs that start from saved results, or from GeoJSON corrected in QuPath, and segment nothing."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -19,7 +20,7 @@ from sectio.result import Record
 from sectio.result.geojson import ANNOTATIONS
 from sectio.result.storage import RECORD, read_record
 from sectio.slides.formats import is_url
-from sectio.tables import SLIDE_HEADINGS, read_table
+from sectio.tables import NO_VALUE, SLIDE_HEADINGS, read_table
 
 _MOST_JOBS = 16
 _WHOLE_SLIDE = 0
@@ -52,14 +53,15 @@ def keep_to(jobs: Sequence[Job], slides: Sequence[SlideInput]) -> tuple[list[Job
 
 def leave_out(jobs: Sequence[Job], table: Path) -> list[Job]:
     """The jobs without the sections that the table names. A row without a section stands for its whole slide."""
-    by_name = {name: job.folder for job in jobs for name in (cell_text(job.slide.name), job.slide.name)}
+    by_name = {_spelt(name): job.folder for job in jobs for name in (cell_text(job.slide.name), job.slide.name)}
     numbers: dict[str, set[int]] = {job.folder: set() for job in jobs}
     for row in read_table(table, {"slide": SLIDE_HEADINGS[::-1], "section": ("section",)}).rows:
-        if row["slide"] not in by_name:
+        if (folder := by_name.get(_spelt(row["slide"]))) is None:
             raise row.error(f"'{row['slide']}' is not among the slides to export. Name it as slides.csv does.")
-        if not (match := re.fullmatch(r"(?:section\s*)?([1-9]\d{0,5})(?:[.,]0+)?|", row["section"].lower())):
+        text = row["section"].lower().removeprefix("section").strip()
+        if text not in NO_VALUE and not re.fullmatch(r"[1-9]\d{0,5}([.,]0+)?", text):
             raise row.error(f"the section must be a number such as 2, or empty, not '{row['section']}'.")
-        numbers[by_name[row["slide"]]].add(int(match[1] or _WHOLE_SLIDE))
+        numbers[folder].add(_WHOLE_SLIDE if text in NO_VALUE else int(re.split("[.,]", text)[0]))
     return [replace(job, left_out=frozenset(numbers[job.folder])) for job in jobs]
 
 
@@ -119,10 +121,9 @@ def _plan_corrected(files: Sequence[Path], out: Path, slides: Sequence[SlideInpu
     chosen: dict[str, Path] = {}
     for file in files:
         # For an image of a project, QuPath proposes names such as "slide.svs - Series 0".
-        names = file.stem.casefold(), file.stem.casefold().rpartition(" - ")[0]
-        matches = (
-            list(folders) if len(files) == len(slides) == 1 else by_name.get(names[0]) or by_name.get(names[1], [])
-        )
+        name = _spelt(file.stem).casefold()
+        named = by_name.get(name) or by_name.get(name.rpartition(" - ")[0], [])
+        matches = list(folders) if len(files) == len(slides) == 1 else named
         if len(matches) != 1:
             raise SectioError(
                 f"{'Several slides are' if matches else 'No slide is'} named like {file.name}. "
@@ -159,8 +160,13 @@ def _by_name(slides: Mapping[str, SlideInput]) -> dict[str, list[str]]:
     for folder, slide in slides.items():
         path = PurePosixPath(name_parts(slide.path)[-1].casefold())
         for name in {PurePosixPath(slide.name).name.casefold(), path.name, path.stem, path.stem.removesuffix(".ome")}:
-            folders.setdefault(name, []).append(folder)
+            folders.setdefault(_spelt(name), []).append(folder)
     return folders
+
+
+def _spelt(name: str) -> str:
+    """Windows writes backslashes, and macOS splits an accent from its letter."""
+    return unicodedata.normalize("NFC", name.replace("\\", "/"))
 
 
 def _is_geojson(path: Path) -> bool:

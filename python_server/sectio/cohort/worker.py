@@ -65,12 +65,13 @@ class Worker:
     def __init__(self) -> None:
         # Dask's workers are daemons, which may have no children lest they leave orphans. These leave none.
         multiprocessing.current_process().daemon = False
-        # Or else a file in the working folder, such as random.py, would be imported in place of Python's own.
-        os.environ["PYTHONSAFEPATH"] = "1"
         self._pipe, theirs = _SPAWN.Pipe()
         self._process = _SPAWN.Process(target=_serve, args=(theirs,), daemon=True)
+        # Or else a file in the working folder, such as pickle.py, would be imported in place of Python's own.
+        os.environ["PYTHONSAFEPATH"] = "1"
         with theirs:
             self._process.start()
+        del os.environ["PYTHONSAFEPATH"]
 
     @property
     def alive(self) -> bool:

@@ -52,6 +52,7 @@ class Ledger(BaseModel, frozen=True):
             return cls()
 
     def write(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
         draft = folder / f"{LEDGER}.new"
         with draft.open("wb") as file:
             file.write(json.dumps(self.model_dump(), indent=1, sort_keys=True).encode())
@@ -148,7 +149,6 @@ class Draft:
         folder = self.out / self.folder
         try:
             check_replaceable(folder, self._names())
-            folder.mkdir(parents=True, exist_ok=True)
             self._replace_in(folder)
         finally:
             self.discard()
@@ -173,13 +173,15 @@ class Draft:
             # The old files step aside, the record first, so that they can return if one is open in another program.
             leaving = filter(os.path.lexists, [*(target for _, target in reversed(moves)), *outdated])
             moves = [*((path, self._root / STATE / _OLD / str(index)) for index, path in enumerate(leaving)), *moves]
+        # Written now, so that a full disk cannot stop it once the files are in place.
+        new.write(self._root / self.folder)
         Ledger(parts=kept, unsettled=(*old.unsettled, *dropped, *self.parts.values())).write(folder)
         try:
             _move_all(moves)
         except SectioError:
             old.write(folder)
             raise
-        new.write(folder)
+        (self._root / self.folder / LEDGER).replace(folder / LEDGER)
         for path in outdated:
             with suppress(OSError):
                 path.parent.rmdir()

@@ -22,7 +22,7 @@ from sectio.pipeline import segment_slide
 from sectio.result import Task
 from sectio.result.table import is_mark
 from sectio.rpc.link import Link
-from sectio.rpc.messages import CallError, parse_geometry, read_facts, result_messages
+from sectio.rpc.messages import CallError, joined, parse_geometry, read_facts, result_messages
 from sectio.rpc.streamed import BlockCache, StreamedSlide
 from sectio.rpc.turns import Turns
 from sectio.rpc.wire import sectio_pb2 as wire
@@ -137,7 +137,9 @@ def _scope(shapes: Sequence[tuple[wire.Shape, bytes]], frame: Frame) -> Scope:
                 fixed[shape.id] = FixedSection(shape.id, geometry, **read_facts(shape.facts))
             case _:
                 raise SectioError("A shape has no role that this server knows.")
-    return Scope(_united(within), tuple(fixed.values()), _united(excluded), cores, marks)
+    return Scope(
+        unite(within) if within else None, tuple(fixed.values()), unite(excluded) if excluded else None, cores, marks
+    )
 
 
 def _named_outline(name: str, taken: Container[str], wkb: bytes, frame: Frame, what: str) -> MultiPolygon:
@@ -147,10 +149,6 @@ def _named_outline(name: str, taken: Container[str], wkb: bytes, frame: Frame, w
     if geometry.is_empty:
         raise SectioError(f"A {what} is empty.")
     return geometry
-
-
-def _united(outlines: Sequence[MultiPolygon]) -> MultiPolygon | None:
-    return unite(outlines) if len(outlines) > 1 else next(iter(outlines), None)
 
 
 async def train_call(link: Link, turns: Turns, models: Path) -> None:
@@ -232,19 +230,13 @@ async def _receive_outlines(link: Link, kind: str, count: int) -> list[tuple[Any
     """Each Shape or Label with its joined WKB. Parsing takes time, so it waits for the call's turn."""
     if count > MOST_OUTLINES:
         raise SectioError(f"One call takes at most {MOST_OUTLINES:,} outlines, not {count:,}.")
-    outlines: list[tuple[Any, bytes]] = []
-    wkb = bytearray()
-    received = 0
-    while len(outlines) < count:
-        message = await link.receive(kind)
-        received += message.ByteSize()
-        if received > MOST_MEBIBYTES << 20:
+    chunks, received = [], 0
+    while count:
+        chunks.append(message := await link.receive(kind))
+        count -= not message.geometry.more
+        if (received := received + message.ByteSize()) > MOST_MEBIBYTES << 20:
             raise SectioError(f"The outlines take over {MOST_MEBIBYTES} MiB. Simplify them, or send fewer.")
-        wkb += message.geometry.wkb
-        if not message.geometry.more:
-            outlines.append((message, bytes(wkb)))
-            wkb.clear()
-    return outlines
+    return list(joined(chunks))
 
 
 def _checked_outline(wkb: bytes, frame: Frame, what: str) -> MultiPolygon:

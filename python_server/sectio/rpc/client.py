@@ -14,10 +14,10 @@ from grpc import StatusCode
 
 from sectio.errors import ModelError, ResourceError, SectioError
 from sectio.geometry.frames import Frame, Region
-from sectio.options import WHOLE_SLIDE, Options, Scope
+from sectio.options import Options
 from sectio.progress import Progress, ignore_progress
 from sectio.result import Result
-from sectio.rpc.messages import facts_message, read_result, split_geometry
+from sectio.rpc.messages import read_result
 from sectio.rpc.transport import CA_FILE_VARIABLE, DEFAULT_PORT, KEEPALIVE, authorization, is_loopback, join_address
 from sectio.rpc.wire import sectio_pb2 as wire
 from sectio.rpc.wire.sectio_pb2_grpc import SectioStub
@@ -37,21 +37,13 @@ OPTIONS = [
 
 
 def segment_remote(
-    slide: Slide,
-    options: Options,
-    address: str,
-    token: str,
-    ca_file: Path | None = None,
-    scope: Scope = WHOLE_SLIDE,
-    progress: Progress = ignore_progress,
+    slide: Slide, options: Options, address: str, token: str, progress: Progress = ignore_progress
 ) -> Result:
     """What `segment_slide` returns on the server's machine. Models go by the names that the server lists."""
     outbox: SimpleQueue[wire.SegmentRequest | None] = SimpleQueue()
-    for request in _opening(slide.frame, options, scope):
-        outbox.put(request)
-    header = [("authorization", authorization(token))]
-    with _stub(address, ca_file) as stub, ThreadPoolExecutor(READERS, "sectio-reader") as readers:
-        call = stub.Segment(iter(outbox.get, None), metadata=header)
+    outbox.put(wire.SegmentRequest(start=_start(slide.frame, options)))
+    with _stub(address) as stub, ThreadPoolExecutor(READERS, "sectio-reader") as readers:
+        call = stub.Segment(iter(outbox.get, None), metadata=[authorization(token)])
         unreadable: list[Exception] = []
 
         def answer(request: wire.PixelRequest) -> None:
@@ -68,7 +60,8 @@ def segment_remote(
                     case "pixel_request":
                         readers.submit(answer, response.pixel_request)
                     case "progress":
-                        _report(response.progress, progress)
+                        stage, place = response.progress.stage, response.progress.queue_place
+                        progress(stage + f" (place {place} in its queue)" * bool(place), response.progress.fraction)
                     case "object" | "probabilities" | "summary":
                         received.append(response)
         except grpc.RpcError:
@@ -83,20 +76,19 @@ def segment_remote(
     return read_result(received, slide.frame, options)
 
 
-def describe_server(address: str, token: str, ca_file: Path | None = None) -> wire.DescribeResponse:
+def describe_server(address: str, token: str) -> wire.DescribeResponse:
     """The server's version, models and devices."""
-    header = [("authorization", authorization(token))]
-    with _stub(address, ca_file) as stub:
-        server = stub.Describe(wire.DescribeRequest(), metadata=header, timeout=DESCRIBE_TIMEOUT_S)
+    with _stub(address) as stub:
+        server = stub.Describe(wire.DescribeRequest(), metadata=[authorization(token)], timeout=DESCRIBE_TIMEOUT_S)
     if server.protocol != wire.PROTOCOL_VERSION:
         raise SectioError(f"{address} runs Sectio {server.version}, which cannot work with this one. Update the older.")
     return server
 
 
 @contextmanager
-def _stub(address: str, ca_file: Path | None) -> Iterator[SectioStub]:
+def _stub(address: str) -> Iterator[SectioStub]:
     try:
-        with open_channel(address, ca_file) as channel:
+        with open_channel(address) as channel:
             yield SectioStub(channel)
     except grpc.RpcError as error:
         if error.code() == StatusCode.UNAVAILABLE:
@@ -109,37 +101,10 @@ def _stub(address: str, ca_file: Path | None) -> Iterator[SectioStub]:
         raise ERRORS.get(error.code(), SectioError)(f"{address}: {error.details()}") from None
 
 
-def _opening(frame: Frame, options: Options, scope: Scope) -> Iterator[wire.SegmentRequest]:
-    Shape = wire.Shape
-    areas = [(Shape.ROLE_WITHIN, scope.within), (Shape.ROLE_EXCLUDED, scope.excluded)]
-    shapes = [
-        *(
-            (Shape(role=Shape.ROLE_FIXED_SECTION, id=each.id, facts=facts_message(each)), each.geometry)
-            for each in scope.fixed
-        ),
-        *((Shape(role=role), area) for role, area in areas if area is not None),
-        *((Shape(role=Shape.ROLE_CORE, id=name), core) for name, core in scope.cores.items()),
-        *((Shape(role=Shape.ROLE_MARK, id=name), mark) for name, mark in scope.marks.items()),
-    ]
-    image = wire.Image(
-        width=frame.width,
-        height=frame.height,
-        um_per_px_x=frame.um_per_px_x,
-        um_per_px_y=frame.um_per_px_y,
-        reads_regions=True,
-    )
-    start = wire.Start(
-        protocol=wire.PROTOCOL_VERSION,
-        image=image,
-        options=wire.Options(**vars(options)),
-        shape_count=len(shapes),
-        want_pictures=True,
-    )
-    yield wire.SegmentRequest(start=start)
-    for shape, geometry in shapes:
-        for chunk in split_geometry(geometry):
-            shape.geometry.CopyFrom(chunk)
-            yield wire.SegmentRequest(shape=shape)
+def _start(frame: Frame, options: Options) -> wire.Start:
+    sizes = {name: getattr(frame, name) for name in ("width", "height", "um_per_px_x", "um_per_px_y")}
+    image = wire.Image(**sizes, reads_regions=True)
+    return wire.Start(protocol=wire.PROTOCOL_VERSION, image=image, options=vars(options), want_pictures=True)
 
 
 def _read(slide: Slide, request: wire.PixelRequest) -> wire.Pixels:
@@ -148,25 +113,20 @@ def _read(slide: Slide, request: wire.PixelRequest) -> wire.Pixels:
     return wire.Pixels(id=request.id, width=asked.width, height=asked.height, rgb=rgb.tobytes())
 
 
-def _report(message: wire.Progress, progress: Progress) -> None:
-    place = f" (place {message.queue_place} in its queue)" if message.queue_place else ""
-    progress(message.stage + place, message.fraction)
-
-
-def open_channel(address: str, ca_file: Path | None = None) -> grpc.Channel:
-    """Uses TLS beyond loopback, and on loopback too if there is a `ca_file` or SECTIO_CA_FILE."""
+def open_channel(address: str) -> grpc.Channel:
+    """Uses TLS beyond loopback, and on loopback too if SECTIO_CA_FILE is set."""
     parts = ADDRESS.fullmatch(address.strip())
     if not parts or not 0 < (port := int(parts["port"] or DEFAULT_PORT)) < 65536:
         raise SectioError(f"'{address}' is not a server's address. Write HOST:PORT, as in localhost:{DEFAULT_PORT}.")
     host = parts["name"] or parts["ipv6"]
     target = f"dns:///{join_address(host, port)}"
-    trusted = ca_file or os.environ.get(CA_FILE_VARIABLE)
+    trusted = os.environ.get(CA_FILE_VARIABLE) or None
     if is_loopback(host) and not trusted:
         return grpc.insecure_channel(target, OPTIONS)
     return grpc.secure_channel(target, grpc.ssl_channel_credentials(_roots(trusted)), OPTIONS)
 
 
-def _roots(ca_file: Path | str | None) -> bytes | None:
+def _roots(ca_file: str | None) -> bytes | None:
     """The file's certificates, or else the system's. None leaves it to gRPC's own list."""
     try:
         context = ssl.create_default_context(cafile=ca_file)

@@ -17,8 +17,8 @@ from shapely import MultiPolygon, Polygon
 from sectio.arrangement.grid import core_name
 from sectio.errors import SectioError
 from sectio.geometry.frames import Frame
-from sectio.options import FixedSection, Options
-from sectio.result import Affine, Microarray, ModelIdentity, Result, Section, Task, table
+from sectio.options import Options
+from sectio.result import Microarray, ModelIdentity, Result, Section, Task, table
 from sectio.result.classes import TISSUE, TUMOR
 from sectio.result.geojson import SECTION_FACTS
 from sectio.result.probabilities import Probabilities, probability_grid
@@ -43,10 +43,9 @@ def result_messages(result: Result, want_pictures: bool) -> Iterator[wire.Segmen
     """The objects and probabilities in chunks, and last the summary."""
     objects = list(_objects(result))
     for message, geometry in objects:
-        for chunk in split_geometry(geometry):
-            response = wire.SegmentResponse(object=message)
-            response.object.geometry.CopyFrom(chunk)
-            yield response
+        for wkb, more in _chunks(shapely.to_wkb(geometry, output_dimension=2)):
+            message.geometry.wkb, message.geometry.more = wkb, more
+            yield wire.SegmentResponse(object=message)
     um_per_px = probability_grid(result.frame).um_per_px
     for name in (each for each in result.probabilities if want_pictures or each == TUMOR):
         for png, _ in _chunks(_encoded(result.probabilities[name], "PNG", compress_level=1)):
@@ -72,21 +71,17 @@ def result_messages(result: Result, want_pictures: bool) -> Iterator[wire.Segmen
 def read_result(responses: Sequence[wire.SegmentResponse], frame: Frame, options: Options) -> Result:
     """From all that `result_messages` gave."""
     summary = responses[-1].summary
-    objects = list(_joined(each.object for each in responses if each.HasField("object")))
+    objects = list(joined(each.object for each in responses if each.HasField("object")))
     if len(objects) != summary.object_count:
         raise SectioError(f"The server announced {summary.object_count} objects, but sent {len(objects)}.")
     sections: list[Section] = []
     marks = {}
-    for message, geometry in objects:
-        measured = message.measurements
+    for message, wkb in objects:
+        measured, geometry = message.measurements, parse_geometry(wkb)
         if message.kind == Object.KIND_SECTION:
-            known = {"number": message.number, "fixed_id": message.fixed_id or None, "tumor": _scores(measured)}
-            to_best = cast(Affine, tuple(message.facts.to_best)) or None
-            sections.append(
-                table.build(
-                    Section, measured.values, geometry=geometry, **known, **read_facts(message.facts), to_best=to_best
-                )
-            )
+            known = read_facts(message.facts) | {"number": message.number, "fixed_id": message.fixed_id or None}
+            known |= {"tumor": _scores(measured), "to_best": tuple(message.facts.to_best) or None}
+            sections.append(table.build(Section, measured.values, geometry=geometry, **known))
         elif message.kind == Object.KIND_REGION:
             regions = (*sections[-1].regions, ClassRegion(message.class_name, geometry))
             sections[-1] = replace(sections[-1], regions=regions)
@@ -102,7 +97,7 @@ def read_result(responses: Sequence[wire.SegmentResponse], frame: Frame, options
         summary.measurements.values,
         frame=frame,
         options=options,
-        models=tuple(map(model_identity, summary.models)),
+        models=tuple(ModelIdentity(cast(Task, each.task), each.name, each.sha256) for each in summary.models),
         sections=tuple(sections),
         marks=marks,
         dropped_sections=summary.dropped_sections,
@@ -118,26 +113,17 @@ def read_result(responses: Sequence[wire.SegmentResponse], frame: Frame, options
     )
 
 
-def facts_message(section: Section | FixedSection) -> wire.Facts:
-    to_best = section.to_best if isinstance(section, Section) else None
-    return wire.Facts(**{fact: getattr(section, fact) for fact in SECTION_FACTS}, to_best=to_best)
-
-
 def read_facts(facts: wire.Facts) -> dict[str, Any]:
     """As keywords of a section. On the wire, an empty text and the piece 0 stand for None."""
     values = {fact: getattr(facts, fact) for fact in SECTION_FACTS}
     return {fact: value if isinstance(value, bool) else value or None for fact, value in values.items()}
 
 
-def model_identity(model: wire.Model) -> ModelIdentity:
-    return ModelIdentity(cast(Task, model.task), model.name, model.sha256)
-
-
 def _objects(result: Result) -> Iterator[tuple[Object, MultiPolygon]]:
     for section in result.sections:
         message = Object(kind=Object.KIND_SECTION, class_name=TISSUE, number=section.number, fixed_id=section.fixed_id)
         message.measurements.CopyFrom(_measurements(section, "section"))
-        message.facts.CopyFrom(facts_message(section))
+        message.facts.CopyFrom(wire.Facts(**{fact: getattr(section, fact) for fact in (*SECTION_FACTS, "to_best")}))
         yield message, section.geometry
         for region in section.regions:
             yield Object(kind=Object.KIND_REGION, class_name=region.name), region.geometry
@@ -197,17 +183,14 @@ def _chunks(content: bytes) -> Iterator[tuple[bytes, bool]]:
         yield content[start : start + CHUNK_BYTES], start + CHUNK_BYTES < len(content)
 
 
-def _joined(chunks: Iterable[Object]) -> Iterator[tuple[Object, MultiPolygon]]:
+def joined(chunks: Iterable[Any]) -> Iterator[tuple[Any, bytes]]:
+    """Each SlideObject, Shape or Label with its whole WKB."""
     wkb = bytearray()
     for message in chunks:
         wkb += message.geometry.wkb
         if not message.geometry.more:
-            yield message, parse_geometry(bytes(wkb))
+            yield message, bytes(wkb)
             wkb.clear()
-
-
-def split_geometry(geometry: MultiPolygon) -> Iterator[wire.WkbChunk]:
-    return (wire.WkbChunk(wkb=wkb, more=more) for wkb, more in _chunks(shapely.to_wkb(geometry, output_dimension=2)))
 
 
 def parse_geometry(wkb: bytes) -> MultiPolygon:

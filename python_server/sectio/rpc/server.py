@@ -114,7 +114,7 @@ class TokenCheck(grpc.aio.ServerInterceptor):
     """Refuses every call but the health check that lacks the token, before any of its messages is read."""
 
     def __init__(self, token: str) -> None:
-        self._expected = authorization(token).encode()
+        self._expected = authorization(token)[1].encode()
 
     async def intercept_service(self, continuation: Callable[[Any], Awaitable[Any]], handler_call_details: Any) -> Any:
         given = dict(handler_call_details.invocation_metadata).get("authorization", "")
@@ -171,25 +171,22 @@ class Service(SectioServicer):
             yield
             code = StatusCode.OK
         except Exception as error:
-            code, description = status_of(error)
+            code, description = _status_of(error)
+            for folder in filter(None, (BUNDLED, self._settings.models)):
+                description = description.replace(f"{folder.resolve()}{os.sep}", "")
             context.set_code(code)
-            context.set_details(self._without_paths(description))
+            context.set_details(" ".join(description.split())[:LONGEST_DESCRIPTION])
         finally:
             log.info("%s from %s: %s after %.1f s", call, peer, code.name, time.monotonic() - started)
 
-    def _without_paths(self, description: str) -> str:
-        for folder in filter(None, (BUNDLED, self._settings.models)):
-            description = description.replace(f"{folder.resolve()}{os.sep}", "")
-        return description
 
-
-def status_of(error: Exception) -> tuple[StatusCode, str]:
+def _status_of(error: Exception) -> tuple[StatusCode, str]:
     if isinstance(error, CallError):
-        return error.code, _one_line(error)
+        return error.code, str(error)
     if isinstance(error, ResourceError):
-        return StatusCode.RESOURCE_EXHAUSTED, _one_line(error)
+        return StatusCode.RESOURCE_EXHAUSTED, str(error)
     if isinstance(error, SectioError):
-        return StatusCode.INVALID_ARGUMENT, _one_line(error)
+        return StatusCode.INVALID_ARGUMENT, str(error)
     if isinstance(error, MemoryError | torch.OutOfMemoryError):
         return StatusCode.RESOURCE_EXHAUSTED, "The server ran out of memory. Try again, or choose another device."
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
@@ -197,7 +194,3 @@ def status_of(error: Exception) -> tuple[StatusCode, str]:
     # The error's own text could quote a client's data, so the log gets only its type and place.
     log.error("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)).rstrip())
     return StatusCode.INTERNAL, f"The server failed with {type(error).__name__}. Its log says where."
-
-
-def _one_line(error: Exception) -> str:
-    return " ".join(str(error).split())[:LONGEST_DESCRIPTION]

@@ -122,6 +122,7 @@ class StreamedLevel:
         self._block_height = _block_side(image.tile_height, factor, longest)
         widest = min(longest, USUAL_ANSWER_PIXELS // self._block_height)
         self._dtype = np.dtype("<u2" if image.sixteen_bit else "u1")
+        self._block_bytes = 3 * self._dtype.itemsize * self._block_width * self._block_height
         self._blocks_per_answer = max(widest // self._block_width, 1)
 
     def read(self, x: int, y: int, width: int, height: int) -> Samples:
@@ -145,10 +146,7 @@ class StreamedLevel:
                 run = missing[start : start + self._blocks_per_answer]
                 piece = self._ask(row, run[0], len(run))
                 for column in run:
-                    blocks[self._key(row, column)] = (
-                        piece,
-                        3 * self._dtype.itemsize * self._block_width * self._block_height,
-                    )
+                    blocks[self._key(row, column)] = piece, self._block_bytes
                 yield piece
 
     def _ask(self, row: int, column: int, count: int) -> Piece:

@@ -28,11 +28,11 @@ def join_address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def authorization(token: str) -> str:
-    """The header's value for this token."""
+def authorization(token: str) -> tuple[str, str]:
+    """The header for this token."""
     if not re.fullmatch(r"[!-~]+", token.strip()):
         raise SectioError(f"Set {TOKEN_VARIABLE} to the server's token: ASCII letters, digits and signs, no spaces.")
-    return f"Bearer {token.strip()}"
+    return "authorization", f"Bearer {token.strip()}"
 
 
 def server_token() -> str:
