@@ -17,6 +17,7 @@ from PIL import Image
 from shapely.affinity import affine_transform
 
 import sectio
+from research.tissue.folders import read_manifest
 from sectio.arrangement import arrange
 from sectio.errors import SectioError
 from sectio.geometry.frames import Region
@@ -90,16 +91,11 @@ def _aligned(result: Result) -> Iterator[tuple[Section, Section]]:
         yield from ((each, best) for each in cuts if each.to_best)
 
 
-def _rows(path: Path) -> list[dict[str, str]]:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
-
-
 def _tallies(data: Path, split: str, model: str, overlays: Path | None) -> Iterator[Tally]:
     for folder in (data / "overviews", data / "unusual"):
-        sizes = {row["id"]: row["um_per_px"] for row in _rows(folder / "manifest.csv") if row["split"] == split}
-        for row in _rows(folder / "pieces.csv"):
-            if row["certain"] != "yes" or not sizes.get(name := row["id"]):
+        sizes = {row["id"]: row["um_per_px"] for row in read_manifest(data, split, folder.name)}
+        for row in csv.DictReader((folder / "pieces.csv").read_text("utf-8-sig").splitlines()):
+            if row["certain"] != "yes" or (name := row["id"]) not in sizes:
                 continue
             image = Image.open(folder / "images" / f"{name}.jpg")
             result = sectio.segment(image, um_per_px=float(sizes[name]), model=model)

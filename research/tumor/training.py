@@ -19,6 +19,7 @@ from sectio.models.tumor_network import CompactUNet
 from sectio.progress import Progress
 from sectio.result.classes import COLORECTAL, TUMOR
 from sectio.training.loop import Batch, Schedule, fit, warm_cosine
+from sectio.training.losses import set_cross_entropy
 
 WIDTHS = (64, 96, 192)
 STEPS = 9_500
@@ -83,20 +84,15 @@ def train(
 def _loss(network: CompactUNet, sampler: CropSampler, batch: Batch) -> Tensor:
     labels = batch["labels"]
     logits, detection = network(batch["rgb"])
-    probabilities = logits.permute(0, 2, 3, 1).softmax(3)
-    class_fit = torch.from_numpy(FIT).to(labels.device)[labels]
-    labelled = labels > 0
-    # For a label of one class, this is the usual cross-entropy.
-    segmentation = -((probabilities * class_fit).sum(3)[labelled] + 1e-20).log().mean()
-
-    rules_out = labelled & (class_fit[..., _TUMOR] == 0)
+    class_fit = torch.from_numpy(FIT).to(labels.device)[labels].permute(0, 3, 1, 2)
+    rules_out = (labels > 0) & (class_fit[:, _TUMOR] == 0)
     shows = torch.isin(labels, torch.tensor([CODES[name] for name in SHOWS_CARCINOMA], device=labels.device))
     positive, negative = shows.float().mean((1, 2)) > 0.1, rules_out.flatten(1).all(1)
     weak = functional.binary_cross_entropy_with_logits(detection, positive.float(), (positive | negative).float())
 
-    alarms = negative & (probabilities[..., _TUMOR].mean((1, 2)) > FALSE_ALARM)
+    alarms = negative & (logits.softmax(1)[:, _TUMOR].mean((1, 2)) > FALSE_ALARM)
     sampler.false_alarms.extend(Anchor(*anchor) for anchor in batch["anchors"][alarms.cpu()].tolist())
-    return torch.lerp(segmentation, weak, DETECTION_WEIGHT)
+    return torch.lerp(set_cross_entropy(logits, class_fit), weak, DETECTION_WEIGHT)
 
 
 @torch.no_grad()
