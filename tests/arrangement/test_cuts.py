@@ -169,7 +169,14 @@ def array():
 def test_the_cores_of_an_array_are_named_and_are_no_serial_cuts(array):
     result = arrange(array, WHOLE_SLIDE)
     assert [each.core for each in result.sections] == [f"{row}-{column}" for row in "ABCD" for column in "1234"]
-    assert len(result.pieces) == len(result.microarray.centres) == 16 and not result.flags
+    assert len(result.pieces) == len(result.microarray.centres) == 16 and not result.flags and not result.notices
+
+
+def test_an_empty_lane_gets_no_name_and_a_notice_says_where_it_is():
+    places = [(column, row) for row in (0, 1, 3, 4) for column in range(4)]
+    result = arrange(mounted([Cut(DISC, 1, 100 + 115 * x, 100 + 115 * y) for x, y in places]), WHOLE_SLIDE)
+    assert [each.core for each in result.sections[::4]] == ["A-1", "B-1", "C-1", "D-1"]
+    assert [notice.startswith("The gap before row C got no name") for notice in result.notices] == [True]
 
 
 def test_a_chosen_part_of_an_array_keeps_its_names(array):

@@ -45,7 +45,7 @@ def scattered(count, rng):
         {"bend": 1.2},
         {"shear": 0.2},
         {"missing": 0.5},
-        {"lanes": 0.5},
+        {"lanes": 0.4},
         {"lanes": 2},
         {"jitter": 80},
         {"tilt": 9, "bend": 0.8, "shear": 0.08, "missing": 0.25, "lanes": 1},
@@ -55,7 +55,9 @@ def scattered(count, rng):
 def test_every_core_has_its_name(faults, seed):
     outlines, places, _ = array(10, 14, seed, **faults)
     grid = name_cores(outlines, FRAME)
-    assert (list(grid.places), grid.rows, grid.columns, grid.doubtful) == (places, 10, 14, False)
+    assert (list(grid.places), grid.microarray.rows, grid.microarray.columns, grid.doubtful) == (places, 10, 14, False)
+    spacers = ("row E", "row I", "column 5", "column 9", "column 13")
+    assert grid.empty_lanes == (spacers if faults.get("lanes", 0) >= 1 else ())
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(3, 3), (2, 6), (6, 2), (40, 50)])
@@ -67,8 +69,8 @@ def test_arrays_of_any_size_are_named(rows, columns):
 def test_a_missing_core_has_its_centre_in_the_slides_own_pixels():
     outlines, _, centres = array(9, 12, tilt=8, bend=0.7, missing=0.2)
     grid = name_cores([affinity.scale(each, 2, 4, origin=(0, 0)) for each in outlines], Frame(1, 1, 0.5, 0.25))
-    assert abs(np.array(grid.centres) @ [0.5, 0.25j] - centres.ravel()).max() < 200
-    assert grid.diameter_um == pytest.approx(600, rel=0.05)
+    assert abs(np.array(grid.microarray.centres) @ [0.5, 0.25j] - centres.ravel()).max() < 200
+    assert grid.microarray.core_diameter_um == pytest.approx(600, rel=0.05)
 
 
 def test_a_marker_core_has_a_lane_of_its_own_and_control_tissue_and_dust_have_no_name():
@@ -117,7 +119,7 @@ def test_cores_in_no_rows_and_columns_are_an_array_with_no_names(seed):
     staggered = [blob((column + row % 2 / 2 + 0.87j * row) * 900, rng) for row, column in np.ndindex(8, 8)]
     for outlines in (staggered, scattered(60, rng)):
         grid = name_cores(outlines, FRAME)
-        assert (set(grid.names), grid.rows, grid.centres, grid.doubtful) == ({None}, 0, (), True)
+        assert (set(grid.places), grid.microarray.rows, grid.microarray.centres, grid.doubtful) == ({None}, 0, (), True)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -6,11 +6,12 @@ from dataclasses import replace
 from shapely import MultiPolygon, STRtree
 
 from sectio.arrangement.cuts import MOST_SECTIONS, group_cuts
-from sectio.arrangement.grid import name_cores
+from sectio.arrangement.grid import core_name, name_cores
 from sectio.options import Scope
 from sectio.result import Microarray, Result, Section
 
 TOO_MANY = f"Serial cuts were looked for among the {MOST_SECTIONS} largest sections only."
+EMPTY_LANES = "The gap before {} got no name, like a spacer. If it is a lost row or column, the later names are off."
 
 
 def arrange(result: Result, scope: Scope, outside: Sequence[MultiPolygon] = ()) -> Result:
@@ -25,21 +26,21 @@ def arrange(result: Result, scope: Scope, outside: Sequence[MultiPolygon] = ()) 
         else each
         for each in result.sections
     ]
-    microarray, flags = None, result.flags
+    microarray, flags, notices = None, result.flags, result.notices
     if scope.cores:
         microarray, sections = Microarray(), _in_cores(sections, scope.cores)
     elif grid := name_cores([*(each.geometry for each in sections), *outside], result.frame):
-        microarray = Microarray(grid.rows, grid.columns, grid.diameter_um, grid.centres)
-        taken = {each.core for each in sections}
-        names = [None if name in taken else name for name in grid.names]
+        microarray, taken = grid.microarray, {each.core for each in sections}
+        names = [None if not place or core_name(*place) in taken else core_name(*place) for place in grid.places]
         sections = [replace(each, core=each.core or name) for each, name in zip(sections, names, strict=False)]
         flags += ("unclear_grid",) * grid.doubtful
+        notices += (EMPTY_LANES.format(", ".join(grid.empty_lanes)),) * bool(grid.empty_lanes)
     elif any(each.core for each in sections):
         microarray = Microarray()
 
     assert result.thumbnail is not None
     cuts = group_cuts(sections, result.thumbnail, result.frame, scope.fixed, search=not microarray)
-    notices = result.notices + (TOO_MANY,) * (not microarray and len(sections) > MOST_SECTIONS)
+    notices += (TOO_MANY,) * (not microarray and len(sections) > MOST_SECTIONS)
     return replace(result, sections=cuts, microarray=microarray, flags=flags, notices=notices)
 
 

@@ -2,8 +2,8 @@
 
 Cores are punched: many discs of one size, close together in two directions. Their grid is rarely square, since the
 section stretches on the water. So the array is straightened first, by the smooth warp that brings neighbours into line.
-Rows and columns are then the places where the straightened cores crowd, however they are spaced. An empty lane gets
-no number, and no core's name hangs on its neighbour being there.
+Rows and columns are then the places where the straightened cores crowd, however they are spaced. So no core's name
+hangs on its neighbour being there. As in QuPath's dearrayer, a wholly empty lane is a spacer, and gets no number.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,6 +18,7 @@ from scipy.spatial.distance import cdist
 from shapely import MultiPolygon
 
 from sectio.geometry.frames import Frame
+from sectio.result import Microarray
 
 FEWEST_CORES = 9
 FEWEST_UNNAMED = 20
@@ -37,6 +38,8 @@ MOST_SCATTER = 0.12
 """In pitches: how far the typical core may. Discs that lie at random stray further from any lanes."""
 FEWEST_IN_LANE = 2.7
 """On average. Any few discs can be put in lanes of one or two."""
+EMPTY_LANE = 1.6
+"""In pitches: between lanes that lie further apart, another may have been lost."""
 STIFFNESS = 1
 """Of the warp. It keeps one stray core from bending its row."""
 LEAST_NAMED = 0.9
@@ -50,21 +53,13 @@ Place = tuple[int, int]
 
 @dataclass(frozen=True)
 class CoreGrid:
-    """An array whose grid is wholly unclear has no rows and no columns."""
-
     places: tuple[Place | None, ...]
     """Each outline's row and column, from 0. None for control tissue and debris, and where it is unclear."""
-    rows: int
-    columns: int
-    diameter_um: float
-    centres: tuple[tuple[float, float], ...]
-    """Of every place, missing cores too, row by row, in full-resolution pixels."""
+    microarray: Microarray
     doubtful: bool
     """Something of a core's size has no name."""
-
-    @property
-    def names(self) -> tuple[str | None, ...]:
-        return tuple(place and core_name(*place) for place in self.places)
+    empty_lanes: tuple[str, ...] = ()
+    """The lane after each, such as "row D" or "column 8"."""
 
 
 def core_name(row: int, column: int) -> str:
@@ -111,19 +106,19 @@ def name_cores(outlines: Sequence[MultiPolygon], frame: Frame) -> CoreGrid | Non
     in_line = named[whole].mean() >= LEAST_NAMED and np.median(astray[whole].max(axis=1)) < MOST_SCATTER
     in_line &= shares[named].sum() > LEAST_NAMED_TISSUE * shares[fitting].sum()
     if not in_line or 2 * named.sum() < FEWEST_IN_LANE * sum(map(len, lanes)):
-        return CoreGrid((None,) * len(outlines), 0, 0, 2 * radius, (), True) if whole.sum() >= FEWEST_UNNAMED else None
+        unclear = CoreGrid((None,) * len(outlines), Microarray(core_diameter_um=2 * radius), doubtful=True)
+        return unclear if whole.sum() >= FEWEST_UNNAMED else None
 
     merged = ~fitting & (shares > 1) & (radii < 3 * radius) & (astray < 1).all(axis=1)
     bent = expected + basis(expected) @ _fit(basis(straight[sound]), (points - straight)[sound])
     middles = (bent * pitches) @ np.array([1, 1j]) * heading
     middles[slots[named & sound]] = centres[named & sound]
+    columns_after, rows_after = (np.flatnonzero(np.diff(each) > EMPTY_LANE) + 1 for each in lanes)
     return CoreGrid(
         tuple((row, column) if ok else None for (column, row), ok in zip(nearest.tolist(), named, strict=True)),
-        len(lanes[1]),
-        len(lanes[0]),
-        2 * radius,
-        tuple((x, y) for x, y in (_xy(middles) / scale).tolist()),
+        Microarray(len(lanes[1]), len(lanes[0]), 2 * radius, tuple(map(tuple, (_xy(middles) / scale).tolist()))),
         bool((~named & (sound | merged | fitting & (shares > 0.5))).any()),
+        (*(f"row {core_name(at, 0)[:-2]}" for at in rows_after), *(f"column {at + 1}" for at in columns_after)),
     )
 
 
