@@ -74,7 +74,8 @@ def test_labels_partition_the_frame_at_any_scale_and_offset(seed):
 def test_without_tolerance_outlining_and_rasterizing_are_inverses(seed, monkeypatch):
     monkeypatch.setattr(borders, "_STRIP_PIXELS", 46 * (seed + 1))
     labels, frame, region = random_labels(seed), Frame(9000, 9000, 0.499, 0.25), Region(17, 5, 44, 36, 8)
-    for label, outline in outline_labels(labels, region, frame, tolerance_px=0).items():
+    monkeypatch.setattr(borders, "TOLERANCE_PX", 0)
+    for label, outline in outline_labels(labels, region, frame).items():
         assert np.array_equal(rasterize(outline, region, frame), labels == label)
 
 
@@ -105,15 +106,14 @@ def test_diagonal_contacts_and_spurs_stay_valid_in_qupaths_32_bit_coordinates():
     assert outline.area == pytest.approx(mask.sum() * (8 / 0.2271) ** 2, rel=0.02)
 
 
-def test_thousands_of_holes_cost_few_vertices_each():
+def test_thousands_of_holes_cost_few_vertices_each(monkeypatch):
     mask = np.ones((600, 600), bool)
     mask[5::10, 5::10] = False
     mask = ndimage.binary_erosion(mask, iterations=2, border_value=1)
     (part,) = outline_mask(mask, *grid(mask)).geoms
     assert len(part.interiors) == 3600
-    assert (
-        shapely.get_num_coordinates(part) < 3600 * 12 < shapely.get_num_coordinates(outline_mask(mask, *grid(mask), 0))
-    )
+    monkeypatch.setattr(borders, "TOLERANCE_PX", 0)
+    assert shapely.get_num_coordinates(part) < 3600 * 12 < shapely.get_num_coordinates(outline_mask(mask, *grid(mask)))
 
 
 def test_nothing_gives_nothing():

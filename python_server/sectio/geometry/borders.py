@@ -21,6 +21,7 @@ Points = NDArray[np.complex128]
 """x + iy, which keeps the vector arithmetic short and fast."""
 Flags = NDArray[np.bool_]
 
+TOLERANCE_PX = 0.9
 _MEAN_OFFSET_PX = 0.2
 # Wide enough that rounding, and QuPath's 32-bit coordinates, cannot make two borders cross.
 _CLEARANCE_PX = 0.2
@@ -120,7 +121,7 @@ class Lines:
     """For each border, the label to its left and to its right."""
 
 
-def simplify_borders(borders: Borders, tolerance_px: float, limit: tuple[float, float]) -> Lines:
+def simplify_borders(borders: Borders, limit: tuple[float, float]) -> Lines:
     """`limit` is the greatest x and y. It cuts through the last column and row of pixels, at most."""
     points, border, on_stairs = _candidates(borders, limit)
     changes = np.flatnonzero(np.diff(border))
@@ -132,7 +133,7 @@ def simplify_borders(borders: Borders, tolerance_px: float, limit: tuple[float, 
     unchecked = kept.copy()
     while len(first):
         while len(first):
-            first, middle, last = _split(points, on_stairs, first, last, forced, tolerance_px)
+            first, middle, last = _split(points, on_stairs, first, last, forced)
             kept[middle] = unchecked[middle] = unchecked[first] = True
             first, last = np.r_[first, middle], np.r_[middle, last]
             forced = np.zeros(len(first), bool)
@@ -169,9 +170,7 @@ def _chords(kept: Flags, border: Indices) -> tuple[Indices, Indices]:
     return vertices[:-1][joined], vertices[1:][joined]
 
 
-def _split(
-    points: Points, on_stairs: Flags, first: Indices, last: Indices, forced: Flags, tolerance_px: float
-) -> tuple[Indices, Indices, Indices]:
+def _split(points: Points, on_stairs: Flags, first: Indices, last: Indices, forced: Flags) -> tuple[Indices, ...]:
     """The chords that are forced or fit badly, each with the point to split it at."""
     divisible = last - first > 1
     first, last, forced = first[divisible], last[divisible], forced[divisible]
@@ -187,7 +186,7 @@ def _split(
     along, across = turned.real, turned.imag
     distances = np.sqrt(across**2 + (along - along.clip(0, np.repeat(lengths, counts))) ** 2)
     areas = np.add.reduceat(across * ((points[inner + 1] - points[inner - 1]) * turn).real, offsets) / 2
-    bad = forced | (np.maximum.reduceat(distances, offsets) > tolerance_px) | (abs(areas) > _MEAN_OFFSET_PX * lengths)
+    bad = forced | (np.maximum.reduceat(distances, offsets) > TOLERANCE_PX) | (abs(areas) > _MEAN_OFFSET_PX * lengths)
 
     merits = distances - on_stairs[inner]
     best = np.flatnonzero(merits == np.repeat(np.maximum.reduceat(merits, offsets), counts))

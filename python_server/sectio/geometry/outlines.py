@@ -12,10 +12,10 @@ from sectio.geometry.frames import Frame, Mask, Region
 from sectio.geometry.polygons import clean
 
 
-def outline_labels(labels: Labels, region: Region, frame: Frame, tolerance_px: float = 0.9) -> dict[int, MultiPolygon]:
+def outline_labels(labels: Labels, region: Region, frame: Frame) -> dict[int, MultiPolygon]:
     """Outline each label above 0 of an image that lies on `region`.
 
-    The outlines are valid, clipped to the frame, and within `tolerance_px` of the pixels' edges. They keep every hole
+    The outlines are valid, clipped to the frame, and within `TOLERANCE_PX` of the pixels' edges. They keep every hole
     and island, and neighbours share their border exactly. Pixels that touch only at a corner are separate parts.
     """
     if labels.shape != (region.height, region.width):
@@ -29,7 +29,7 @@ def outline_labels(labels: Labels, region: Region, frame: Frame, tolerance_px: f
     if borders is None:
         return {}
 
-    faces, face_labels = _faces(simplify_borders(borders, tolerance_px, (right, bottom)))
+    faces, face_labels = _faces(simplify_borders(borders, (right, bottom)))
     cropped = Region(left, top, inside.shape[1], inside.shape[0], region.um_per_px)
     outlines = {
         int(label): clean(cropped.to_frame(shapely.multipolygons(faces[face_labels == label]), frame))
@@ -38,9 +38,9 @@ def outline_labels(labels: Labels, region: Region, frame: Frame, tolerance_px: f
     return {label: outline for label, outline in outlines.items() if not outline.is_empty}
 
 
-def outline_mask(mask: Mask, region: Region, frame: Frame, tolerance_px: float = 0.9) -> MultiPolygon:
+def outline_mask(mask: Mask, region: Region, frame: Frame) -> MultiPolygon:
     """`outline_labels` for one label. An empty mask gives an empty outline."""
-    return outline_labels(mask.astype(bool, copy=False), region, frame, tolerance_px).get(1, MultiPolygon())
+    return outline_labels(mask.astype(bool, copy=False), region, frame).get(1, MultiPolygon())
 
 
 def _faces(lines: Lines) -> tuple[NDArray[np.object_], Labels]:

@@ -1,13 +1,12 @@
 """Tissue classes, tumor foci and scores for the sections of one slide. Every area is measured on the polygons."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 import shapely
-from shapely import MultiPolygon, Point
+from shapely import MultiPolygon
 
 from sectio.geometry.frames import Frame
 from sectio.geometry.polygons import subtract
@@ -22,7 +21,7 @@ from sectio.slides.slide import Slide
 from sectio.tumor.blur import BANDS, MAX_BLUR_UM, confine, find_blur, measure_bands, outline_blur
 from sectio.tumor.class_map import ClassMap, class_regions
 from sectio.tumor.classifier import TumorModel
-from sectio.tumor.foci import FocusMap, find_foci
+from sectio.tumor.foci import FocusMap
 from sectio.tumor.suitability import reason_not_to_score
 from sectio.tumor.tiling import Tiling, clear_of
 
@@ -138,34 +137,17 @@ def _draw(
     class_map = slide_map.within(outline, frame)
     if not class_map.labels.any():
         return (), []
-    focus_map = find_foci(class_map, card)
+    focus_map = FocusMap(class_map, card)
     regions = class_regions(class_map, focus_map.glands, outline, frame)
     tumor = next((region.geometry for region in regions if region.name == TUMOR), MultiPolygon())
-    return regions, _foci(tumor, focus_map, class_map, frame)
-
-
-def _foci(tumor: MultiPolygon, focus_map: FocusMap, class_map: ClassMap, frame: Frame) -> list[Focus]:
-    """Shares the drawn glands out among the foci, which are not yet numbered."""
-    glands = defaultdict(list)
-    for gland in tumor.geoms:
-        inside = class_map.region.from_frame(gland.point_on_surface(), frame)
-        glands[focus_map.group_at(inside.y, inside.x)].append(gland)
-    foci = []
-    for key, parts in glands.items():
-        peak, geometry = focus_map.peaks[key], MultiPolygon(parts)
-        middle = class_map.region.to_frame(Point(peak.column, peak.row), frame)
-        x, y = shapely.shortest_line(geometry, middle).coords[0]
-        foci.append(Focus(0, geometry, frame.area_mm2(geometry), peak.score, round(x, 2), round(y, 2)))
-    return foci
+    return regions, focus_map.foci(tumor, frame)
 
 
 def _numbered(foci: Sequence[Sequence[Focus]]) -> tuple[tuple[Focus, ...], ...]:
-    ranked = sorted(
-        ((focus, section) for section, own in enumerate(foci) for focus in own),
-        key=lambda item: (-item[0].tumor_score, -item[0].area_mm2),
-    )
+    placed = [(focus, section) for section, own in enumerate(foci) for focus in own]
+    placed.sort(key=lambda item: (-item[0].tumor_score, -item[0].area_mm2))
     numbered: list[list[Focus]] = [[] for _ in foci]
-    for number, (focus, section) in enumerate(ranked, 1):
+    for number, (focus, section) in enumerate(placed, 1):
         numbered[section].append(replace(focus, number=number))
     return tuple(map(tuple, numbered))
 
