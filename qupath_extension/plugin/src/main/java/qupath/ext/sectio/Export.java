@@ -1,33 +1,25 @@
 package qupath.ext.sectio;
 
 import java.awt.image.BufferedImage;
+import java.io.File;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.HashSet;
+import java.util.Arrays;
 import java.util.List;
-import java.util.Map;
-import java.util.Optional;
-import java.util.Set;
-import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Progress;
 import qupath.ext.sectio.client.SectioException;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.sections.FolderNames;
-import qupath.ext.sectio.client.sections.SlideMeasures;
 import qupath.ext.sectio.client.sections.Tables;
 import qupath.ext.sectio.images.ProjectImage;
 import qupath.ext.sectio.images.ProjectMetadata;
-import qupath.ext.sectio.objects.Cores;
 import qupath.ext.sectio.objects.Features;
 import qupath.ext.sectio.objects.Inventory;
-import qupath.ext.sectio.objects.Measuring;
-import qupath.ext.sectio.objects.Provenance;
 import qupath.lib.images.ImageData;
 import qupath.lib.projects.Project;
 import qupath.lib.projects.ProjectImageEntry;
@@ -37,13 +29,9 @@ import qupath.lib.projects.ProjectImageEntry;
  * and for each image a folder with annotations.geojson. The target must be new or empty, so nothing is overwritten.
  */
 public final class Export {
-    private final Path folder;
     private final Tables tables = new Tables();
     private final FolderNames folders = new FolderNames();
-    private final Set<String> slideNames = new HashSet<>();
-    private final List<String> exported = new ArrayList<>();
-    private final List<String> notSegmented = new ArrayList<>();
-    private final List<ProjectReport.Failure> failed = new ArrayList<>();
+    private final Report report;
 
     /**
      * What an export holds, by image name.
@@ -57,26 +45,25 @@ public final class Export {
         public String toString() {
             return exported.size() + " exported to " + folder
                     + (notSegmented.isEmpty() ? "" : "\nNot segmented yet: " + String.join(", ", notSegmented))
-                    + failed.stream().map(each -> "\n" + each.image() + ": " + each.reason())
-                            .collect(Collectors.joining());
+                    + failed.stream().map(each -> "\n" + each).collect(Collectors.joining());
         }
     }
 
     private Export(String folder) {
-        this.folder = Path.of(folder);
-        String[] present = this.folder.toFile().list();
-        if (present != null && present.length > 0) {
-            throw new SectioException(Kind.INVALID_INPUT, folder + " is not empty. Export to a new folder.");
+        var target = new File(folder);
+        if (target.exists() && !Arrays.equals(target.list(), new String[0])) {
+            throw new SectioException(folder + " is not an empty folder. Export to a new one.");
         }
+        report = new Report(target.toPath(), new ArrayList<>(), new ArrayList<>(), new ArrayList<>());
     }
 
     /** Exports one image. */
     public static Report image(ImageData<BufferedImage> imageData, String folder) {
-        if (!hasSections(CurrentProject.require(imageData))) {
-            throw new SectioException(Kind.INVALID_INPUT, "This image has not been segmented yet.");
+        if (!hasSections(Current.require(imageData))) {
+            throw new SectioException("This image has not been segmented yet.");
         }
         var export = new Export(folder);
-        Optional<ProjectImageEntry<BufferedImage>> entry = CurrentProject.entry(imageData);
+        var entry = Current.entry(imageData);
         export.add(entry.map(ProjectImageEntry::getImageName).orElse(imageData.getServerMetadata().getName()),
                 entry.map(ProjectMetadata::caseId).orElse(""), imageData);
         return export.finish();
@@ -90,10 +77,10 @@ public final class Export {
     /** Exports a project, with progress. If it is cancelled, the tables are not written. */
     public static Report project(Project<BufferedImage> project, String folder, Monitor monitor) {
         var export = new Export(folder);
-        List<ProjectImageEntry<BufferedImage>> entries = CurrentProject.require(project).getImageList();
+        List<ProjectImageEntry<BufferedImage>> entries = Current.require(project).getImageList();
         for (int index = 0; index < entries.size(); index++) {
             monitor.checkCancelled();
-            monitor.report(new Progress("Exporting", (double) index / entries.size(), 0));
+            monitor.report(new Progress("Exporting", (double) index / entries.size()));
             export.add(project, entries.get(index));
         }
         return export.finish();
@@ -105,44 +92,39 @@ public final class Export {
             if (hasSections(image.current())) {
                 add(name, ProjectMetadata.caseId(entry), image.latest());
             } else {
-                ProjectMetadata.failure(entry)
-                        .ifPresentOrElse(reason -> fail(entry, reason), () -> notSegmented.add(name));
+                ProjectMetadata.failure(entry).ifPresentOrElse(reason -> fail(entry, new SectioException(reason)),
+                        () -> report.notSegmented.add(name));
             }
-        } catch (SectioException e) {
-            fail(entry, e.getMessage());
+        } catch (RuntimeException e) {
+            fail(entry, e);
         }
     }
 
     private void add(String name, String caseId, ImageData<BufferedImage> imageData) {
-        Map<String, String> ofCores = Cores.cases(imageData.getHierarchy());
-        UnaryOperator<String> caseOf = core -> ofCores.getOrDefault(core, caseId);
-        SlideMeasures measures;
         Features features;
         synchronized (imageData.getHierarchy()) {
-            measures = Measuring.update(imageData);
-            features = new Features(imageData, measures, caseOf);
+            features = new Features(imageData, caseId);
         }
         String own = folders.next(name);
         write(own + "/annotations.geojson", features.geoJson());
         // A project can hold two images of one name.
-        tables.add(slideNames.add(name) ? name : own + "/" + name, caseOf, measures, Measuring.pixelSize(imageData),
-                Provenance.models(imageData.getHierarchy()), features.foci());
-        exported.add(name);
+        features.addTo(tables, report.exported.contains(name) ? own + "/" + name : name);
+        report.exported.add(name);
     }
 
-    private void fail(ProjectImageEntry<BufferedImage> entry, String reason) {
-        tables.addFailure(entry.getImageName(), ProjectMetadata.caseId(entry), reason);
-        failed.add(new ProjectReport.Failure(entry.getImageName(), reason));
+    private void fail(ProjectImageEntry<BufferedImage> entry, RuntimeException error) {
+        report.failed.add(ProjectReport.Failure.of(entry.getImageName(), error));
+        tables.addFailure(entry.getImageName(), ProjectMetadata.caseId(entry), report.failed.getLast().reason());
     }
 
     private Report finish() {
         tables.files().forEach(this::write);
-        return new Report(folder, exported, notSegmented, failed);
+        return report;
     }
 
     private void write(String name, String text) {
         try {
-            Path file = folder.resolve(name);
+            Path file = report.folder.resolve(name);
             Files.createDirectories(file.getParent());
             // On a full disk, a table that was cut short would look whole.
             Path draft = file.resolveSibling("." + file.getFileName());
@@ -152,12 +134,12 @@ public final class Export {
                 Files.deleteIfExists(draft);
             }
         } catch (IOException | InvalidPathException e) {
-            throw new SectioException(Kind.INVALID_INPUT, "Cannot write to " + folder + " (" + e + ").", e);
+            throw new SectioException("Cannot write to " + report.folder + " (" + e + ").", e);
         }
     }
 
     private static boolean hasSections(ImageData<BufferedImage> imageData) {
-        return Inventory.isSegmented(imageData.getHierarchy())
-                || !Inventory.of(imageData.getHierarchy()).sections().isEmpty();
+        Inventory inventory = Inventory.of(imageData.getHierarchy());
+        return inventory.isSegmented() || !inventory.sections().isEmpty();
     }
 }

@@ -2,6 +2,7 @@ package qupath.ext.sectio;
 
 import java.util.ArrayList;
 import java.util.List;
+import qupath.ext.sectio.client.SectioException;
 
 /**
  * What became of each image of a project run, by name.
@@ -16,6 +17,17 @@ public record ProjectReport(
 
     /** An image that is as it was, and why. */
     public record Failure(String image, String reason) {
+        /** QuPath's readers throw all sorts, and one image must cost only itself. */
+        static Failure of(String image, RuntimeException error) {
+            var failure = new Failure(image, error instanceof SectioException ? error.getMessage() : error.toString());
+            Sectio.LOGGER.error("Sectio failed on {}", failure, error instanceof SectioException ? null : error);
+            return failure;
+        }
+
+        @Override
+        public String toString() {
+            return image + ": " + reason;
+        }
     }
 
     /** Returns the counts, and a line for each image that needs attention. */
@@ -25,7 +37,7 @@ public record ProjectReport(
         lines.add((segmented.size() + unsaved.size()) + " segmented, " + skipped.size() + " already done, "
                 + failed.size() + " failed" + (notReached > 0 ? ", " + notReached + " cancelled." : "."));
         unsaved.forEach(image -> lines.add(image + " is not saved, as it has other unsaved changes of yours."));
-        failed.forEach(failure -> lines.add(failure.image() + ": " + failure.reason()));
+        failed.forEach(failure -> lines.add(failure.toString()));
         return String.join("\n", lines);
     }
 }

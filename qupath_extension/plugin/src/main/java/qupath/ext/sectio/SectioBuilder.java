@@ -2,68 +2,77 @@ package qupath.ext.sectio;
 
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicReference;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
+import java.util.function.Consumer;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Options;
-import qupath.ext.sectio.client.Progress;
+import qupath.ext.sectio.client.SectioException;
+import qupath.ext.sectio.client.engine.SetupPlan;
 
 /** Collects the choices for a {@link Sectio}. */
 public final class SectioBuilder {
-    private Options options = Options.DEFAULTS;
+    private String model = Options.DEFAULTS.model();
+    private String tumorModel;
+    private String device = Options.DEFAULTS.device();
+    private boolean keepPen;
+    private double minSectionMm2 = Options.DEFAULTS.minSectionMm2();
+    private boolean tta;
+    private String sections;
+    private boolean blur;
     private Settings settings = Settings.load();
     private String token;
     private String caFile;
     private Boolean gpu;
-    private boolean allowDownload;
-    private Monitor monitor = new LoggingMonitor();
+    private Consumer<SetupPlan> consent = SectioBuilder::refuse;
+    private Monitor monitor = logging();
 
     SectioBuilder() {
     }
 
     /** Chooses the tissue model by name. The default is "tissue". */
     public SectioBuilder model(String name) {
-        return options(options.withModel(name));
+        model = name;
+        return this;
     }
 
     /** Scores tumor with this model, "colorectal", "semicol" or your own. It is for research, not for diagnosis. */
     public SectioBuilder tumor(String name) {
-        return options(options.withTumorModel(name));
+        tumorModel = name;
+        return this;
     }
 
     /** Chooses "auto", "cpu", "mps", "cuda" or "cuda:N", for training too. */
     public SectioBuilder device(String name) {
-        return options(options.withDevice(name));
+        device = name;
+        return this;
     }
 
     /** Leaves tissue under pen in its section's outline. By default it is cut out. */
     public SectioBuilder keepPen(boolean keep) {
-        return options(options.withKeepPen(keep));
+        keepPen = keep;
+        return this;
     }
 
     /** Drops sections below this area. The default is 0.05 mm². */
     public SectioBuilder minSectionMm2(double area) {
-        return options(options.withMinSectionMm2(area));
+        minSectionMm2 = area;
+        return this;
     }
 
     /** Says what a section is: what the model tells apart ("auto"), each connected piece ("pieces"), or all ("one"). */
     public SectioBuilder sections(String mode) {
-        return options(options.withSections(mode));
+        sections = mode;
+        return this;
     }
 
     /** Averages the tumor network over eight flips and turns, at eight times the cost. */
     public SectioBuilder tta(boolean average) {
-        return options(options.withTta(average));
+        tta = average;
+        return this;
     }
 
     /** Marks what is out of focus as Blur*, which takes finer pixels. Tumor scoring always does. */
     public SectioBuilder blur(boolean find) {
-        return options(options.withBlur(find));
-    }
-
-    /** Sets all the options at once. */
-    public SectioBuilder options(Options value) {
-        options = value;
+        blur = find;
         return this;
     }
 
@@ -115,7 +124,12 @@ public final class SectioBuilder {
 
     /** Agrees to the download that the engine needs on first use. Without it, that is an error that describes it. */
     public SectioBuilder allowDownload(boolean allow) {
-        allowDownload = allow;
+        return consent(allow ? plan -> { } : SectioBuilder::refuse);
+    }
+
+    /** Leaves each download to a judge, who throws to refuse it. */
+    public SectioBuilder consent(Consumer<SetupPlan> judge) {
+        consent = judge;
         return this;
     }
 
@@ -130,20 +144,22 @@ public final class SectioBuilder {
                 Objects.requireNonNullElse(token, settings.token()),
                 Objects.requireNonNullElse(caFile, settings.caFile()),
                 settings.environment(), settings.wheels(), Objects.requireNonNullElse(gpu, settings.gpu()));
-        return new Sectio(options, chosen, allowDownload, monitor);
+        var options = new Options(model, tumorModel, device, keepPen, minSectionMm2, tta, sections, blur);
+        return new Sectio(options, chosen, consent, monitor);
+    }
+
+    private static void refuse(SetupPlan plan) {
+        throw new SectioException(plan.description() + "\nTo agree, choose Extensions > Sectio > Segment slide once, "
+                + "or add .allowDownload(true) to the builder.");
     }
 
     /** Logs each stage once, so that a script's user sees what it is waiting for. */
-    static final class LoggingMonitor implements Monitor {
-        private static final Logger LOGGER = LoggerFactory.getLogger(Sectio.class);
-
-        private final AtomicReference<String> stage = new AtomicReference<>();
-
-        @Override
-        public void report(Progress progress) {
+    private static Monitor logging() {
+        var stage = new AtomicReference<String>();
+        return progress -> {
             if (!progress.stage().equals(stage.getAndSet(progress.stage()))) {
-                LOGGER.info("Sectio: {}", progress.stage());
+                Sectio.LOGGER.info("Sectio: {}", progress.stage());
             }
-        }
+        };
     }
 }

@@ -3,7 +3,6 @@ package qupath.ext.sectio;
 import java.util.List;
 import java.util.Locale;
 import qupath.ext.sectio.client.Model;
-import qupath.ext.sectio.client.sections.Measures;
 import qupath.ext.sectio.client.sections.SlideMeasures;
 import qupath.ext.sectio.client.sections.Table;
 import qupath.ext.sectio.objects.Focus;
@@ -48,7 +47,7 @@ public record SectioResult(
 
     /** Returns the slide's tumor score, or null if it has none. {@link #measures} then has the reason. */
     public Double tumorScore() {
-        return measures.tumor().map(Measures::tumorScore).orElse(null);
+        return measures.total().tumorScore();
     }
 
     @Override

@@ -13,14 +13,15 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.prefs.BackingStoreException;
 import java.util.prefs.Preferences;
+import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.SectioException;
-import qupath.ext.sectio.client.SectioException.Kind;
-import qupath.ext.sectio.client.Server;
 import qupath.ext.sectio.client.engine.Engine;
 import qupath.ext.sectio.client.engine.EngineSettings;
-import qupath.ext.sectio.client.rpc.RemoteServer;
+import qupath.ext.sectio.client.engine.SetupPlan;
+import qupath.ext.sectio.client.rpc.Server;
 import qupath.lib.common.GeneralTools;
 
 /**
@@ -73,7 +74,7 @@ public record Settings(
             saved.remove("token");
             saved.flush();
         } catch (IOException | BackingStoreException e) {
-            throw new SectioException(Kind.INVALID_INPUT, "The settings could not be saved (" + e + ").", e);
+            throw new SectioException("The settings could not be saved (" + e + ").", e);
         }
     }
 
@@ -87,12 +88,9 @@ public record Settings(
         return isShared() ? "the server at " + address : "the engine on this computer";
     }
 
-    Server server() {
-        if (!isShared()) {
-            return engine();
-        }
-        String secret = token.isEmpty() ? System.getenv("SECTIO_TOKEN") : token;
-        return RemoteServer.connect(address, secret, path(caFile).orElse(null));
+    Server server(Consumer<SetupPlan> consent, Monitor monitor) {
+        return !isShared ? engine().server(consent, monitor)
+                : Server.connect(address, token.isEmpty() ? System.getenv("SECTIO_TOKEN") : token, path(caFile));
     }
 
     /** Not in QuPath's user folder, which a lab may share. */
@@ -104,7 +102,7 @@ public record Settings(
         try {
             return Files.exists(tokenFile()) ? Files.readString(tokenFile()) : "";
         } catch (IOException e) {
-            throw new SectioException(Kind.INVALID_INPUT, tokenFile() + " cannot be read. Delete it (" + e + ").", e);
+            throw new SectioException(tokenFile() + " cannot be read. Delete it (" + e + ").", e);
         }
     }
 
@@ -140,7 +138,7 @@ public record Settings(
         try {
             return Optional.of(text).filter(found -> !found.isEmpty()).map(Path::of);
         } catch (InvalidPathException e) {
-            throw new SectioException(Kind.INVALID_INPUT, text + " is not the path of a file or folder.", e);
+            throw new SectioException(text + " is not the path of a file or folder.", e);
         }
     }
 

@@ -9,7 +9,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.objects.Inventory;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
@@ -38,7 +37,7 @@ class CorrectionsTest {
         assertThat(merged.getName()).isEqualTo("Deep level");
         assertThat(cell.getParent()).isSameAs(merged);
         assertThat(scene.slideScores().tumorFraction()).isCloseTo(0.3 / 1.8, within(1e-9));
-        assertThat(scene.plan().kept()).containsExactly(merged);
+        assertThat(scene.plan().kept).containsExactly(merged);
     }
 
     @Test
@@ -65,9 +64,9 @@ class CorrectionsTest {
     void aRefusedCorrectionChangesNothing() {
         PathObject stub = Slides.line(imageData, -10, 25, 50, 25);
         scene.hierarchy().addListener(event -> changes.incrementAndGet());
-        assertFails(Kind.INVALID_INPUT, () -> Corrections.split(imageData, stub)).hasMessageContaining("glass");
-        assertFails(Kind.INVALID_INPUT, () -> Corrections.split(imageData, scene.section(1)));
-        assertFails(Kind.INVALID_INPUT, () -> Corrections.merge(imageData, List.of(scene.section(1), stub)));
+        assertFails("glass", () -> Corrections.split(imageData, stub));
+        assertFails("Draw a line", () -> Corrections.split(imageData, scene.section(1)));
+        assertFails("two or more", () -> Corrections.merge(imageData, List.of(scene.section(1), stub)));
         assertThat(changes).hasValue(0);
         assertThat(scene.slideScores().tumorScore()).isNotNull();
     }
@@ -78,6 +77,6 @@ class CorrectionsTest {
         Corrections.renumber(imageData);
         assertThat(scene.section(1).getName()).isEqualTo("Section 1");
         assertThat(scene.slideScores().tumorScore()).isZero();
-        assertThat(scene.plan().replaced()).hasSize(1);
+        assertThat(scene.plan().replaced).hasSize(1);
     }
 }

@@ -17,7 +17,7 @@ import qupath.ext.sectio.client.sections.Facts;
 import qupath.ext.sectio.client.sections.SlideMeasures;
 import qupath.ext.sectio.images.ProjectMetadata;
 import qupath.ext.sectio.objects.Focus;
-import qupath.ext.sectio.objects.Labels;
+import qupath.ext.sectio.objects.ImageState;
 import qupath.ext.sectio.objects.Measuring;
 import qupath.lib.images.servers.ImageServers;
 import qupath.lib.io.PathIO;
@@ -47,7 +47,7 @@ class EarlierVersionTest {
         var scene = new Scene(entry.readImageData());
 
         assertWhole(scene);
-        ProjectMetadata.write(entry, scene.imageData());
+        ProjectMetadata.write(entry, ImageState.of(scene.imageData()));
         assertThat(entry.getMetadata()).containsAllEntriesOf(columns);
 
         scene.run();
@@ -77,7 +77,7 @@ class EarlierVersionTest {
         var scene = new Scene(entry.readImageData());
         var objects = List.copyOf(scene.hierarchy().getAnnotationObjects());
 
-        ProjectMetadata.write(entry, scene.imageData());
+        ProjectMetadata.write(entry, ImageState.of(scene.imageData()));
 
         assertThat(entry.getMetadata()).containsAllEntriesOf(columns).containsEntry("Sectio tumor score", "0.3000");
         assertThat(scene.hierarchy().getAnnotationObjects()).hasSize(9).containsAll(objects);
@@ -86,7 +86,7 @@ class EarlierVersionTest {
                         new Facts("Deep level", 2, true, List.of(), "", false, true));
         scene.run();
         assertThat(scene.foci()).extracting(Focus::verdict).containsExactly("rejected", "confirmed");
-        assertThat(Labels.isReviewed(scene.hierarchy(), Task.TISSUE)).isTrue();
+        assertThat(ImageState.of(scene.imageData()).reviewed()).contains(Task.TISSUE);
     }
 
     private Project<BufferedImage> copyOf(Path stored) throws Exception {

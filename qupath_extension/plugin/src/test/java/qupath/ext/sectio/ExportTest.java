@@ -7,9 +7,9 @@ import static qupath.ext.sectio.client.support.Failures.assertFails;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.support.Python;
 import qupath.lib.io.PathIO;
 import qupath.lib.objects.hierarchy.PathObjectHierarchy;
@@ -68,9 +68,20 @@ class ExportTest {
     }
 
     @Test
+    void metadataThatTheUserGarbledStopsNothing() throws IOException {
+        Scene scene = Scene.scored();
+        scene.focus(1).getMetadata().putAll(Map.of("sectio.point", "here", "sectio.score", "0,9"));
+        scene.section(1).getMetadata().putAll(Map.of("sectio.cut_off", "high", "sectio.bare_mm2", ""));
+        scene.hierarchy().getRootObject().getMetadata().put("sectio.classes", "Tumor, Mucosa");
+        Slides.brush(scene.imageData(), scene.section(1), Scene.strip(0, 95));
+        Export.image(scene.imageData(), folder.toString());
+        assertThat(Files.readAllLines(folder.resolve("foci.csv"))).contains("a,1,1,0.9000,0.2000,10.0000,50.0000,");
+    }
+
+    @Test
     void nothingIsOverwritten() throws IOException {
         Files.writeString(folder.resolve("slides.csv"), "mine");
-        assertFails(Kind.INVALID_INPUT, () -> Export.image(Scene.scored().imageData(), folder.toString()));
+        assertFails("not an empty", () -> Export.image(Scene.scored().imageData(), folder.toString()));
         assertThat(folder.resolve("slides.csv")).hasContent("mine");
     }
 }

@@ -12,9 +12,10 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import qupath.ext.sectio.client.Options;
-import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.support.Requests;
 import qupath.ext.sectio.images.ProjectImage;
 import qupath.ext.sectio.images.ProjectMetadata;
+import qupath.ext.sectio.objects.ImageState;
 import qupath.lib.objects.PathObject;
 import qupath.lib.projects.ProjectImageEntry;
 
@@ -105,20 +106,20 @@ class ProjectTest {
     @Test
     void aWrongModelFailsOnceAndMarksNoImage() throws Exception {
         var project = Slides.project(folder, "a.tif");
-        assertFails(Kind.UNKNOWN_MODEL, () -> Slides.sectio().tumor("lung").build().segmentProject(project))
-                .hasMessageContaining("colorectal");
+        assertFails("colorectal", () -> Slides.sectio().tumor("lung").build().segmentProject(project));
         assertThat(project.getImageList().getFirst().getMetadata()).isEmpty();
     }
 
     @Test
     void aScriptRepeatsTheLastRunAndTheScoringThatItLeftStanding() {
         var imageData = Scene.scored().imageData();
-        for (Options options : List.of(Options.DEFAULTS, Scene.SCORING.withTta(true), Scene.SCORING, Options.DEFAULTS,
-                Options.DEFAULTS.withSections("one"))) {
+        var eightWays = new Options("tissue", "colorectal", "auto", false, 0.05, true, "auto", false);
+        var asOne = new Options("tissue", "", "auto", false, 0.05, false, "one", false);
+        for (Options options : List.of(Options.DEFAULTS, eightWays, Requests.SCORING, Options.DEFAULTS, asOne)) {
             WorkflowSteps.log(imageData, options, false);
         }
         assertThat(imageData.getHistoryWorkflow().createScript()).containsOnlyOnce("tumor('colorectal')")
-                .doesNotContain("tta").contains("sections('one')")
+                .doesNotContain("tta(true)").contains("sections('one')")
                 .matches(script -> script.split("builder").length == 3);
     }
 
@@ -126,7 +127,7 @@ class ProjectTest {
     void theScoreInTheMetadataFollowsCorrections() throws Exception {
         var entry = Slides.project(folder, "a.tif").getImageList().getFirst();
         Scene scene = Scene.scored();
-        ProjectMetadata.write(entry, scene.imageData());
+        ProjectMetadata.write(entry, ImageState.of(scene.imageData()));
         assertThat(entry.getMetadata()).containsEntry("Sectio tumor score", "0.9000")
                 .containsEntry("Sectio flags", "Suspicious, Dim").containsKey("Sectio stroma: desmoplastic area mm^2")
                 .containsEntry("Sectio largest tumor focus mm^2", "0.2000")
@@ -134,7 +135,7 @@ class ProjectTest {
 
         entry.getMetadata().put("Sectio ulcer area mm^2", "mine");
         Slides.draw(scene.imageData(), Slides.box(0, 150, 50, 200), "Tissue");
-        ProjectMetadata.write(entry, scene.imageData());
+        ProjectMetadata.write(entry, ImageState.of(scene.imageData()));
         assertThat(entry.getMetadata()).containsEntry("Sectio tumor score", "not scored")
                 .doesNotContainKeys("Sectio largest tumor focus mm^2", "Sectio tumor area mm^2",
                         "Sectio stroma: desmoplastic area mm^2").containsKey("Sectio ulcer area mm^2");

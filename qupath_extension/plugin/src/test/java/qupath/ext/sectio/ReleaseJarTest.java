@@ -22,6 +22,7 @@ import org.locationtech.jts.geom.Geometry;
 import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.support.Python;
 import qupath.ext.sectio.client.support.PythonServer;
+import qupath.ext.sectio.client.support.Requests;
 import qupath.ext.sectio.objects.Annotations;
 import qupath.ext.sectio.objects.Inventory;
 import qupath.ext.sectio.objects.Measuring;
@@ -96,9 +97,9 @@ class ReleaseJarTest {
     @Test
     void theLoggedStepRunsForAProject() throws Exception {
         var project = Slides.project(folder, "a.tif");
-        String step = WorkflowSteps.script(Options.DEFAULTS.withKeepPen(true).withMinSectionMm2(1e-4), false);
+        String step = WorkflowSteps.script(new Options("tissue", "", "cpu", true, 1e-4, false, "auto", false), false);
         String oddName = "$it's \\ \"${1 + 1}\"";
-        String quoted = WorkflowSteps.script(Options.DEFAULTS.withModel(oddName), false)
+        String quoted = WorkflowSteps.script(Requests.withModel(oddName), false)
                 .replaceAll("(?s).*model\\((.*?)\\)\n.*", "$1");
 
         String log = headless("println " + quoted + "\n" + step.replace("builder()", "builder()" + SERVER),

@@ -20,6 +20,7 @@ import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.client.sections.Facts;
 import qupath.ext.sectio.client.sections.Measures;
 import qupath.ext.sectio.client.sections.Shapes;
+import qupath.ext.sectio.client.support.Requests;
 import qupath.ext.sectio.objects.Focus;
 import qupath.ext.sectio.objects.Inventory;
 import qupath.ext.sectio.objects.Measuring;
@@ -39,7 +40,6 @@ import qupath.lib.objects.hierarchy.PathObjectHierarchy;
  * They are cuts through one piece, the second turned clockwise by a quarter. The heat map is hot under Focus 1.
  */
 public record Scene(ImageData<BufferedImage> imageData) {
-    public static final Options SCORING = Options.DEFAULTS.withTumorModel("colorectal");
     public static final String DESMOPLASTIC = "Stroma: Desmoplastic";
 
     public static Scene scored() {
@@ -53,28 +53,29 @@ public record Scene(ImageData<BufferedImage> imageData) {
     }
 
     public RunPlan plan() {
-        return RunPlan.of(imageData, Selection.WHOLE_SLIDE, SCORING);
+        return new RunPlan(imageData, Selection.WHOLE_SLIDE, Requests.SCORING);
     }
 
     public void run() {
-        run(SCORING);
+        run(Requests.SCORING);
     }
 
     /** Writes the same result again, with the plan's kept sections coming back as fixed ones. */
     public void run(Options options) {
-        RunPlan plan = RunPlan.of(imageData, Selection.WHOLE_SLIDE, options);
+        RunPlan plan = new RunPlan(imageData, Selection.WHOLE_SLIDE, options);
         var models = new ArrayList<>(List.of(new Model(Task.TISSUE, "tissue", "ab", "")));
-        if (plan.scoresTumor()) {
+        if (options.scoresTumor()) {
             models.add(new Model(Task.TUMOR, "t", "cd", ""));
         }
         var sections = List.of(
-                section(plan, 0, Map.of("Tumor", Shapes.union(List.of(strip(0, 20), strip(90, 100))),
+                section(plan, options, 0, Map.of("Tumor", Shapes.union(List.of(strip(0, 20), strip(90, 100))),
                         "Mucosa", strip(20, 90)), List.of(focus(1, 0, 20, 0.9), focus(2, 90, 100, 0.3))),
-                section(plan, 200, Map.of("Mucosa", strip(200, 280), DESMOPLASTIC, strip(280, 290)), List.of()));
+                section(plan, options, 200,
+                        Map.of("Mucosa", strip(200, 280), DESMOPLASTIC, strip(280, 290)), List.of()));
         Map<String, Geometry> marks = Map.of("Pen*", Shapes.union(List.of()), "Hair*", strip(290, 300));
-        ResultWriter.write(imageData, plan, options, new SlideResult(sections, marks, models, Measures.NONE,
+        ResultWriter.write(imageData, plan, new SlideResult(sections, marks, models, Measures.NONE,
                 List.of("dim"), 0, List.of(), Optional.empty(),
-                Optional.of(heatMap(0, 2)).filter(map -> plan.scoresTumor())));
+                Optional.of(heatMap(0, 2)).filter(map -> options.scoresTumor())));
     }
 
     /** Returns a map of 10 px cells in which these columns are certain. */
@@ -127,9 +128,9 @@ public record Scene(ImageData<BufferedImage> imageData) {
     }
 
     private static SlideResult.Section section(
-            RunPlan plan, int left, Map<String, Geometry> regions, List<SlideResult.Focus> foci) {
+            RunPlan plan, Options options, int left, Map<String, Geometry> regions, List<SlideResult.Focus> foci) {
         Geometry outline = strip(left, left + 100);
-        Optional<String> id = plan.scope().fixed().stream().filter(fixed -> fixed.geometry().intersects(outline))
+        Optional<String> id = plan.scope.fixed().stream().filter(fixed -> fixed.geometry().intersects(outline))
                 .map(Scope.FixedSection::id).findFirst();
         var facts = new Facts(
                 "", 1, left == 0, left == 0 ? List.of() : List.of(0.0, 1.0, -1.0, 0.0, 0.0, 300.0), "", false, false);
@@ -137,7 +138,7 @@ public record Scene(ImageData<BufferedImage> imageData) {
         var values = new HashMap<>(
                 Map.of("area_mm2", 1.0, "fragments", 1.0, "pen_area_mm2", 0.0, "usable_area_mm2", 1 - hairMm2));
         var areas = new LinkedHashMap<>(Map.of("Hair*", hairMm2));
-        if (!plan.scoresTumor()) {
+        if (!options.scoresTumor()) {
             return new SlideResult.Section(
                     1, outline, id, facts, new Measures(values, areas, null), Map.of(), List.of());
         }

@@ -2,6 +2,7 @@ package qupath.ext.sectio;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.withinPercentage;
+import static qupath.ext.sectio.client.support.Failures.assertCancelled;
 import static qupath.ext.sectio.client.support.Failures.assertFails;
 
 import java.awt.RenderingHints;
@@ -16,7 +17,6 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.support.PythonServer;
 import qupath.ext.sectio.objects.Annotations;
 import qupath.lib.images.ImageData;
@@ -114,7 +114,7 @@ class SegmentTest {
         imageData.setChanged(false);
         Sectio cancelling = Slides.sectio().monitor(progress -> Thread.currentThread().interrupt()).build();
 
-        assertFails(Kind.CANCELLED, () -> cancelling.segment(imageData));
+        assertCancelled(() -> cancelling.segment(imageData));
 
         assertThat(Thread.interrupted()).isTrue();
         assertThat(imageData.isChanged()).isFalse();
@@ -126,9 +126,9 @@ class SegmentTest {
         var imageData = Slides.demo();
         try (PythonServer server = PythonServer.start()) {
             SectioBuilder remote = Slides.sectio().server("127.0.0.1:" + server.port());
-            assertFails(Kind.WRONG_TOKEN, () -> remote.token("another-token").build().segment(imageData));
+            assertFails("refused the token", () -> remote.token("another-token").build().segment(imageData));
             remote.token(PythonServer.TOKEN).monitor(progress -> server.process().destroyForcibly().onExit().join());
-            assertFails(Kind.CONNECTION_LOST, () -> remote.build().segment(imageData));
+            assertFails("broke before", () -> remote.build().segment(imageData));
         }
         assertThat(imageData.getHierarchy().isEmpty()).isTrue();
     }
@@ -136,17 +136,14 @@ class SegmentTest {
     @Test
     void imagesThatCannotBeSegmentedSayWhatToDo() throws IOException {
         Sectio sectio = Slides.sectio().build();
-        assertFails(Kind.INVALID_INPUT, () -> sectio.segment(null)).hasMessageContaining("Open a slide");
-        assertFails(Kind.INVALID_INPUT, () -> sectio.segment(picture(BufferedImage.TYPE_INT_RGB)))
-                .hasMessageContaining("Pixel width");
-        assertFails(Kind.INVALID_INPUT, () -> sectio.segment(picture(BufferedImage.TYPE_USHORT_GRAY)))
-                .hasMessageContaining("brightfield");
+        assertFails("Open a slide", () -> sectio.segment(null));
+        assertFails("Pixel width", () -> sectio.segment(picture(BufferedImage.TYPE_INT_RGB)));
+        assertFails("brightfield", () -> sectio.segment(picture(BufferedImage.TYPE_USHORT_GRAY)));
         var fluorescent = Slides.demo();
         fluorescent.setImageType(ImageData.ImageType.FLUORESCENCE);
-        assertFails(Kind.INVALID_INPUT, () -> sectio.segment(fluorescent)).hasMessageContaining("Image type");
-        assertFails(Kind.INVALID_INPUT, () -> sectio.segment(Slides.demo(), List.of()))
-                .hasMessageContaining("Select one");
-        assertFails(Kind.UNKNOWN_MODEL, () -> Slides.sectio().model("other").build().segment(Slides.demo()));
+        assertFails("Image type", () -> sectio.segment(fluorescent));
+        assertFails("Select one", () -> sectio.segment(Slides.demo(), List.of()));
+        assertFails("other", () -> Slides.sectio().model("other").build().segment(Slides.demo()));
     }
 
     @ParameterizedTest

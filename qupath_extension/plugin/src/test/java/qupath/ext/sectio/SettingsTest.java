@@ -12,7 +12,6 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.support.PythonServer;
 
 /** Elsewhere than on Linux, Java's preferences cannot be kept apart from the user's own. */
@@ -27,7 +26,7 @@ class SettingsTest {
     void aSavedTokenGoesOnlyToItsOwnServerAndIntoNoScript(@TempDir Path folder) throws Exception {
         int port = PythonServer.shared().port();
         new Settings(true, " 127.0.0.1:" + port, PythonServer.TOKEN + "\n", "", "", "", false).save();
-        assertFails(Kind.WRONG_TOKEN, () -> Sectio.builder().server("localhost:" + port).build().describe());
+        assertFails("needs a token", () -> Sectio.builder().server("localhost:" + port).build().describe());
 
         var project = Slides.project(folder, "a.tif");
         Sectio.builder().build().segmentProject(project);

@@ -7,7 +7,6 @@ import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import qupath.ext.sectio.client.Monitor;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.client.TrainResult;
 import qupath.ext.sectio.client.support.PythonServer;
@@ -21,16 +20,15 @@ class TrainTest {
         var project = Slides.project(folder, "a.tif", "b.tif", "unreviewed.tif");
         Sectio sectio = Slides.sectio().build();
         sectio.segmentProject(project);
-        assertFails(Kind.INVALID_INPUT, () -> sectio.trainTissue(project, "Ours", 0.02))
-                .hasMessageContaining("reviewed");
+        assertFails("reviewed", () -> sectio.trainTissue(project, "Ours", 0.02));
         for (var entry : project.getImageList().subList(0, 2)) {
             var imageData = entry.readImageData();
             Review.markOutlines(imageData, true);
             entry.saveImageData(imageData);
             entry.getMetadata().put("Case ID", " " + entry.getID());
         }
-        try (var reviewed = new ReviewedImages(project)) {
-            assertThat(reviewed.open(Task.TISSUE, Monitor.SILENT))
+        try (var reviewed = new ReviewedImages()) {
+            assertThat(reviewed.open(project, Task.TISSUE, Monitor.SILENT))
                     .extracting(image -> image.name() + " " + image.caseId()).containsExactly("a.tif 1", "b.tif 2");
         }
 
@@ -48,7 +46,6 @@ class TrainTest {
         var project = Slides.project(folder);
         Sectio shared = Slides.sectio().server("127.0.0.1:" + PythonServer.shared().port()).token(PythonServer.TOKEN)
                 .build();
-        assertFails(Kind.NOT_ALLOWED, () -> shared.trainTissue(project, "Theirs", 1))
-                .hasMessageContaining("only on this computer");
+        assertFails("only on this computer", () -> shared.trainTissue(project, "Theirs", 1));
     }
 }

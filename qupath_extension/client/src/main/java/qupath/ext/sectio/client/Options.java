@@ -7,9 +7,9 @@ import java.util.Objects;
 /**
  * What a user chooses for one run. An empty name takes the server's default.
  *
- * @param model the tissue model, by a name that {@link Server#describe} lists
+ * @param model the tissue model, by a name that {@link ServerInfo} lists
  * @param tumorModel the tumor model's name, such as "colorectal"; if empty, tumor is not scored
- * @param device "auto", or one that {@link Server#describe} lists
+ * @param device "auto", or one that {@link ServerInfo} lists
  * @param keepPen whether tissue under pen stays in its section's outline
  * @param minSectionMm2 smaller sections are dropped, and counted
  * @param tta whether the tumor network averages over the eight flips and quarter turns
@@ -32,44 +32,15 @@ public record Options(String model, String tumorModel, String device, boolean ke
         device = Objects.requireNonNullElse(device, "").strip();
         sections = Objects.requireNonNullElse(sections, "auto").strip().toLowerCase(Locale.ROOT);
         if (!SECTION_MODES.contains(sections)) {
-            throw new SectioException(SectioException.Kind.INVALID_INPUT,
+            throw new SectioException(
                     "Sections cannot be '" + sections + "'. Choose from: " + String.join(", ", SECTION_MODES) + ".");
         }
         if (!Double.isFinite(minSectionMm2) || minSectionMm2 < 0) {
-            throw new SectioException(SectioException.Kind.INVALID_INPUT,
-                    "The smallest section must be 0 mm² or more, not " + minSectionMm2 + ".");
+            throw new SectioException("The smallest section must be 0 mm² or more, not " + minSectionMm2 + ".");
         }
     }
 
-    public Options withModel(String value) {
-        return new Options(value, tumorModel, device, keepPen, minSectionMm2, tta, sections, blur);
-    }
-
-    public Options withTumorModel(String value) {
-        return new Options(model, value, device, keepPen, minSectionMm2, tta, sections, blur);
-    }
-
-    public Options withDevice(String value) {
-        return new Options(model, tumorModel, value, keepPen, minSectionMm2, tta, sections, blur);
-    }
-
-    public Options withKeepPen(boolean value) {
-        return new Options(model, tumorModel, device, value, minSectionMm2, tta, sections, blur);
-    }
-
-    public Options withMinSectionMm2(double value) {
-        return new Options(model, tumorModel, device, keepPen, value, tta, sections, blur);
-    }
-
-    public Options withTta(boolean value) {
-        return new Options(model, tumorModel, device, keepPen, minSectionMm2, value, sections, blur);
-    }
-
-    public Options withSections(String value) {
-        return new Options(model, tumorModel, device, keepPen, minSectionMm2, tta, value, blur);
-    }
-
-    public Options withBlur(boolean value) {
-        return new Options(model, tumorModel, device, keepPen, minSectionMm2, tta, sections, value);
+    public boolean scoresTumor() {
+        return !tumorModel.isEmpty();
     }
 }

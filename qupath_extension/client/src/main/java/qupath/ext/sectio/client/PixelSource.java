@@ -19,9 +19,7 @@ public interface PixelSource {
     BufferedImage read(Region region) throws IOException;
 
     /** Returns how many regions may be read at once. */
-    default int parallelism() {
-        return Runtime.getRuntime().availableProcessors();
-    }
+    int parallelism();
 
     /**
      * An image's size in full-resolution pixels, and a pixel's size in µm, which is NaN where it is unknown.
@@ -32,28 +30,9 @@ public interface PixelSource {
      */
     record ImageInfo(int width, int height, double umPerPxX, double umPerPxY,
             List<Double> downsamples, int tileWidth, int tileHeight, boolean sixteenBit) {
-
-        /** Describes an image with no pyramid. */
-        public ImageInfo(int width, int height, double umPerPxX, double umPerPxY) {
-            this(width, height, umPerPxX, umPerPxY, List.of(1.0), 0, 0, false);
-        }
     }
 
     /** A rectangle of full-resolution pixels inside an image, to be shrunk by {@code downsample} (1 or more). */
     record Region(int x, int y, int width, int height, double downsample) {
-
-        /** Returns the width after shrinking. */
-        public int outputWidth() {
-            return shrink(width);
-        }
-
-        /** Returns the height after shrinking. */
-        public int outputHeight() {
-            return shrink(height);
-        }
-
-        private int shrink(int length) {
-            return (int) Math.max(1, Math.round(length / downsample));
-        }
     }
 }

@@ -5,12 +5,11 @@ package qupath.ext.sectio.client;
  *
  * @param stage what is happening, in words for the user
  * @param fraction of this stage, from 0 to 1, or NaN where that is unknown
- * @param queuePlace while the call waits its turn at a shared server, 1 is next; otherwise 0
  */
-public record Progress(String stage, double fraction, int queuePlace) {
+public record Progress(String stage, double fraction) {
 
     /** Returns a stage of unknown length. */
     public static Progress of(String stage) {
-        return new Progress(stage, Double.NaN, 0);
+        return new Progress(stage, Double.NaN);
     }
 }

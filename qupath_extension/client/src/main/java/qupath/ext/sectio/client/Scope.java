@@ -16,11 +16,6 @@ import qupath.ext.sectio.client.sections.Facts;
  */
 public record Scope(List<Geometry> within, List<FixedSection> fixed, List<Geometry> excluded,
         Map<String, Geometry> cores, Map<String, Geometry> marks) {
-    public static final Scope WHOLE_SLIDE = new Scope(List.of(), List.of());
-
-    public Scope(List<Geometry> within, List<FixedSection> fixed) {
-        this(within, fixed, List.of(), Map.of(), Map.of());
-    }
 
     /**
      * An outline that comes back measured and scored under its id, and that no new section overlaps.

@@ -7,7 +7,7 @@ import java.util.List;
  *
  * @param devices the best first
  */
-public record ServerInfo(String version, List<Model> models, List<String> devices, boolean canTrain) {
+public record ServerInfo(String version, List<Model> models, List<String> devices) {
 
     /** Returns the names of the models for one task. */
     public List<String> modelNames(Task task) {

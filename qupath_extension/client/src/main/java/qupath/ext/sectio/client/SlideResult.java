@@ -29,6 +29,11 @@ public record SlideResult(
         Optional<Microarray> microarray,
         Optional<Probabilities> heatMap) {
 
+    /** Returns the label of the model that did a task, or null if none did. */
+    public String model(Task task) {
+        return models.stream().filter(model -> model.task() == task).findFirst().map(Model::label).orElse(null);
+    }
+
     /**
      * One cut through one piece of tissue, with all its fragments.
      *

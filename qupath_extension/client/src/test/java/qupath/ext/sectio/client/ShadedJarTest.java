@@ -7,16 +7,18 @@ import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Optional;
 import java.util.jar.JarFile;
 import java.util.zip.ZipEntry;
 import org.junit.jupiter.api.Test;
 import org.locationtech.jts.geom.Envelope;
 import org.locationtech.jts.geom.Geometry;
 import org.locationtech.jts.geom.GeometryFactory;
-import qupath.ext.sectio.client.rpc.RemoteServer;
+import qupath.ext.sectio.client.rpc.Server;
 import qupath.ext.sectio.client.sections.Facts;
 import qupath.ext.sectio.client.support.Pictures;
 import qupath.ext.sectio.client.support.PythonServer;
+import qupath.ext.sectio.client.support.Requests;
 
 /** The jar as QuPath loads it: in a child class loader that is not the thread's, whose parent has JTS. */
 class ShadedJarTest {
@@ -39,7 +41,7 @@ class ShadedJarTest {
             var script = extension.loadClass(Script.class.getName()).getMethod("run", int.class);
 
             assertThat(script.getDeclaringClass()).isNotEqualTo(Script.class);
-            assertThat(script.invoke(null, PythonServer.shared().port())).isEqualTo(Version.current() + " 10000.0");
+            assertThat(script.invoke(null, PythonServer.shared().port())).isEqualTo(Jar.VERSION + " 10000.0");
         }
     }
 
@@ -54,11 +56,11 @@ class ShadedJarTest {
         }
 
         public static String run(int port) {
-            Server server = RemoteServer.connect("localhost:" + port, PythonServer.TOKEN, null);
+            Server server = Server.connect("localhost:" + port, PythonServer.TOKEN, Optional.empty());
             var square = new Scope.FixedSection(
                     "a", new GeometryFactory().toGeometry(new Envelope(0, 100, 0, 100)), Facts.NONE);
             SlideResult.Section section = server
-                    .segment(Pictures.glass(), Options.DEFAULTS, new Scope(List.of(), List.of(square)),
+                    .segment(Pictures.glass(), Options.DEFAULTS, Requests.scope(List.of(), List.of(square)),
                     Monitor.SILENT)
                     .sections().stream().filter(each -> each.fixedId().isPresent()).findFirst().orElseThrow();
             return server.describe(Monitor.SILENT).version() + " " + section.geometry().getArea();

@@ -9,7 +9,7 @@ import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import qupath.ext.sectio.client.SectioException;
-import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.objects.ImageState;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.hierarchy.PathObjectHierarchy;
 import qupath.lib.projects.Project;
@@ -59,25 +59,23 @@ public final class ProjectImage implements AutoCloseable {
         return copy;
     }
 
-    /**
-     * Saves what {@link #current} last returned, unless that would save changes of the user's too.
-     *
-     * @return whether it was saved
-     */
-    public boolean save() {
-        if (hadUnsavedChanges) {
-            return false;
+    /** Saves what {@link #current} last returned, and says so, unless that would save changes of the user's too. */
+    public boolean saveUnlessEdited() {
+        if (!hadUnsavedChanges) {
+            save(latest);
         }
-        save(entry, latest);
-        return true;
+        return !hadUnsavedChanges;
     }
 
-    public static void save(ProjectImageEntry<BufferedImage> entry, ImageData<BufferedImage> imageData) {
+    /** Saves data as this image's, and the project with its numbers. */
+    public void save(ImageData<BufferedImage> imageData) {
         try {
             entry.saveImageData(imageData);
         } catch (IOException e) {
-            throw new SectioException(Kind.INVALID_INPUT, "The image's data could not be saved (" + e + ").", e);
+            throw new SectioException("The image's data could not be saved (" + e + ").", e);
         }
+        ProjectMetadata.write(entry, ImageState.of(imageData));
+        ProjectMetadata.sync(project);
     }
 
     /** Closes the files that it opened, and none of a viewer's. */
@@ -105,8 +103,7 @@ public final class ProjectImage implements AutoCloseable {
             }
             return imageData;
         } catch (IOException e) {
-            throw new SectioException(Kind.UNREADABLE_IMAGE,
-                    "The image's saved data cannot be read (" + e.getMessage() + ").", e);
+            throw new SectioException("The image's saved data cannot be read (" + e.getMessage() + ").", e);
         }
     }
 }

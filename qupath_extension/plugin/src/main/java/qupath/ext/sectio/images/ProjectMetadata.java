@@ -1,5 +1,6 @@
 package qupath.ext.sectio.images;
 
+import com.google.common.collect.Lists;
 import com.google.common.primitives.Doubles;
 import com.google.gson.Gson;
 import java.awt.image.BufferedImage;
@@ -13,15 +14,13 @@ import java.util.TreeMap;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import java.util.regex.Pattern;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import qupath.ext.sectio.client.SectioException;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.client.sections.Table;
 import qupath.ext.sectio.client.sections.Table.Level;
 import qupath.ext.sectio.objects.ImageState;
-import qupath.lib.images.ImageData;
+import qupath.ext.sectio.objects.Tags;
 import qupath.lib.projects.Project;
 import qupath.lib.projects.ProjectImageEntry;
 
@@ -36,9 +35,9 @@ public final class ProjectMetadata {
     private static final String REVIEWED = "Sectio reviewed";
     private static final String SLIDE_REVIEWED = "Sectio slide reviewed";
     private static final String VERDICTS = "Sectio verdicts";
-    private static final String PREFIX = "Sectio ";
     private static final String FAILED = "failed: ";
     private static final String TUMOR_SCORE = column(Table.label(Table.TUMOR_SCORE));
+    private static final String USABLE_AREA = column(Table.label(Table.USABLE_AREA));
     private static final Pattern CASE_KEY = Pattern.compile("(?i)\\s*(case|patient)[ _-]*(id|number)?\\s*");
 
     /**
@@ -58,22 +57,13 @@ public final class ProjectMetadata {
         UnaryOperator<String> text = key -> entry.getMetadata().getOrDefault(key, "");
         Function<String, Double> number = text.andThen(Doubles::tryParse);
         return new Summary(entry, caseId(entry), number.apply(SECTIONS),
-                number.apply(column(Table.label(Table.USABLE_AREA))), number.apply(TUMOR_SCORE),
+                number.apply(USABLE_AREA), number.apply(TUMOR_SCORE),
                 text.apply(failure(entry).isPresent() ? STATUS : FLAGS), text.apply(VERDICTS),
                 text.apply(SLIDE_REVIEWED).equals("yes"));
     }
 
-    /**
-     * Makes an entry's columns those of this data. The project still has to be synced.
-     *
-     * @return whether any changed
-     */
-    public static boolean write(ProjectImageEntry<BufferedImage> entry, ImageData<BufferedImage> imageData) {
-        return write(entry, ImageState.of(imageData));
-    }
-
-    /** Does the same for an image that was measured already. A run and the interface may both call it at once. */
-    public static synchronized boolean write(ProjectImageEntry<BufferedImage> entry, ImageState state) {
+    /** Makes an entry's columns those of a state, and returns whether any changed. The project is not synced. */
+    public static synchronized boolean write(ProjectImageEntry<?> entry, ImageState state) {
         Map<String, String> columns = columns(state);
         Map<String, String> metadata = entry.getMetadata();
         Map<String, String> before = Map.copyOf(metadata);
@@ -87,36 +77,35 @@ public final class ProjectMetadata {
     public static synchronized void migrate(Project<BufferedImage> project) {
         for (ProjectImageEntry<BufferedImage> entry : project.getImageList()) {
             Map<String, String> columns = entry.getMetadata();
-            if (!columns.containsKey(column(Table.label(Table.USABLE_AREA)))
-                    && columns.getOrDefault(TUMOR_SCORE, "").matches("[\\d.]+")) {
+            if (!columns.containsKey(USABLE_AREA) && columns.getOrDefault(TUMOR_SCORE, "").matches("[\\d.]+")) {
                 columns.put(column(Table.label(Table.TUMOR_FRACTION)), columns.put(TUMOR_SCORE, "not scored"));
             }
         }
     }
 
     /** Notes why a run failed. The other columns still describe the image's objects, which it did not change. */
-    public static synchronized void writeFailure(ProjectImageEntry<BufferedImage> entry, String reason) {
+    public static synchronized void writeFailure(ProjectImageEntry<?> entry, String reason) {
         entry.getMetadata().put(STATUS, FAILED + reason);
     }
 
     /** Returns why the last project run failed on this image, if it did. */
-    public static Optional<String> failure(ProjectImageEntry<BufferedImage> entry) {
+    public static Optional<String> failure(ProjectImageEntry<?> entry) {
         return Optional.ofNullable(entry.getMetadata().get(STATUS)).filter(status -> status.startsWith(FAILED))
                 .map(status -> status.substring(FAILED.length()));
     }
 
-    public static boolean hasColumns(ProjectImageEntry<BufferedImage> entry) {
+    public static boolean hasColumns(ProjectImageEntry<?> entry) {
         return ownColumns(entry).anyMatch(entry.getMetadata()::containsKey);
     }
 
     /** Returns whether training can learn from the image. */
-    public static boolean isReviewed(ProjectImageEntry<BufferedImage> entry, Task task) {
+    public static boolean isReviewed(ProjectImageEntry<?> entry, Task task) {
         return entry.getMetadata().getOrDefault(REVIEWED, "").contains(reviewedName(task))
                 || task == Task.TUMOR && !entry.getMetadata().getOrDefault(VERDICTS, "0").startsWith("0");
     }
 
     /** Returns the user's "Case" or "Patient" value, or "" if there is none. */
-    public static String caseId(ProjectImageEntry<BufferedImage> entry) {
+    public static String caseId(ProjectImageEntry<?> entry) {
         return new TreeMap<>(entry.getMetadata()).entrySet().stream()
                 .filter(column -> CASE_KEY.matcher(column.getKey()).matches() && !column.getValue().isBlank())
                 .map(column -> column.getValue().strip()).findFirst().orElse("");
@@ -127,14 +116,13 @@ public final class ProjectMetadata {
         try {
             project.syncChanges();
         } catch (IOException e) {
-            throw new SectioException(Kind.INVALID_INPUT, "The project could not be saved (" + e + ").", e);
+            throw new SectioException("The project could not be saved (" + e + ").", e);
         }
     }
 
     private static Map<String, String> columns(ImageState state) {
         var columns = new LinkedHashMap<String, String>();
-        columns.put(REVIEWED, state.reviewed().stream().sorted().map(ProjectMetadata::reviewedName)
-                .collect(Collectors.joining(", ")));
+        columns.put(REVIEWED, String.join(", ", Lists.transform(state.reviewed(), ProjectMetadata::reviewedName)));
         columns.put(SLIDE_REVIEWED, state.isSlideReviewed() ? "yes" : "");
         long judged = state.foci().stream().filter(focus -> focus.verdict() != null).count();
         columns.put(VERDICTS, state.foci().isEmpty() ? "" : judged + " of " + state.foci().size());
@@ -142,10 +130,9 @@ public final class ProjectMetadata {
             columns.put(STATUS, measures.status());
             columns.put(SECTIONS, Integer.toString(measures.sections().size()));
             columns.put(MODELS, String.join(", ", state.models()));
-            columns.put(FLAGS, measures.flags().stream().map(key -> Table.flag(key).label())
-                    .collect(Collectors.joining(", ")));
+            columns.put(FLAGS, String.join(", ", Lists.transform(measures.flags(), key -> Table.flag(key).label())));
             measures.total().labelled(Level.SLIDE)
-                    .forEach((label, value) -> columns.put(column(label), decimal(value)));
+                    .forEach((label, value) -> columns.put(column(label), String.format(Locale.ROOT, "%.4f", value)));
             measures.tumor().ifPresent(scores -> columns.putIfAbsent(TUMOR_SCORE, "not scored"));
             List<String> further = measures.total().areas().keySet().stream()
                     .filter(name -> !Table.classes().contains(name)).toList();
@@ -155,23 +142,19 @@ public final class ProjectMetadata {
         return columns;
     }
 
-    private static Stream<String> ownColumns(ProjectImageEntry<BufferedImage> entry) {
-        String[] further = new Gson().fromJson(entry.getMetadata().getOrDefault(CLASSES, "[]"), String[].class);
+    private static Stream<String> ownColumns(ProjectImageEntry<?> entry) {
+        List<String> further = Tags.names(entry.getMetadata().get(CLASSES));
         Stream<String> labels = Stream.concat(Table.measurements(Level.SLIDE).stream().map(Table.Measurement::label),
-                Stream.concat(Table.classes().stream(), Stream.of(further)).map(Table::areaLabel));
+                Stream.concat(Table.classes().stream(), further.stream()).map(Table::areaLabel));
         return Stream.concat(Stream.of(STATUS, SECTIONS, MODELS, REVIEWED, SLIDE_REVIEWED, VERDICTS, FLAGS, CLASSES),
                 labels.map(ProjectMetadata::column));
     }
 
     private static String column(String label) {
-        return PREFIX + label.toLowerCase(Locale.ROOT);
+        return "Sectio " + label.toLowerCase(Locale.ROOT);
     }
 
     private static String reviewedName(Task task) {
         return task == Task.TISSUE ? "outlines" : "classes";
-    }
-
-    private static String decimal(double value) {
-        return String.format(Locale.ROOT, "%.4f", value);
     }
 }

@@ -3,6 +3,7 @@ package qupath.ext.sectio.images;
 import java.awt.image.BufferedImage;
 import java.awt.image.Raster;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
@@ -12,7 +13,6 @@ import qupath.ext.sectio.client.PixelSource;
 import qupath.ext.sectio.client.PixelSource.ImageInfo;
 import qupath.ext.sectio.client.PixelSource.Region;
 import qupath.ext.sectio.client.SectioException;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.sections.PixelSize;
 import qupath.ext.sectio.objects.Measuring;
 import qupath.lib.common.ThreadTools;
@@ -31,28 +31,26 @@ public final class ServerPixels implements PixelSource {
     private final PixelSize pixel;
     private volatile boolean sawVisible;
 
-    public ServerPixels(ImageData<BufferedImage> imageData, ImagePlane plane) {
-        check(imageData);
-        server = imageData.getServer();
-        this.plane = plane;
-        pixel = Measuring.pixelSize(imageData);
-    }
-
     /** Opens the image, and refuses one that is not brightfield colour or has no pixel size. */
-    public static void check(ImageData<BufferedImage> imageData) {
-        ImageServer<BufferedImage> server = open(imageData);
+    public ServerPixels(ImageData<BufferedImage> imageData, ImagePlane plane) {
+        try {
+            server = imageData.getServer();
+        } catch (RuntimeException e) {
+            throw new SectioException("QuPath cannot open the image's file. Check that it is there, and whole.", e);
+        }
         if (imageData.isFluorescence()) {
-            throw new SectioException(Kind.INVALID_INPUT, "This image's type is Fluorescence, and Sectio works on "
+            throw new SectioException("This image's type is Fluorescence, and Sectio works on "
                     + "brightfield slides. If it is brightfield, change 'Image type' in the Image tab.");
         }
         boolean isColour = server.nChannels() == 3 && imageData.isBrightfield()
                 && Set.of(PixelType.UINT8, PixelType.UINT16).contains(server.getPixelType());
         if (!server.isRGB() && !isColour) {
-            throw new SectioException(Kind.INVALID_INPUT, "Sectio works on brightfield slides in colour, not on "
+            throw new SectioException("Sectio works on brightfield slides in colour, not on "
                     + "fluorescence or grey images. If this image's three channels are red, green and blue, "
                     + "set 'Image type' in the Image tab to a brightfield type.");
         }
-        Measuring.pixelSize(imageData);
+        pixel = Measuring.pixelSize(imageData);
+        this.plane = plane;
     }
 
     @Override
@@ -78,9 +76,17 @@ public final class ServerPixels implements PixelSource {
         return image == null || server.isRGB() || isSixteenBit() ? image : fromChannels(image.getRaster());
     }
 
-    /** Returns whether all that was read is transparent, or pure white, as some of QuPath's readers paint that. */
-    public boolean wasBlank() {
-        return !sawVisible;
+    /** Returns what the user should know of the pixels that were read. Some readers paint transparency pure white. */
+    public List<String> notices() {
+        var notices = new ArrayList<String>();
+        if (server.nZSlices() * server.nTimepoints() > 1) {
+            notices.add("Only one plane was segmented: z = " + plane.getZ() + ", t = " + plane.getT()
+                    + ". To choose another, segment inside an annotation on it.");
+        }
+        if (!sawVisible) {
+            notices.add("The image is wholly white or transparent. If it has an alpha channel, save it without.");
+        }
+        return notices;
     }
 
     /** QuPath's default spares one core, which on two would idle while the engine waits for the overview. */
@@ -96,15 +102,6 @@ public final class ServerPixels implements PixelSource {
                 .filter(tile -> tile.getMinX() >= request.getMinX() && tile.getMaxX() <= request.getMaxX()
                         && tile.getMinY() >= request.getMinY() && tile.getMaxY() <= request.getMaxY())
                 .toList();
-    }
-
-    private static ImageServer<BufferedImage> open(ImageData<BufferedImage> imageData) {
-        try {
-            return imageData.getServer();
-        } catch (RuntimeException e) {
-            throw new SectioException(Kind.UNREADABLE_IMAGE,
-                    "QuPath cannot open the image's file. Check that it is still there, and whole.", e);
-        }
     }
 
     private static boolean showsSomething(BufferedImage image) {

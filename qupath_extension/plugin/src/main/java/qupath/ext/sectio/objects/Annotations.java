@@ -7,7 +7,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
-import java.util.stream.Stream;
 import org.locationtech.jts.geom.Geometry;
 import org.locationtech.jts.geom.util.GeometryFixer;
 import qupath.ext.sectio.client.sections.Shapes;
@@ -64,6 +63,11 @@ public final class Annotations {
                 && Shapes.intersection(other, one).getArea() > SLIVER_PX;
     }
 
+    /** Returns whether one object holds another's middle. */
+    static boolean holds(PathObject outer, PathObject inner) {
+        return outer.getROI().contains(inner.getROI().getCentroidX(), inner.getROI().getCentroidY());
+    }
+
     /** Returns a class, in the table's colour unless QuPath already has it. */
     public static PathClass pathClass(String name) {
         // The first colour that a class is given stays, so QuPath's standard classes must exist before ours.
@@ -71,13 +75,8 @@ public final class Annotations {
         return PathClass.fromString(name, 0xFF000000 | Table.color(name));
     }
 
-    /** Creates an object that the next run may replace, unless the user touches it. */
-    static PathObject predicted(String kind, String className, Geometry geometry, ImagePlane plane) {
-        PathObject object = PathObjects.createAnnotationObject(roi(geometry, plane), pathClass(className));
-        Tags.put(object, Tags.KIND, kind);
-        Tags.put(object, Tags.MADE_AS, className);
-        Tags.put(object, Tags.AS_MADE, Tags.checksum(List.of(object)));
-        return object;
+    static PathObject create(Geometry geometry, ImagePlane plane, PathClass pathClass) {
+        return PathObjects.createAnnotationObject(roi(geometry, plane), pathClass);
     }
 
     /**
@@ -93,10 +92,8 @@ public final class Annotations {
 
     private static boolean lift(PathObjectHierarchy hierarchy) {
         Inventory inventory = Inventory.of(hierarchy);
-        List<PathObject> nested = Stream.of(inventory.sections(), inventory.marks(), inventory.regions())
-                .flatMap(List::stream).filter(object -> PathObjectTools.getAncestorList(object).stream().anyMatch(
-                        above -> above.isTMACore() || above != object && isInTheWay(object, above, inventory)))
-                .toList();
+        List<PathObject> nested = inventory.counted().filter(object -> PathObjectTools.getAncestorList(object).stream()
+                .anyMatch(above -> above.isTMACore() || isInTheWay(object, above, inventory))).toList();
         nested.forEach(hierarchy.getRootObject()::addChildObject);
         return !nested.isEmpty();
     }

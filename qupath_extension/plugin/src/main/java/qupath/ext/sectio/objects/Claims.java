@@ -19,9 +19,6 @@ final class Claims {
     private static final Map<ROI, Cut> CLIPPED = new MapMaker().weakKeys().makeMap();
     private static final Map<ROI, Cut> UNCLAIMED = new MapMaker().weakKeys().makeMap();
 
-    private Claims() {
-    }
-
     /**
      * Returns the part of each region that counts, in the order of {@link Tags#PRECEDENCE}.
      *

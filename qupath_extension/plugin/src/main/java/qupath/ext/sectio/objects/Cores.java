@@ -1,7 +1,5 @@
 package qupath.ext.sectio.objects;
 
-import com.google.gson.Gson;
-import java.awt.image.BufferedImage;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -15,7 +13,6 @@ import org.locationtech.jts.algorithm.MinimumBoundingCircle;
 import org.locationtech.jts.geom.Coordinate;
 import org.locationtech.jts.geom.Geometry;
 import qupath.ext.sectio.client.SectioException;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.SlideResult.Microarray;
 import qupath.ext.sectio.client.SlideResult.Place;
 import qupath.ext.sectio.client.sections.Measures;
@@ -27,7 +24,6 @@ import qupath.lib.objects.PathObject;
 import qupath.lib.objects.PathObjects;
 import qupath.lib.objects.TMACoreObject;
 import qupath.lib.objects.hierarchy.DefaultTMAGrid;
-import qupath.lib.objects.hierarchy.PathObjectHierarchy;
 import qupath.lib.objects.hierarchy.TMAGrid;
 import qupath.lib.roi.RoiTools;
 
@@ -38,42 +34,28 @@ public final class Cores {
     /** A core's circle is this much wider than its tissue, so that the next run cuts nothing off. */
     private static final double MARGIN = 1.04;
 
-    /** By name. Empty without a grid. */
-    private final Map<PathObject, String> names = new LinkedHashMap<>();
-    private final List<PathObject> all;
+    private final List<TMACoreObject> all;
+    private final int columns;
 
-    Cores(PathObjectHierarchy hierarchy) {
-        TMAGrid grid = hierarchy.getTMAGrid();
-        all = grid == null ? List.of() : List.copyOf(grid.getTMACoreList());
-        for (PathObject core : all) {
-            int index = names.size();
-            names.put(core, Objects.requireNonNullElse(core.getName(), "").isBlank()
-                    ? (index / grid.getGridWidth() + 1) + "-" + (index % grid.getGridWidth() + 1) : core.getName());
-        }
-    }
-
-    /** Returns each core's Case ID by its name, for those that have one. */
-    public static Map<String, String> cases(PathObjectHierarchy hierarchy) {
-        var cases = new HashMap<String, String>();
-        new Cores(hierarchy).names.forEach((core, name) -> cases.compute(name, (key, none) ->
-                ((TMACoreObject) core).getCaseID()));
-        return cases;
+    Cores(TMAGrid grid) {
+        all = grid == null ? List.of() : grid.getTMACoreList();
+        columns = grid == null ? 1 : grid.getGridWidth();
     }
 
     /** Returns whether Sectio has found a grid, and the image has none of QuPath's. */
-    static boolean canMakeGrid(ImageData<BufferedImage> imageData, Inventory inventory) {
-        return imageData.getProperty(FOUND) != null && !new Cores(imageData.getHierarchy()).exist()
-                && inventory.sections().stream().anyMatch(section -> !name(section).isEmpty());
+    static boolean canMakeGrid(ImageData<?> imageData, Inventory inventory) {
+        return imageData.getProperty(FOUND) != null && !inventory.cores.exist()
+                && !Tags.values(inventory.sections(), Tags.CORE).isEmpty();
     }
 
     /** Makes QuPath's grid from Sectio's. Each circle holds its whole section, and a place without one is missing. */
-    static void makeGrid(ImageData<BufferedImage> imageData) {
+    public static void makeGrid(ImageData<?> imageData) {
         Inventory inventory = Inventory.of(imageData.getHierarchy());
         if (!canMakeGrid(imageData, inventory)) {
-            throw new SectioException(Kind.INVALID_INPUT, new Cores(imageData.getHierarchy()).exist()
+            throw new SectioException(inventory.cores.exist()
                     ? "This image has a TMA grid already." : "Sectio has found no grid here. Segment the whole slide.");
         }
-        Microarray found = new Gson().fromJson((String) imageData.getProperty(FOUND), Microarray.class);
+        Microarray found = Tags.GSON.fromJson((String) imageData.getProperty(FOUND), Microarray.class);
         double usualPx = found.coreDiameterUm() / Measuring.pixelSize(imageData).umX();
         var byName = inventory.sections().stream().collect(Collectors.groupingBy(Cores::name));
         var cores = new ArrayList<TMACoreObject>();
@@ -82,18 +64,19 @@ public final class Cores {
             var circle = new MinimumBoundingCircle(Annotations.union(own));
             Coordinate centre = own.isEmpty() ? new Coordinate(place.x(), place.y()) : circle.getCentre();
             TMACoreObject core = PathObjects.createTMACoreObject(centre.x, centre.y,
-                    MARGIN * Math.max(usualPx, 2 * circle.getRadius()), false, RunPlan.planeOf(inventory));
+                    MARGIN * Math.max(usualPx, 2 * circle.getRadius()), false, inventory.plane());
             core.setName(place.name());
             core.setMissing(own.isEmpty()
-                    && byName.getOrDefault("", List.of()).stream().noneMatch(section -> holds(core, section)));
+                    && byName.getOrDefault("", List.of()).stream().noneMatch(each -> Annotations.holds(core, each)));
             cores.add(core);
         }
         imageData.getHierarchy().setTMAGrid(DefaultTMAGrid.create(cores, found.columns()));
+        Measuring.update(imageData);
     }
 
-    static void recordFound(ImageData<BufferedImage> imageData, Optional<Microarray> found) {
+    static void recordFound(ImageData<?> imageData, Optional<Microarray> found) {
         found.filter(grid -> !grid.places().isEmpty()).ifPresentOrElse(
-                grid -> imageData.setProperty(FOUND, new Gson().toJson(grid)), () -> imageData.removeProperty(FOUND));
+                grid -> imageData.setProperty(FOUND, Tags.GSON.toJson(grid)), () -> imageData.removeProperty(FOUND));
     }
 
     /** Returns the name of a section's core, or "". */
@@ -115,17 +98,19 @@ public final class Cores {
 
     /** Changes with all that a run depends on. */
     String checksum() {
-        return exist() ? Tags.checksum(all.stream().filter(core -> !isMissing(core)).toList()) : "";
+        return exist() ? Tags.checksum(all.stream().filter(core -> !core.isMissing()).toList()) : "";
     }
 
     /** Returns the core that a section's middle lies in. */
-    Optional<PathObject> of(PathObject section) {
-        return Inventory.near(section, all).stream().filter(core -> holds(core, section))
+    Optional<TMACoreObject> of(PathObject section) {
+        return Inventory.near(section, all).stream().filter(core -> Annotations.holds(core, section))
                 .min(Comparator.comparingDouble(core -> RoiTools.getCentroidDistance(core.getROI(), section.getROI())));
     }
 
+    /** Returns the name of a section's core, or its row and column if it has none, or "" outside the grid. */
     String nameOf(PathObject section) {
-        return of(section).map(names::get).orElse("");
+        return of(section).map(core -> !Objects.requireNonNullElse(core.getName(), "").isBlank() ? core.getName()
+                : (all.indexOf(core) / columns + 1) + "-" + (all.indexOf(core) % columns + 1)).orElse("");
     }
 
     /** Returns whether there is a grid, and a section, such as control tissue, lies in none of its cores. */
@@ -138,10 +123,10 @@ public final class Cores {
     Map<String, Geometry> toSegment(Selection selection) {
         var outlines = new LinkedHashMap<String, Geometry>();
         boolean areSelected = all.stream().anyMatch(selection::has);
-        all.stream().filter(core -> selection.has(core) || !areSelected && !isMissing(core) && selection.reaches(core))
+        all.stream().filter(core -> selection.has(core) || !areSelected && !core.isMissing() && selection.reaches(core))
                 .forEach(core -> outlines.put(core.getID().toString(), Annotations.geometry(core)));
         if (exist() && outlines.isEmpty() && selection.isWholeSlide()) {
-            throw new SectioException(Kind.INVALID_INPUT,
+            throw new SectioException(
                     "Every core of the TMA grid is marked as missing. Correct the grid, or delete it.");
         }
         return outlines;
@@ -154,7 +139,7 @@ public final class Cores {
             inside.computeIfAbsent(of(sections.get(index)).orElse(null), core -> new ArrayList<>())
                     .add(measured.get(index));
         }
-        for (PathObject core : all) {
+        for (TMACoreObject core : all) {
             var list = core.getMeasurementList();
             list.removeAll(core.getMetadata().getOrDefault(Tags.MEASURED, "").split(";"));
             Map<String, Double> numbers = !inside.containsKey(core) ? new HashMap<>() : SlideMeasures
@@ -170,13 +155,5 @@ public final class Cores {
             numbers.forEach(list::put);
             Tags.put(core, Tags.MEASURED, String.join(";", numbers.keySet()));
         }
-    }
-
-    private static boolean holds(PathObject core, PathObject section) {
-        return core.getROI().contains(section.getROI().getCentroidX(), section.getROI().getCentroidY());
-    }
-
-    private static boolean isMissing(PathObject core) {
-        return ((TMACoreObject) core).isMissing();
     }
 }

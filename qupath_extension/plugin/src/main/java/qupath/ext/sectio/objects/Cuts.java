@@ -2,19 +2,23 @@ package qupath.ext.sectio.objects;
 
 import com.google.common.primitives.Doubles;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Objects;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.function.ToDoubleFunction;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.locationtech.jts.geom.util.AffineTransformation;
 import org.locationtech.jts.geom.util.NoninvertibleTransformationException;
+import qupath.ext.sectio.client.Scope;
+import qupath.ext.sectio.client.SectioException;
+import qupath.ext.sectio.client.SlideResult;
 import qupath.ext.sectio.client.sections.Facts;
+import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
 
 /**
@@ -41,26 +45,41 @@ public final class Cuts {
     }
 
     /** Makes one piece of the pieces that these sections belong to. The first keeps its best cut and its alignment. */
-    static void join(List<PathObject> chosen, List<PathObject> sections) {
-        List<PathObject> first = of(chosen.getFirst(), sections);
-        for (PathObject cut : chosen.stream().flatMap(each -> of(each, sections).stream()).distinct().toList()) {
-            if (!first.contains(cut)) {
+    public static void join(ImageData<?> imageData, Collection<? extends PathObject> objects) {
+        List<PathObject> cuts = affected(imageData, objects, 2, "Select two or more cuts through one piece of tissue.");
+        int first = piece(cuts.stream().filter(objects::contains).findFirst().orElseThrow());
+        for (PathObject cut : cuts) {
+            if (piece(cut) != first) {
                 forget(cut);
-                Tags.put(cut, Tags.PIECE, Integer.toString(piece(chosen.getFirst())));
+                Tags.put(cut, Tags.PIECE, first);
             }
             Tags.set(cut, Tags.USERS_PIECE, true);
         }
     }
 
     /** Makes each of these sections a piece of its own. */
-    static void part(List<PathObject> chosen, List<PathObject> sections) {
-        List<PathObject> affected = chosen.stream().flatMap(each -> of(each, sections).stream()).toList();
-        chosen.forEach(Cuts::forget);
-        affected.forEach(cut -> Tags.set(cut, Tags.USERS_PIECE, true));
+    public static void part(ImageData<?> imageData, Collection<? extends PathObject> objects) {
+        var cuts = affected(imageData, objects, 1, "Select the sections that do not belong to their piece.");
+        cuts.stream().filter(objects::contains).forEach(Cuts::forget);
+        cuts.forEach(cut -> Tags.set(cut, Tags.USERS_PIECE, true));
     }
 
-    static void chooseBest(PathObject section, List<PathObject> sections) {
-        of(section, sections).forEach(cut -> Tags.set(cut, Tags.USERS_BEST, cut == section));
+    public static void chooseBest(ImageData<?> imageData, PathObject section) {
+        affected(imageData, Collections.singleton(section), 1, "Select one section, the best cut of its piece.")
+                .forEach(cut -> Tags.set(cut, Tags.USERS_BEST, cut == section));
+    }
+
+    /** Has the server fit the cuts of each piece on to its best, and records that unless they changed meanwhile. */
+    public static void align(ImageData<?> imageData, Function<Scope, SlideResult> server) {
+        Scope asked = asTheyAre(imageData);
+        List<SlideResult.Section> fitted = asked.fixed().isEmpty() ? List.of() : server.apply(asked).sections();
+        synchronized (imageData.getHierarchy()) {
+            if (!fitted.isEmpty() && asked.equals(asTheyAre(imageData))) {
+                var sections = RunPlan.byId(Inventory.of(imageData.getHierarchy()));
+                fitted.forEach(each -> each.fixedId().ifPresent(id -> recordFit(sections.get(id), each.facts())));
+                imageData.setChanged(true);
+            }
+        }
     }
 
     static void forget(PathObject section) {
@@ -75,13 +94,13 @@ public final class Cuts {
 
     /** Records what the server found. */
     static void record(PathObject section, Facts facts) {
-        Tags.put(section, Tags.PIECE, Integer.toString(facts.piece()));
+        Tags.put(section, Tags.PIECE, facts.piece());
         Tags.set(section, Tags.BEST, facts.best());
         recordFit(section, facts);
     }
 
     static void recordFit(PathObject section, Facts facts) {
-        Tags.put(section, Tags.TO_BEST, text(facts.toBest().stream()));
+        Tags.put(section, Tags.TO_BEST, Doubles.join(" ", Doubles.toArray(facts.toBest())));
     }
 
     /** Numbers the pieces by their first cuts, and gives each one best cut: the user's, or the most usable. */
@@ -99,7 +118,7 @@ public final class Cuts {
             }
             number++;
             for (PathObject cut : cuts) {
-                Tags.put(cut, Tags.PIECE, Integer.toString(number));
+                Tags.put(cut, Tags.PIECE, number);
                 Tags.put(cut, Tags.BEST, cut == best ? "yes" : "no");
             }
         }
@@ -109,10 +128,31 @@ public final class Cuts {
         return Tags.number(section, Tags.PIECE);
     }
 
+    /** Returns all cuts through the pieces of the sections among these objects, of which there must be enough. */
+    private static List<PathObject> affected(
+            ImageData<?> imageData, Collection<? extends PathObject> objects, int fewest, String advice) {
+        List<PathObject> sections = Inventory.of(imageData.getHierarchy()).sections();
+        if (sections.stream().filter(objects::contains).count() < fewest) {
+            throw new SectioException(advice);
+        }
+        if (Measuring.update(imageData).microarray()) {
+            throw new SectioException("The cores of a tissue microarray are no serial cuts.");
+        }
+        return sections.stream().filter(cut -> !Collections.disjoint(of(cut, sections), objects)).toList();
+    }
+
+    private static Scope asTheyAre(ImageData<?> imageData) {
+        Measuring.update(imageData);
+        Inventory inventory = Inventory.of(imageData.getHierarchy());
+        var cuts = RunPlan.fixed(inventory.sections().stream().filter(cut -> of(cut, inventory.sections()).size() > 1),
+                inventory, cut -> new Facts("", piece(cut), Tags.is(cut, Tags.BEST), List.of(), "", false, false));
+        return new Scope(cuts.stream().map(Scope.FixedSection::geometry).toList(), cuts, List.of(), Map.of(), Map.of());
+    }
+
     private static void realign(List<PathObject> cuts, PathObject best) {
         for (PathObject cut : cuts.stream().filter(each -> each != best).toList()) {
             Tags.put(cut, Tags.TO_BEST, between(cut, best).map(AffineTransformation::getMatrixEntries)
-                    .map(m -> text(Stream.of(m[0], m[1], m[3], m[4], m[2], m[5]))).orElse(null));
+                    .map(m -> Doubles.join(" ", m[0], m[1], m[3], m[4], m[2], m[5])).orElse(null));
         }
         Tags.put(best, Tags.TO_BEST, null);
     }
@@ -121,9 +161,7 @@ public final class Cuts {
         if (Tags.is(cut, Tags.BEST)) {
             return Optional.of(new AffineTransformation());
         }
-        // The user can edit metadata, and what is garbled is no fit.
-        double[] m = Stream.of(cut.getMetadata().getOrDefault(Tags.TO_BEST, "").split(" ")).map(Doubles::tryParse)
-                .filter(Objects::nonNull).mapToDouble(Double::doubleValue).filter(Double::isFinite).toArray();
+        double[] m = Tags.decimals(cut, Tags.TO_BEST);
         return m.length == 6 ? Optional.of(new AffineTransformation(m[0], m[1], m[4], m[2], m[3], m[5]))
                 : Optional.empty();
     }
@@ -134,9 +172,5 @@ public final class Cuts {
         } catch (NoninvertibleTransformationException e) {
             return Optional.empty();
         }
-    }
-
-    private static String text(Stream<Double> numbers) {
-        return numbers.map(Object::toString).collect(Collectors.joining(" "));
     }
 }

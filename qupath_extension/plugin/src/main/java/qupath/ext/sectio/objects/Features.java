@@ -1,15 +1,14 @@
 package qupath.ext.sectio.objects;
 
 import com.google.gson.JsonParser;
-import java.awt.image.BufferedImage;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.UUID;
-import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import org.locationtech.jts.geom.Coordinate;
 import org.locationtech.jts.geom.Geometry;
@@ -19,22 +18,28 @@ import qupath.ext.sectio.client.sections.PixelSize;
 import qupath.ext.sectio.client.sections.Shapes;
 import qupath.ext.sectio.client.sections.SlideMeasures;
 import qupath.ext.sectio.client.sections.Table;
+import qupath.ext.sectio.client.sections.Tables;
 import qupath.ext.sectio.client.sections.Tables.FocusRow;
 import qupath.lib.images.ImageData;
 import qupath.lib.io.GsonTools;
 import qupath.lib.objects.PathObject;
-import qupath.lib.objects.PathObjects;
+import qupath.lib.objects.TMACoreObject;
 
 /** An image's classified annotations for an export, each cut to the area that was measured of it. */
 public final class Features {
     private final Inventory inventory;
     private final PixelSize pixel;
+    private final String caseId;
+    private final SlideMeasures measures;
+    private final Map<Integer, String> cases = new HashMap<>();
     private final List<PathObject> features = new ArrayList<>();
     private final List<FocusRow> foci = new ArrayList<>();
     private final Set<UUID> ids = new HashSet<>();
 
     /** Takes each section with its regions, then the marks, then the user's other annotations. */
-    public Features(ImageData<BufferedImage> imageData, SlideMeasures measures, UnaryOperator<String> caseOf) {
+    public Features(ImageData<?> imageData, String caseId) {
+        this.caseId = caseId;
+        measures = Measuring.update(imageData);
         pixel = Measuring.pixelSize(imageData);
         inventory = Inventory.of(imageData.getHierarchy());
         var rest = new LinkedHashSet<>(inventory.all());
@@ -45,7 +50,9 @@ public final class Features {
             feature.setPathClass(Annotations.pathClass(Table.TISSUE));
             feature.setName(facts.name().isEmpty() ? "Section " + Tags.number(section) : facts.name());
             Tags.set(feature, Tags.REVIEWED, facts.reviewed());
-            Tags.put(feature, Tags.CASE, caseOf.apply(facts.core()));
+            // By position, as two cores can have one name.
+            cases.put(Tags.number(section), inventory.cores.of(section).map(TMACoreObject::getCaseID).orElse(caseId));
+            Tags.put(feature, Tags.CASE, cases.get(Tags.number(section)));
             rest.remove(section);
             new SectionMeasuring(section, inventory, pixel).pieces().forEach((region, piece) -> {
                 addRegion(region, piece, Tags.number(section));
@@ -71,13 +78,13 @@ public final class Features {
                 .collect(Collectors.joining(",\n", "{\"type\":\"FeatureCollection\",\"features\":[\n", "\n]}\n"));
     }
 
-    public List<FocusRow> foci() {
-        return foci;
+    public void addTo(Tables tables, String slideName) {
+        tables.add(slideName, caseId, cases, measures, pixel, inventory.models(), foci);
     }
 
     private void addRegion(PathObject region, Geometry piece, int section) {
         PathObject feature = add(region, piece, Tags.REGION);
-        Tags.put(feature, Tags.SECTION_NUMBER, Integer.toString(section));
+        Tags.put(feature, Tags.SECTION_NUMBER, section);
         Focus.of(region, inventory).ifPresent(focus -> {
             Coordinate point = focus.point();
             Tags.put(feature, Tags.KIND, Tags.FOCUS);
@@ -90,8 +97,8 @@ public final class Features {
     }
 
     private PathObject add(PathObject object, Geometry geometry, String kind) {
-        PathObject feature = PathObjects.createAnnotationObject(
-                Annotations.roi(Shapes.clean(geometry), object.getROI().getImagePlane()), object.getPathClass());
+        PathObject feature = Annotations.create(
+                Shapes.clean(geometry), object.getROI().getImagePlane(), object.getPathClass());
         if (ids.add(object.getID())) {
             feature.setID(object.getID());
         }

@@ -4,13 +4,11 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.stream.Stream;
 import org.locationtech.jts.geom.Coordinate;
 import qupath.ext.sectio.client.SectioException;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.sections.Table;
+import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
-import qupath.lib.objects.hierarchy.PathObjectHierarchy;
 
 /**
  * A tumor focus: one that Sectio drew, whatever class it now has, or Tumor that the user drew in a scored section.
@@ -29,7 +27,7 @@ public record Focus(PathObject object, int number, double score, String verdict)
     /** Returns an image's foci by number, rejected ones too, but none that lies wholly outside usable tissue. */
     public static List<Focus> all(Inventory inventory) {
         return inventory.regions().stream()
-                .filter(region -> !region.getMetadata().containsKey(Tags.LEFT_OUT))
+                .filter(region -> !Tags.has(region, Tags.LEFT_OUT))
                 .flatMap(region -> of(region, inventory).stream())
                 .filter(focus -> inventory.sectionOf(focus.object).filter(Stored::isScored).isPresent())
                 .sorted(Comparator.comparingInt(focus -> focus.number == 0 ? Integer.MAX_VALUE : focus.number))
@@ -42,18 +40,20 @@ public record Focus(PathObject object, int number, double score, String verdict)
     }
 
     /** Gives a focus a class, and with it a verdict: confirmed for Tumor, rejected for any other, and none for null. */
-    public static void judge(PathObjectHierarchy hierarchy, PathObject object, String verdictsClass) {
-        String className = Objects.requireNonNullElse(verdictsClass, Table.TUMOR);
-        synchronized (hierarchy) {
-            Inventory inventory = Inventory.of(hierarchy);
+    public static void judge(ImageData<?> imageData, PathObject object, String verdictsClass) {
+        synchronized (imageData.getHierarchy()) {
+            Measuring.updateIfSegmented(imageData);
+            Inventory inventory = Inventory.of(imageData.getHierarchy());
             if (all(inventory).stream().noneMatch(focus -> focus.object == object)) {
-                throw new SectioException(Kind.INVALID_INPUT, "Select a tumor focus first.");
+                throw new SectioException("Select a tumor focus first.");
             }
+            String className = Objects.requireNonNullElse(verdictsClass, Table.TUMOR);
             if (!inventory.className(object).equals(className)) {
                 object.setPathClass(Annotations.pathClass(className));
             }
-            Tags.put(object, Tags.VERDICT,
-                    verdictsClass == null ? null : className.equals(Table.TUMOR) ? CONFIRMED : REJECTED);
+            Tags.put(object, Tags.VERDICT, Table.TUMOR.equals(verdictsClass) ? CONFIRMED : null);
+            Measuring.update(imageData);
+            imageData.getHierarchy().fireObjectClassificationsChangedEvent(Focus.class, List.of(object));
         }
     }
 
@@ -63,11 +63,9 @@ public record Focus(PathObject object, int number, double score, String verdict)
 
     /** Returns where to look first: the model's most suspicious point, while the outline still holds it. */
     public Coordinate point() {
-        return Optional.ofNullable(object.getMetadata().get(Tags.POINT))
-                .map(text -> Stream.of(text.split(" ")).mapToDouble(Double::parseDouble).toArray())
-                .filter(point -> !Tags.isRedrawn(object) || object.getROI().contains(point[0], point[1]))
-                .map(point -> new Coordinate(point[0], point[1]))
-                .orElseGet(() -> Annotations.geometry(object).getInteriorPoint().getCoordinate());
+        double[] point = Tags.decimals(object, Tags.POINT);
+        return point.length == 2 && (!Tags.isRedrawn(object) || object.getROI().contains(point[0], point[1]))
+                ? new Coordinate(point[0], point[1]) : Annotations.geometry(object).getInteriorPoint().getCoordinate();
     }
 
     static Optional<Focus> of(PathObject object, Inventory inventory) {
@@ -87,7 +85,7 @@ public record Focus(PathObject object, int number, double score, String verdict)
     void show() {
         object.getMeasurementList().put(Table.label(Table.TUMOR_SCORE), score);
         if (Tags.wasMadeAs(object, Tags.FOCUS)) {
-            Tags.put(object, Tags.SCORE, Double.toString(score));
+            Tags.put(object, Tags.SCORE, score);
             Tags.put(object, Tags.VERDICT, verdict);
         }
     }

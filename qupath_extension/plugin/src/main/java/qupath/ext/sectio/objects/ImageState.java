@@ -1,10 +1,7 @@
 package qupath.ext.sectio.objects;
 
-import java.awt.image.BufferedImage;
 import java.util.List;
 import java.util.Optional;
-import java.util.Set;
-import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import qupath.ext.sectio.client.Task;
@@ -27,28 +24,25 @@ public record ImageState(
         Optional<SlideMeasures> measures,
         List<String> models,
         boolean hasClasses,
-        Set<Task> reviewed,
+        List<Task> reviewed,
         boolean isSlideReviewed,
         boolean canMakeGrid,
         Optional<HeatMap> heatMap) {
     public static final ImageState NONE = new ImageState(
-            List.of(), List.of(), Optional.empty(), List.of(), false, Set.of(), false, false, Optional.empty());
+            List.of(), List.of(), Optional.empty(), List.of(), false, List.of(), false, false, Optional.empty());
 
     /** Brings the measurements up to date, but only in an image that Sectio has worked on. */
-    public static ImageState of(ImageData<BufferedImage> imageData) {
+    public static ImageState of(ImageData<?> imageData) {
         PathObjectHierarchy hierarchy = imageData.getHierarchy();
         synchronized (hierarchy) {
-            Optional<SlideMeasures> measures = Measuring.isMeasurable(imageData)
-                    ? Optional.of(Measuring.update(imageData)) : Optional.empty();
+            Optional<SlideMeasures> measures = Measuring.updateIfSegmented(imageData);
             Inventory inventory = Inventory.of(hierarchy);
-            List<String> models = Provenance.models(hierarchy);
             return new ImageState(measures.isPresent() ? inventory.sections() : List.of(),
                     measures.isPresent() ? Focus.all(inventory) : List.of(), measures,
-                    models, Labels.hasClasses(hierarchy),
-                    Stream.of(Task.values()).filter(task -> Labels.isReviewed(hierarchy, task))
-                            .collect(Collectors.toSet()),
-                    Tags.is(hierarchy.getRootObject(), Tags.SLIDE_REVIEWED), Cores.canMakeGrid(imageData, inventory),
-                    HeatMap.of(imageData, models));
+                    inventory.models(), !Labels.classAnnotations(inventory).isEmpty(),
+                    Stream.of(Task.values()).filter(task -> Labels.isReviewed(inventory, task)).toList(),
+                    Tags.is(inventory.root, Tags.SLIDE_REVIEWED), Cores.canMakeGrid(imageData, inventory),
+                    HeatMap.of(imageData, inventory.models()));
         }
     }
 

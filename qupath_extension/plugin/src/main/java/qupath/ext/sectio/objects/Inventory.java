@@ -16,6 +16,7 @@ import qupath.ext.sectio.client.sections.Table;
 import qupath.lib.objects.PathObject;
 import qupath.lib.objects.classes.PathClass;
 import qupath.lib.objects.hierarchy.PathObjectHierarchy;
+import qupath.lib.regions.ImagePlane;
 import qupath.lib.roi.GeometryTools;
 
 /**
@@ -23,6 +24,8 @@ import qupath.lib.roi.GeometryTools;
  * missed or reclassify a mistake. Position, and never the hierarchy, says what belongs to a section.
  */
 public final class Inventory {
+    final PathObject root;
+    final Cores cores;
     private final List<PathObject> all = new ArrayList<>();
     private final List<PathObject> sections = new ArrayList<>();
     private final List<PathObject> marks = new ArrayList<>();
@@ -31,14 +34,16 @@ public final class Inventory {
     private final Map<PathObject, Optional<PathObject>> homes = new HashMap<>();
 
     private Inventory(PathObjectHierarchy hierarchy) {
+        root = hierarchy.getRootObject();
+        cores = new Cores(hierarchy.getTMAGrid());
         // Not getAnnotationObjects, whose cache lags behind until a change is announced.
-        collect(hierarchy.getRootObject());
+        root.getDescendantObjects(null).stream().filter(Annotations::hasArea).forEach(all::add);
         for (PathObject object : all) {
             known.addAll(Stored.classes(object));
             // An import has no other record of its model's classes.
             if (Tags.isSectios(object) && !Tags.wasMadeAs(object, Tags.SECTION) && object.getPathClass() != null
                     && !Tags.wasMadeAs(object, Tags.FOCUS)) {
-                known.add(object.getMetadata().getOrDefault(Tags.MADE_AS, object.getClassification()));
+                known.add(Tags.classAsMade(object));
             }
         }
         // A rejected focus has that class, which says nothing of the user's other annotations.
@@ -58,13 +63,30 @@ public final class Inventory {
     }
 
     public static Inventory of(PathObjectHierarchy hierarchy) {
-        return new Inventory(hierarchy);
+        synchronized (hierarchy) {
+            return new Inventory(hierarchy);
+        }
     }
 
-    /** Returns whether Sectio has worked on an image, or its objects were imported into it. */
-    public static boolean isSegmented(PathObjectHierarchy hierarchy) {
-        return hierarchy.getRootObject().getMetadata().containsKey(Tags.FORMAT)
-                || of(hierarchy).all.stream().anyMatch(Tags::isSectios);
+    /** Returns whether Sectio has worked on the image, or its objects were imported into it. */
+    public boolean isSegmented() {
+        return Tags.has(root, Tags.FORMAT) || all.stream().anyMatch(Tags::isSectios);
+    }
+
+    /** Returns the plane of a z-stack or a time series that has the sections. */
+    public ImagePlane plane() {
+        return sections.isEmpty() ? ImagePlane.getDefaultPlane() : sections.getFirst().getROI().getImagePlane();
+    }
+
+    /** Returns the label of each model that the sections name. */
+    public List<String> models() {
+        return Stream.of(Tags.MODEL, Tags.TUMOR_MODEL)
+                .flatMap(key -> Tags.values(sections.isEmpty() ? List.of(root) : sections, key).stream()).toList();
+    }
+
+    /** Returns the sections, the marks and the regions. */
+    public Stream<PathObject> counted() {
+        return Stream.of(sections, marks, regions).flatMap(List::stream);
     }
 
     /** Returns every annotation that has an area. */
@@ -139,21 +161,10 @@ public final class Inventory {
     }
 
     /** Returns those of the others, on an object's plane, whose bounds meet its own. */
-    static List<PathObject> near(PathObject object, List<PathObject> others) {
+    static <T extends PathObject> List<T> near(PathObject object, List<T> others) {
         var bounds = GeometryTools.roiToEnvelope(object.getROI());
         return others.stream().filter(other -> other != object
                 && other.getROI().getImagePlane().equals(object.getROI().getImagePlane())
                 && bounds.intersects(GeometryTools.roiToEnvelope(other.getROI()))).toList();
-    }
-
-    private void collect(PathObject parent) {
-        for (PathObject object : parent.getChildObjectsAsArray()) {
-            if (Annotations.hasArea(object)) {
-                all.add(object);
-            }
-            if (object.hasChildObjects()) {
-                collect(object);
-            }
-        }
     }
 }

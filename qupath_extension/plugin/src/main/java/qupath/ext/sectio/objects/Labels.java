@@ -22,39 +22,29 @@ public final class Labels {
 
     /** Marks or unmarks the outlines (tissue) or the class regions (tumor). Later runs keep what is marked. */
     public static void setReviewed(PathObjectHierarchy hierarchy, Task task, boolean reviewed) {
-        synchronized (hierarchy) {
-            String mark = reviewed ? "true" : null;
-            Tags.put(hierarchy.getRootObject(), key(task), mark);
-            predictions(Inventory.of(hierarchy), task).forEach(object -> Tags.put(object, Tags.REVIEWED, mark));
-            hierarchy.fireHierarchyChangedEvent(Labels.class);
-        }
+        String mark = reviewed ? "true" : null;
+        Tags.put(hierarchy.getRootObject(), key(task), mark);
+        predictions(Inventory.of(hierarchy), task).forEach(object -> Tags.put(object, Tags.REVIEWED, mark));
+        hierarchy.fireHierarchyChangedEvent(Labels.class);
     }
 
     /** Says whether a person has been through the slide. That makes nothing a label. */
     public static void setSlideReviewed(PathObjectHierarchy hierarchy, boolean reviewed) {
-        synchronized (hierarchy) {
-            Tags.set(hierarchy.getRootObject(), Tags.SLIDE_REVIEWED, reviewed);
-            hierarchy.fireHierarchyChangedEvent(Labels.class);
-        }
+        Tags.set(hierarchy.getRootObject(), Tags.SLIDE_REVIEWED, reviewed);
+        hierarchy.fireHierarchyChangedEvent(Labels.class);
     }
 
     /** Returns whether the image was marked, and no prediction has been added to it since. */
-    public static boolean isReviewed(PathObjectHierarchy hierarchy, Task task) {
-        return hierarchy.getRootObject().getMetadata().containsKey(key(task))
-                && predictions(Inventory.of(hierarchy), task)
-                        .allMatch(object -> object.getMetadata().containsKey(Tags.REVIEWED));
-    }
-
-    /** Returns whether there are class regions, predicted or drawn, that could be reviewed. */
-    public static boolean hasClasses(PathObjectHierarchy hierarchy) {
-        return !classAnnotations(Inventory.of(hierarchy)).isEmpty();
+    static boolean isReviewed(Inventory inventory, Task task) {
+        return Tags.has(inventory.root, key(task))
+                && predictions(inventory, task).allMatch(object -> Tags.has(object, Tags.REVIEWED));
     }
 
     /** Returns what to learn from, or nothing. Of an image that is not reviewed, only the verdicts count. */
     public static Optional<List<Label>> of(PathObjectHierarchy hierarchy, Task task) {
         synchronized (hierarchy) {
             Inventory inventory = Inventory.of(hierarchy);
-            boolean isReviewed = isReviewed(hierarchy, task);
+            boolean isReviewed = isReviewed(inventory, task);
             List<PathObject> judged = Focus.all(inventory).stream()
                     .filter(focus -> task == Task.TUMOR && focus.verdict() != null).map(Focus::object).toList();
             if (!isReviewed && judged.isEmpty()) {
@@ -76,19 +66,16 @@ public final class Labels {
                 byClass.forEach((name, pieces) -> labels.add(new Label(name, Shapes.union(pieces))));
             }
             // A section that the user set aside is glass. What else is marked is neither tissue nor glass.
-            inventory.marks().stream().filter(mark -> !Tags.wasMadeAs(mark, Tags.SECTION) || isPen(mark, inventory))
+            inventory.marks().stream().filter(mark -> !Tags.wasMadeAs(mark, Tags.SECTION)
+                    || inventory.className(mark).equals(Table.PEN))
                     .forEach(mark -> labels.add(new Label(inventory.className(mark), Annotations.geometry(mark))));
             labels.removeIf(label -> label.geometry().isEmpty());
             return Optional.of(labels);
         }
     }
 
-    private static boolean isPen(PathObject mark, Inventory inventory) {
-        return inventory.className(mark).equals(Table.PEN);
-    }
-
-    /** A class of the user's own, such as Ulcer, can be taught too. */
-    private static List<PathObject> classAnnotations(Inventory inventory) {
+    /** Returns the class regions, predicted or drawn. A class of the user's own, such as Ulcer, can be taught too. */
+    static List<PathObject> classAnnotations(Inventory inventory) {
         Stream<PathObject> own = inventory.all().stream().filter(object -> !Tags.isSectios(object)
                 && object.getPathClass() != null && !PathClassTools.isIgnoredClass(object.getPathClass())
                 && !inventory.sections().contains(object) && !inventory.className(object).equals(Focus.OTHER));

@@ -1,15 +1,12 @@
 package qupath.ext.sectio.objects;
 
-import java.awt.image.BufferedImage;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Stream;
 import qupath.ext.sectio.client.SectioException;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.sections.Facts;
 import qupath.ext.sectio.client.sections.Measures;
 import qupath.ext.sectio.client.sections.PixelSize;
@@ -29,15 +26,15 @@ public final class Measuring {
     private final PixelSize pixel;
     private final Cores cores;
 
-    private Measuring(ImageData<BufferedImage> imageData) {
-        root = imageData.getHierarchy().getRootObject();
+    private Measuring(ImageData<?> imageData) {
         inventory = Inventory.of(imageData.getHierarchy());
         pixel = pixelSize(imageData);
-        cores = new Cores(imageData.getHierarchy());
+        root = inventory.root;
+        cores = inventory.cores;
     }
 
     /** Updates what is out of date, and returns the numbers. It fires no event, so it adds no step to Undo. */
-    public static SlideMeasures update(ImageData<BufferedImage> imageData) {
+    public static SlideMeasures update(ImageData<?> imageData) {
         synchronized (imageData.getHierarchy()) {
             SlideMeasures measures = new Measuring(imageData).update();
             Annotations.keepOutOfSections(imageData.getHierarchy());
@@ -45,24 +42,24 @@ public final class Measuring {
         }
     }
 
-    /** Returns whether Sectio has worked on this image, and it has a pixel size. */
-    public static boolean isMeasurable(ImageData<BufferedImage> imageData) {
-        return Inventory.isSegmented(imageData.getHierarchy())
-                && imageData.getServerMetadata().getPixelCalibration().hasPixelSizeMicrons();
+    /** Does the same, but only in an image that Sectio has worked on and that has a pixel size. */
+    static Optional<SlideMeasures> updateIfSegmented(ImageData<?> imageData) {
+        return Optional.of(imageData).filter(image -> Inventory.of(image.getHierarchy()).isSegmented()
+                && image.getServerMetadata().getPixelCalibration().hasPixelSizeMicrons()).map(Measuring::update);
     }
 
     /** Returns the size of a pixel, and refuses an image that has none. */
-    public static PixelSize pixelSize(ImageData<BufferedImage> imageData) {
+    public static PixelSize pixelSize(ImageData<?> imageData) {
         PixelCalibration calibration = imageData.getServerMetadata().getPixelCalibration();
         if (!calibration.hasPixelSizeMicrons()) {
-            throw new SectioException(Kind.INVALID_INPUT, "This image has no pixel size. In the Image tab, "
+            throw new SectioException("This image has no pixel size. In the Image tab, "
                     + "double-click 'Pixel width' and enter it in µm. In a script, call setPixelSizeMicrons.");
         }
         return new PixelSize(calibration.getPixelWidthMicrons(), calibration.getPixelHeightMicrons());
     }
 
     private SlideMeasures update() {
-        Stored.adopt(root, inventory);
+        Stored.adopt(inventory);
         Numbering.fillInSections(inventory);
         List<PathObject> objects = inventory.sections().stream().sorted(Comparator.comparingInt(Tags::number)).toList();
         var measured = new HashMap<PathObject, Measures>();
@@ -70,8 +67,7 @@ public final class Measuring {
             measured.put(section, new SectionMeasuring(section, inventory, pixel).update());
             Cores.setName(section, cores.exist() ? cores.nameOf(section) : Cores.name(section));
         }
-        boolean isArray = cores.exist() || Tags.is(root, Tags.MICROARRAY)
-                || objects.stream().anyMatch(section -> !Cores.name(section).isEmpty());
+        boolean isArray = cores.exist() || Tags.is(root, Tags.MICROARRAY) || !Tags.values(objects, Tags.CORE).isEmpty();
         Cuts.settle(objects, section -> measured.get(section).values().get(Table.USABLE_AREA), isArray);
         List<SlideMeasures.Section> sections = objects.stream()
                 .map(each -> new SlideMeasures.Section(Tags.number(each), facts(each), measured.get(each))).toList();
@@ -84,16 +80,14 @@ public final class Measuring {
                 .forEach(object -> object.getMeasurementList().put(Table.label(Table.AREA), areaMm2(object)));
         foci.forEach(Focus::show);
 
-        List<String> flags = Stream.ofNullable(root.getMetadata().get(Tags.FLAGS))
-                .flatMap(keys -> Stream.of(keys.split(" "))).toList();
-        SlideMeasures measures =
-                SlideMeasures.of(sections, slidesOwn(sections, isArray), flags, isArray, Provenance.keepsPen(root));
+        SlideMeasures measures = SlideMeasures.of(sections, slidesOwn(sections, isArray), Tags.words(root, Tags.FLAGS),
+                isArray, Provenance.keepsPen(root));
         Stored.write(root, Level.SLIDE, measures.total());
         return measures;
     }
 
     private Facts facts(PathObject section) {
-        if (Tags.isSectios(section) && !section.getMetadata().containsKey(Tags.AS_MADE)) {
+        if (Tags.isSectios(section) && !Tags.has(section, Tags.AS_MADE)) {
             // An import says itself whether it was corrected, until it is edited here.
             String checksum = Tags.checksum(List.of(section));
             if (!section.getMetadata().computeIfAbsent(Tags.AS_IMPORTED, key -> checksum).equals(checksum)) {
@@ -104,7 +98,7 @@ public final class Measuring {
         }
         return new Facts(Tags.hasDefaultName(section) ? "" : section.getName(), Cuts.piece(section),
                 Tags.is(section, Tags.BEST), List.of(), Cores.name(section), Tags.is(section, Tags.CORRECTED),
-                section.getMetadata().containsKey(Tags.REVIEWED) || Tags.is(root, Tags.SLIDE_REVIEWED));
+                Tags.has(section, Tags.REVIEWED) || Tags.is(root, Tags.SLIDE_REVIEWED));
     }
 
     private Measures slidesOwn(List<SlideMeasures.Section> sections, boolean isArray) {
@@ -126,11 +120,10 @@ public final class Measuring {
         if (sections.stream().allMatch(section -> section.tumor().isEmpty())) {
             return Optional.empty();
         }
-        if (inventory.sections().stream().map(section -> section.getMetadata().get(Tags.TUMOR_MODEL))
-                .filter(Objects::nonNull).distinct().count() > 1) {
+        if (Tags.values(inventory.sections(), Tags.TUMOR_MODEL).size() > 1) {
             return Optional.of(MIXED_MODELS);
         }
-        return sections.stream().filter(section -> SectionMeasuring.awaitsScore(section.measures())).findFirst()
+        return sections.stream().filter(SectionMeasuring::awaitsScore).findFirst()
                 .map(section -> "Section " + section.number() + " has tissue that was not scored. Segment again.");
     }
 

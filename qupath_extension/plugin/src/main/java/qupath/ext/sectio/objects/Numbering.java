@@ -6,19 +6,20 @@ import java.util.List;
 import java.util.Set;
 import qupath.ext.sectio.client.sections.ReadingOrder;
 import qupath.ext.sectio.client.sections.Table.Level;
+import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
 import qupath.lib.roi.GeometryTools;
 
 /** Keeps the numbers and names of sections and foci in step. Names that the user gave stay. */
-final class Numbering {
+public final class Numbering {
     private Numbering() {
     }
 
     /** Numbers the sections from 1 in reading order. */
-    static void renumberSections(Inventory inventory) {
+    public static void renumberSections(ImageData<?> imageData) {
         int number = 0;
-        for (PathObject section : ReadingOrder.sort(
-                inventory.sections(), each -> GeometryTools.roiToEnvelope(each.getROI()))) {
+        List<PathObject> sections = Inventory.of(imageData.getHierarchy()).sections();
+        for (PathObject section : ReadingOrder.sort(sections, each -> GeometryTools.roiToEnvelope(each.getROI()))) {
             give(section, Tags.SECTION_NUMBER, "Section ", ++number);
         }
     }
@@ -36,7 +37,7 @@ final class Numbering {
     static void fillInSections(Inventory inventory) {
         fillIn(inventory.sections(), inventory, Tags.SECTION_NUMBER, "Section ");
         for (PathObject object : inventory.all()) {
-            boolean wasSection = object.getMetadata().containsKey(Tags.MEASURED)
+            boolean wasSection = Tags.has(object, Tags.MEASURED)
                     || Tags.wasMadeAs(object, Tags.SECTION) && Tags.number(object) != 0;
             if (wasSection && !inventory.sections().contains(object)) {
                 Stored.clear(object, Level.SECTION);
@@ -47,7 +48,7 @@ final class Numbering {
             }
         }
         inventory.regions().stream().filter(Tags::isSectios).forEach(region -> Tags.put(region, Tags.SECTION_NUMBER,
-                inventory.sectionOf(region).map(section -> Integer.toString(Tags.number(section))).orElse(null)));
+                inventory.sectionOf(region).map(Tags::number).orElse(null)));
     }
 
     /** Does the same for foci. A rejected one of Sectio's keeps its number. */
@@ -75,7 +76,7 @@ final class Numbering {
     }
 
     private static void give(PathObject object, String key, String title, int number) {
-        Tags.put(object, key, Integer.toString(number));
+        Tags.put(object, key, number);
         if (Tags.hasDefaultName(object)) {
             object.setName(object.getMetadata().getOrDefault(Tags.CORE, title + number));
         }

@@ -1,47 +1,35 @@
 package qupath.ext.sectio.objects;
 
-import java.awt.image.BufferedImage;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
-import java.util.Map;
-import java.util.Objects;
-import java.util.stream.Collectors;
+import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
+import qupath.ext.sectio.client.Jar;
 import qupath.ext.sectio.client.Model;
 import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.SlideResult;
 import qupath.ext.sectio.client.Task;
-import qupath.ext.sectio.client.Version;
 import qupath.ext.sectio.client.sections.Table.Level;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
-import qupath.lib.objects.hierarchy.PathObjectHierarchy;
 
 /** Which models and options made an image's objects. It lies on the root object, so Undo takes it back too. */
 public final class Provenance {
     private Provenance() {
     }
 
-    /** Returns each model that an image's sections name, as "name (start of its checksum)". */
-    public static List<String> models(PathObjectHierarchy hierarchy) {
-        List<PathObject> sections = Inventory.of(hierarchy).sections();
-        List<PathObject> holders = sections.isEmpty() ? List.of(hierarchy.getRootObject()) : sections;
-        return Stream.of(Tags.MODEL, Tags.TUMOR_MODEL)
-                .flatMap(key -> holders.stream().map(holder -> holder.getMetadata().get(key)))
-                .filter(Objects::nonNull).distinct().toList();
-    }
-
     /** Returns whether this version segmented the whole image with these options and weights, and no score is due. */
-    public static boolean isDone(ImageData<BufferedImage> imageData, Options options, List<Model> offered) {
-        Map<String, String> recorded = imageData.getHierarchy().getRootObject().getMetadata();
-        List<String> models = offered.stream().map(Tags::describe).toList();
-        boolean isSegmented = text(options.withTumorModel("").withTta(false)).equals(recorded.get(Tags.OPTIONS))
-                && models.contains(recorded.getOrDefault(Tags.MODEL, ""))
-                && new Cores(imageData.getHierarchy()).checksum().equals(recorded.getOrDefault(Tags.GRID, ""));
-        return isSegmented && (options.tumorModel().isEmpty() || text(options).equals(recorded.get(Tags.TUMOR_OPTIONS))
-                && models.contains(recorded.getOrDefault(Tags.TUMOR_MODEL, ""))
-                && Measuring.update(imageData).sections().stream()
-                        .noneMatch(section -> SectionMeasuring.awaitsScore(section.measures())));
+    public static boolean isDone(ImageData<?> imageData, Options options, List<Model> offered) {
+        Inventory inventory = Inventory.of(imageData.getHierarchy());
+        UnaryOperator<String> recorded = key -> inventory.root.getMetadata().getOrDefault(key, "");
+        List<String> models = offered.stream().map(Model::label).toList();
+        boolean isSegmented = text(options, false).equals(recorded.apply(Tags.OPTIONS))
+                && models.contains(recorded.apply(Tags.MODEL))
+                && inventory.cores.checksum().equals(recorded.apply(Tags.GRID));
+        return isSegmented && (!options.scoresTumor() || text(options, true).equals(recorded.apply(Tags.TUMOR_OPTIONS))
+                && models.contains(recorded.apply(Tags.TUMOR_MODEL))
+                && Measuring.update(imageData).sections().stream().noneMatch(SectionMeasuring::awaitsScore));
     }
 
     /** Returns the models and options, for comparing. */
@@ -54,38 +42,31 @@ public final class Provenance {
         return root.getMetadata().getOrDefault(Tags.OPTIONS, "").contains("keep pen=true");
     }
 
-    static void record(ImageData<BufferedImage> imageData, SlideResult result, Options options, Selection selection) {
-        PathObject root = imageData.getHierarchy().getRootObject();
-        boolean scoresTumor = !options.tumorModel().isEmpty();
-        Tags.put(root, Tags.MODEL, model(result, Task.TISSUE));
-        if (scoresTumor) {
-            Tags.put(root, Tags.TUMOR_MODEL, model(result, Task.TUMOR));
+    static void record(ImageData<?> imageData, RunPlan plan, SlideResult result) {
+        PathObject root = plan.inventory.root;
+        Tags.put(root, Tags.MODEL, result.model(Task.TISSUE));
+        if (plan.options.scoresTumor()) {
+            Tags.put(root, Tags.TUMOR_MODEL, result.model(Task.TUMOR));
         }
-        Stream<String> earlierFlags = Stream.ofNullable(root.getMetadata().get(Tags.FLAGS))
-                .filter(keys -> !selection.isWholeSlide()).flatMap(keys -> Stream.of(keys.split(" ")));
-        Tags.put(root, Tags.FLAGS,
-                Stream.concat(earlierFlags, result.flags().stream()).distinct().collect(Collectors.joining(" ")));
-        if (selection.isWholeSlide()) {
+        var flags = new LinkedHashSet<>(plan.selection.isWholeSlide() ? List.of() : Tags.words(root, Tags.FLAGS));
+        flags.addAll(result.flags());
+        Tags.put(root, Tags.FLAGS, String.join(" ", flags));
+        if (plan.selection.isWholeSlide()) {
             Stored.write(root, Level.SLIDE, result.measures());
             Tags.set(root, Tags.MICROARRAY, result.microarray().isPresent());
-            Tags.put(root, Tags.GRID, new Cores(imageData.getHierarchy()).checksum());
+            Tags.put(root, Tags.GRID, plan.inventory.cores.checksum());
             Cores.recordFound(imageData, result.microarray());
-            Tags.put(root, Tags.OPTIONS, text(options.withTumorModel("").withTta(false)));
-            if (scoresTumor) {
-                Tags.put(root, Tags.TUMOR_OPTIONS, text(options));
+            Tags.put(root, Tags.OPTIONS, text(plan.options, false));
+            if (plan.options.scoresTumor()) {
+                Tags.put(root, Tags.TUMOR_OPTIONS, text(plan.options, true));
             }
         }
     }
 
-    static String model(SlideResult result, Task task) {
-        return result.models().stream().filter(model -> model.task() == task).findFirst().map(Tags::describe)
-                .orElse(null);
-    }
-
-    private static String text(Options options) {
-        return ("version=" + Version.current() + ", model=" + options.model() + ", tumor=" + options.tumorModel()
-                + ", keep pen=" + options.keepPen() + ", smallest section=" + options.minSectionMm2()
-                + ", sections=" + options.sections() + ", tta=" + options.tta() + ", blur=" + options.blur())
-                .toLowerCase(Locale.ROOT);
+    private static String text(Options options, boolean withTumor) {
+        return ("version=" + Jar.VERSION + ", model=" + options.model() + ", tumor="
+                + (withTumor ? options.tumorModel() : "") + ", keep pen=" + options.keepPen() + ", smallest section="
+                + options.minSectionMm2() + ", sections=" + options.sections() + ", tta=" + (withTumor && options.tta())
+                + ", blur=" + options.blur()).toLowerCase(Locale.ROOT);
     }
 }

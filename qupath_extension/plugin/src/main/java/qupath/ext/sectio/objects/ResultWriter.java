@@ -1,6 +1,5 @@
 package qupath.ext.sectio.objects;
 
-import java.awt.image.BufferedImage;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -11,7 +10,6 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.locationtech.jts.geom.Geometry;
-import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.SlideResult;
 import qupath.ext.sectio.client.SlideResult.Section;
 import qupath.ext.sectio.client.Task;
@@ -33,7 +31,7 @@ public final class ResultWriter {
     /** A new focus that meets a kept one is that same focus, unless it is this many times as large. */
     private static final double SAME_FOCUS_GROWTH = 2;
 
-    private final ImageData<BufferedImage> imageData;
+    private final ImageData<?> imageData;
     private final RunPlan plan;
     private final SlideResult result;
     private final Inventory inventory;
@@ -44,27 +42,26 @@ public final class ResultWriter {
     private final List<Runnable> changes = new ArrayList<>();
     private final Map<PathObject, Double> keptFocusScores = new HashMap<>();
 
-    private ResultWriter(ImageData<BufferedImage> imageData, RunPlan plan, SlideResult result) {
+    private ResultWriter(ImageData<?> imageData, RunPlan plan, SlideResult result) {
         this.imageData = imageData;
         this.plan = plan;
         this.result = result;
-        inventory = Inventory.of(imageData.getHierarchy());
+        inventory = plan.inventory;
         pixel = Measuring.pixelSize(imageData);
     }
 
     /** Writes the result. The caller has held the hierarchy's lock since it made the plan. */
-    public static SlideMeasures write(
-            ImageData<BufferedImage> imageData, RunPlan plan, Options options, SlideResult result) {
-        return new ResultWriter(imageData, plan, result).write(options);
+    public static SlideMeasures write(ImageData<?> imageData, RunPlan plan, SlideResult result) {
+        return new ResultWriter(imageData, plan, result).write();
     }
 
-    private SlideMeasures write(Options options) {
-        obsolete.addAll(plan.replaced());
+    private SlideMeasures write() {
+        obsolete.addAll(plan.replaced);
         List<PathObject> untouchedByRun = new ArrayList<>(inventory.sections());
-        Set<PathObject> redone = Set.copyOf(plan.redone());
+        Set<PathObject> redone = plan.redone();
         untouchedByRun.removeAll(redone);
         for (PathObject region : inventory.regions()) {
-            boolean isReached = plan.selection().isWholeSlide()
+            boolean isReached = plan.selection.isWholeSlide()
                     || inventory.sectionOf(region).filter(redone::contains).isPresent();
             if (isReached && Tags.isUntouched(region) && Inventory.near(region, untouchedByRun).stream()
                     .noneMatch(section -> Annotations.overlap(section, region))) {
@@ -72,10 +69,10 @@ public final class ResultWriter {
             }
         }
         replaceMarks(untouchedByRun.stream().anyMatch(Stored::isScored));
-        var keptById = new HashMap<String, PathObject>();
-        inventory.sections().forEach(section -> keptById.putIfAbsent(RunPlan.idOf(section), section));
+        var keptById = RunPlan.byId(inventory);
         for (Section section : result.sections()) {
-            PathObject object = section.fixedId().isEmpty() ? add(section) : keptById.get(section.fixedId().get());
+            PathObject object = section.fixedId().isPresent() ? keptById.get(section.fixedId().get())
+                    : add(Tags.SECTION, Table.TISSUE, section.geometry());
             if (object != null) {
                 if (section.fixedId().isEmpty() || redone.contains(object)) {
                     fill(object, section);
@@ -83,48 +80,42 @@ public final class ResultWriter {
                 arrange(object, section);
             }
         }
-        Optional<HeatMap> heatMap = HeatMap.after(imageData, result, plan.selection());
+        Optional<HeatMap> heatMap = HeatMap.after(imageData, result, plan.selection);
 
         PathObjectHierarchy hierarchy = imageData.getHierarchy();
-        List<String> madeBefore = Provenance.recorded(hierarchy.getRootObject());
+        List<String> madeBefore = Provenance.recorded(inventory.root);
         int fociBefore = Focus.all(inventory).size();
         Annotations.remove(hierarchy, obsolete);
-        plan.divided().forEach(former -> former.setPathClass(PathClass.StandardPathClasses.REGION));
-        hierarchy.getRootObject().addChildObjects(added);
+        plan.divided.forEach(former -> former.setPathClass(PathClass.StandardPathClasses.REGION));
+        inventory.root.addChildObjects(added);
         changes.forEach(Runnable::run);
-        keptFocusScores.forEach((focus, score) -> Tags.put(focus, Tags.SCORE, score.toString()));
-        Numbering.renumberSections(Inventory.of(hierarchy));
-        Provenance.record(imageData, result, options, plan.selection());
-        heatMap.ifPresent(map -> map.store(imageData, Provenance.model(result, Task.TUMOR)));
+        keptFocusScores.forEach((focus, score) -> Tags.put(focus, Tags.SCORE, score));
+        Numbering.renumberSections(imageData);
+        Provenance.record(imageData, plan, result);
+        heatMap.ifPresent(map -> map.store(imageData, result.model(Task.TUMOR)));
         SlideMeasures measures = Measuring.update(imageData);
-        if (plan.scoresTumor()) {
+        if (plan.options.scoresTumor()) {
             Numbering.renumberFoci(Inventory.of(hierarchy));
         }
         // The same run again shows the reviewer nothing new.
-        if (!madeBefore.equals(Provenance.recorded(hierarchy.getRootObject()))
+        if (!madeBefore.equals(Provenance.recorded(inventory.root))
                 || measures.sections().size() > inventory.sections().size()
                 || Focus.all(Inventory.of(hierarchy)).size() > fociBefore) {
-            Tags.set(hierarchy.getRootObject(), Tags.SLIDE_REVIEWED, false);
+            Tags.set(inventory.root, Tags.SLIDE_REVIEWED, false);
         }
         hierarchy.fireHierarchyChangedEvent(this);
         return measures;
     }
 
-    private PathObject add(Section section) {
-        PathObject object = predicted(Tags.SECTION, Table.TISSUE, section.geometry(), Task.TISSUE);
-        added.add(object);
-        return object;
-    }
-
     /** Part of a slide cannot tell which section is which, so there a new one takes the place of that it replaces. */
     private void arrange(PathObject object, Section section) {
-        if (plan.selection().isWholeSlide()) {
+        if (plan.selection.isWholeSlide()) {
             changes.add(() -> {
                 Cuts.record(object, section.facts());
                 Cores.setName(object, section.facts().core());
             });
         } else if (section.fixedId().isEmpty()) {
-            Inventory.near(object, plan.replaced()).stream().filter(before -> 2 * Shapes.intersection(
+            Inventory.near(object, plan.replaced).stream().filter(before -> 2 * Shapes.intersection(
                     section.geometry(), Annotations.geometry(before)).getArea() > before.getROI().getArea())
                     .findFirst().ifPresent(before -> Stream.concat(Cuts.TAGS.stream(), Stream.of(Tags.CORE))
                             .forEach(key -> Tags.put(object, key, before.getMetadata().get(key))));
@@ -140,10 +131,10 @@ public final class ResultWriter {
         added.addAll(section.regions().entrySet().parallelStream()
                 .filter(region -> section.foci().isEmpty() || !region.getKey().equals(Table.TUMOR))
                 .flatMap(region -> besides(taken, region.getValue()).stream().map(free -> predicted(
-                        region.getKey().equals(Table.TUMOR) ? Tags.FOCUS : Tags.REGION, region.getKey(), free, null)))
+                        region.getKey().equals(Table.TUMOR) ? Tags.FOCUS : Tags.REGION, region.getKey(), free)))
                 .toList());
         List<PathObject> keptFoci = kept.stream().filter(region -> Tags.wasMadeAs(region, Tags.FOCUS)).toList();
-        keptFoci.stream().filter(focus -> plan.scoresTumor() && inventory.sectionOf(focus).orElse(null) == object)
+        keptFoci.stream().filter(focus -> inventory.sectionOf(focus).orElse(null) == object)
                 .filter(focus -> !Tags.isUsersWord(focus) || Focus.of(focus, inventory).isEmpty())
                 .forEach(focus -> keptFocusScores.putIfAbsent(focus, 0.0));
         section.foci().forEach(focus -> addFocus(focus, keptFoci, taken));
@@ -163,7 +154,7 @@ public final class ResultWriter {
             Stored.clear(object, Level.SECTION);
             Stored.write(object, Level.SECTION,
                     new Measures(values, section.measures().areas(), section.measures().notScored()));
-            Tags.put(object, Tags.TUMOR_MODEL, Provenance.model(result, Task.TUMOR));
+            Tags.put(object, Tags.TUMOR_MODEL, result.model(Task.TUMOR));
             Tags.put(object, Tags.MEASURED, isAsSent ? null : SectionMeasuring.OUTDATED);
         });
     }
@@ -173,26 +164,24 @@ public final class ResultWriter {
         Geometry geometry = focus.geometry();
         double score = focus.measures().tumorScore();
         List<PathObject> met = keptFoci.stream()
-                .filter(kept -> Annotations.overlap(Annotations.geometry(kept), geometry))
-                .toList();
+                .filter(kept -> Annotations.overlap(Annotations.geometry(kept), geometry)).toList();
         met.forEach(kept -> keptFocusScores.merge(kept, score, Math::max));
         double knownPx = met.stream()
                 .mapToDouble(kept -> Math.max(kept.getROI().getArea(), Tags.decimal(kept, Tags.AREA_AS_MADE, 0))).sum();
         if (geometry.getArea() > SAME_FOCUS_GROWTH * knownPx) {
             besides(taken, geometry).ifPresent(free -> {
-                PathObject object = predicted(Tags.FOCUS, Table.TUMOR, free, null);
-                Tags.put(object, Tags.SCORE, Double.toString(score));
+                PathObject object = add(Tags.FOCUS, Table.TUMOR, free);
+                Tags.put(object, Tags.SCORE, score);
                 Tags.put(object, Tags.POINT, focus.x() + " " + focus.y());
-                Tags.put(object, Tags.AREA_AS_MADE, Long.toString(Math.round(geometry.getArea())));
-                Tags.put(object, Tags.FOCUS_NUMBER, Integer.toString(focus.number()));
-                added.add(object);
+                Tags.put(object, Tags.AREA_AS_MADE, Math.round(geometry.getArea()));
+                Tags.put(object, Tags.FOCUS_NUMBER, focus.number());
             });
         }
     }
 
     /** A class of mark that this run did not look for, as Blur* unless it is asked for, stays with its scores. */
     private void replaceMarks(boolean scoresStay) {
-        Selection selection = plan.selection();
+        Selection selection = plan.selection;
         if (selection.isWholeSlide() && !scoresStay) {
             inventory.marks().stream().filter(Tags::isUntouched)
                     .filter(mark -> !result.marks().containsKey(mark.getClassification())).forEach(obsolete::add);
@@ -201,10 +190,9 @@ public final class ResultWriter {
         List<PathObject> confirmed = Focus.all(inventory).stream()
                 .filter(focus -> Focus.CONFIRMED.equals(focus.verdict())).map(Focus::object).toList();
         result.marks().forEach((name, found) -> {
-            List<PathObject> made = inventory.all().stream().filter(each -> name.equals(Tags.markMadeAs(each)))
-                    .toList();
+            var made = inventory.all().stream().filter(each -> name.equals(Tags.markMadeAs(each))).toList();
             // Ignore* is the user's own.
-            if (name.equals(Table.IGNORE) || plan.scope().marks().containsKey(name)) {
+            if (name.equals(Table.IGNORE) || plan.scope.marks().containsKey(name)) {
                 return;
             }
             List<PathObject> untouched = made.stream().filter(Tags::isUntouched).filter(selection::reaches).toList();
@@ -214,8 +202,7 @@ public final class ResultWriter {
                     Shapes.intersection(found, selection.area())));
             Geometry taken = Annotations.union(Stream.of(inventory.marks(name), made, confirmed).flatMap(List::stream)
                     .filter(mark -> !obsolete.contains(mark)).toList());
-            besides(taken, all).ifPresent(free ->
-                    added.add(predicted(name.equals(Table.PEN) ? Tags.PEN : Tags.MARK, name, free, Task.TISSUE)));
+            besides(taken, all).ifPresent(free -> add(name.equals(Table.PEN) ? Tags.PEN : Tags.MARK, name, free));
         });
     }
 
@@ -232,9 +219,18 @@ public final class ResultWriter {
                 .filter(part -> pixel.areaMm2(part) >= SLIVER_MM2 || before.contains(part)).toList());
     }
 
-    private PathObject predicted(String kind, String className, Geometry geometry, Task maker) {
-        PathObject object = Annotations.predicted(kind, className, geometry, plan.plane());
-        Tags.put(object, Tags.MODEL, Provenance.model(result, maker));
+    private PathObject add(String kind, String className, Geometry geometry) {
+        added.add(predicted(kind, className, geometry));
+        Tags.put(added.getLast(), Tags.MODEL, kind.equals(Tags.FOCUS) ? null : result.model(Task.TISSUE));
+        return added.getLast();
+    }
+
+    /** Creates an object that the next run may replace, unless the user touches it. */
+    private PathObject predicted(String kind, String className, Geometry geometry) {
+        PathObject object = Annotations.create(geometry, plan.plane, Annotations.pathClass(className));
+        Tags.put(object, Tags.KIND, kind);
+        Tags.put(object, Tags.MADE_AS, className);
+        Tags.put(object, Tags.AS_MADE, Tags.checksum(List.of(object)));
         return object;
     }
 }

@@ -1,5 +1,6 @@
 package qupath.ext.sectio.objects;
 
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -13,6 +14,7 @@ import qupath.ext.sectio.client.sections.Measures;
 import qupath.ext.sectio.client.sections.PenMarks;
 import qupath.ext.sectio.client.sections.PixelSize;
 import qupath.ext.sectio.client.sections.Shapes;
+import qupath.ext.sectio.client.sections.SlideMeasures;
 import qupath.ext.sectio.client.sections.Table;
 import qupath.ext.sectio.client.sections.Table.Level;
 import qupath.lib.objects.PathObject;
@@ -58,10 +60,9 @@ final class SectionMeasuring {
     }
 
     /** Returns whether a section lacks a score that a run would give it. */
-    static boolean awaitsScore(Measures measures) {
-        String reason = Objects.requireNonNullElse(measures.notScored(), GROWN);
-        return measures.values().get(Table.USABLE_AREA) > 0
-                && (AWAITING.contains(reason) || reason.equals(RESCALED));
+    static boolean awaitsScore(SlideMeasures.Section section) {
+        String reason = Objects.requireNonNullElse(section.measures().notScored(), GROWN);
+        return section.usableAreaMm2() > 0 && (AWAITING.contains(reason) || reason.equals(RESCALED));
     }
 
     Measures update() {
@@ -97,11 +98,11 @@ final class SectionMeasuring {
     /** Keeps in the metadata what the annotations cannot tell again. */
     private void remember(Measures sent) {
         double penMm2 = sent.values().get(Table.PEN_AREA);
-        if (penMm2 > 0 && !section.getMetadata().containsKey(Tags.PEN_DEPTH)) {
-            Tags.put(section, Tags.PEN_DEPTH, Double.toString(pen().depth(Annotations.geometry(section), penMm2)));
+        if (penMm2 > 0 && !Tags.has(section, Tags.PEN_DEPTH)) {
+            Tags.put(section, Tags.PEN_DEPTH, pen().depth(Annotations.geometry(section), penMm2));
         }
         if (sent.cutOff() != null) {
-            Tags.put(section, Tags.CUT_OFF, sent.cutOff().toString());
+            Tags.put(section, Tags.CUT_OFF, sent.cutOff());
         }
     }
 
@@ -167,8 +168,7 @@ final class SectionMeasuring {
         if (!reason.isEmpty()) {
             values.remove(Table.TUMOR_SCORE);
         }
-        Optional.ofNullable(section.getMetadata().get(Tags.CUT_OFF))
-                .ifPresent(cutOff -> values.put(Table.CUT_OFF, Double.valueOf(cutOff)));
+        Arrays.stream(Tags.decimals(section, Tags.CUT_OFF)).forEach(cutOff -> values.put(Table.CUT_OFF, cutOff));
         Tags.put(section, Tags.SCORED_FROM,
                 pieces.keySet().stream().anyMatch(Tags::isUsersWord) ? "corrected regions" : null);
         return new Measures(values, areas, reason).withShares();
@@ -191,7 +191,7 @@ final class SectionMeasuring {
     private void accept(double bareMm2) {
         if (Stored.isScored(section)) {
             Tags.put(section, Tags.GROUND, ground);
-            Tags.put(section, Tags.BARE, Double.toString(Math.max(bareMm2, Tags.decimal(section, Tags.BARE, 0))));
+            Tags.put(section, Tags.BARE, Math.max(bareMm2, Tags.decimal(section, Tags.BARE, 0)));
         }
     }
 

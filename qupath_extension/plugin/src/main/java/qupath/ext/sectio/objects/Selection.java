@@ -6,11 +6,12 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.locationtech.jts.geom.Geometry;
 import qupath.ext.sectio.client.SectioException;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.sections.Shapes;
 import qupath.lib.objects.PathObject;
+import qupath.lib.objects.hierarchy.PathObjectHierarchy;
 import qupath.lib.regions.ImagePlane;
 
 /**
@@ -29,15 +30,21 @@ public record Selection(Set<UUID> ids, Geometry area, Optional<ImagePlane> plane
         List<PathObject> areas = objects.stream().filter(each -> each.isTMACore() || Annotations.hasArea(each))
                 .map(PathObject.class::cast).toList();
         if (areas.isEmpty()) {
-            throw new SectioException(Kind.INVALID_INPUT,
+            throw new SectioException(
                     "No TMA core and no annotation with an area is selected. Select one, or segment the whole slide.");
         }
         return new Selection(areas.stream().map(PathObject::getID).collect(Collectors.toSet()),
                 Annotations.union(areas), Optional.of(areas.getFirst().getROI().getImagePlane()), false);
     }
 
-    public Selection dividing() {
-        return new Selection(ids, area, plane, true);
+    public static Selection dividing(PathObject section) {
+        Selection inside = of(Stream.ofNullable(section).toList());
+        return new Selection(inside.ids, inside.area, inside.plane, true);
+    }
+
+    /** Returns the plane to segment: the selection's, or else that of the sections. */
+    public ImagePlane planeIn(PathObjectHierarchy hierarchy) {
+        return plane.orElseGet(() -> Inventory.of(hierarchy).plane());
     }
 
     public boolean isWholeSlide() {

@@ -1,6 +1,5 @@
 package qupath.ext.sectio.objects;
 
-import com.google.gson.Gson;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -20,11 +19,6 @@ import qupath.lib.objects.PathObject;
  */
 final class Stored {
     static final String OLD_SCORE = "Sectio 0.2.0 gave only the tumor fraction. Segment again for a tumor score.";
-
-    private static final Gson GSON = new Gson();
-
-    private Stored() {
-    }
 
     static Measures read(PathObject object, Level level) {
         var list = object.getMeasurementList();
@@ -56,7 +50,7 @@ final class Stored {
 
     /** Returns whether tumor scoring was chosen for a section, whatever came of it. */
     static boolean isScored(PathObject section) {
-        return section.getMetadata().containsKey(Tags.NOT_SCORED) || !classes(section).stream().allMatch(Table::isMark);
+        return Tags.has(section, Tags.NOT_SCORED) || !classes(section).stream().allMatch(Table::isMark);
     }
 
     /** Returns the labels of the measurements that are Sectio's, if the object has them. */
@@ -66,22 +60,23 @@ final class Stored {
     }
 
     static List<String> classes(PathObject object) {
-        return List.of(GSON.fromJson(object.getMetadata().getOrDefault(Tags.CLASSES, "[]"), String[].class));
+        return Tags.names(object.getMetadata().get(Tags.CLASSES));
     }
 
     static void setClasses(PathObject object, Collection<String> names) {
-        Tags.put(object, Tags.CLASSES, names.isEmpty() ? null : GSON.toJson(names.stream().distinct().toList()));
+        Tags.put(object, Tags.CLASSES, names.isEmpty() ? null : Tags.GSON.toJson(names.stream().distinct().toList()));
     }
 
     /** Reads objects that list no classes: those of an import, and those of format 1, whose score was the fraction. */
-    static void adopt(PathObject root, Inventory inventory) {
+    static void adopt(Inventory inventory) {
+        PathObject root = inventory.root;
         boolean isOld = "1".equals(root.getMetadata().get(Tags.FORMAT));
         Stream.concat(inventory.sections().stream(), Stream.of(root))
                 .filter(object -> Tags.isSectios(object) || isOld)
                 .filter(object -> Stream.of(Tags.MEASURED, Tags.CLASSES).noneMatch(object.getMetadata()::containsKey))
                 .forEach(object -> adopt(object, inventory.knownClasses()));
         for (PathObject region : inventory.regions()) {
-            boolean isFormatOne = isOld || !region.getMetadata().containsKey(Tags.AS_MADE);
+            boolean isFormatOne = isOld || !Tags.has(region, Tags.AS_MADE);
             // All of a section's Tumor was one region, which has no score of its own.
             if (isFormatOne && Tags.wasMadeAs(region, Tags.REGION) && inventory.className(region).equals(Table.TUMOR)) {
                 Tags.put(region, Tags.KIND, Tags.FOCUS);
@@ -104,7 +99,7 @@ final class Stored {
         boolean isOld = !list.containsKey(Table.label(Table.USABLE_AREA));
         List<String> present = knownClasses.stream()
                 .filter(name -> Table.isMark(name) ? !isOld && !name.equals(Table.PEN)
-                        : hasTumor || object.getMetadata().containsKey(Tags.NOT_SCORED))
+                        : hasTumor || Tags.has(object, Tags.NOT_SCORED))
                 .filter(name -> list.containsKey(Table.areaLabel(name))).toList();
         setClasses(object, present);
         if (isOld && hasTumor) {

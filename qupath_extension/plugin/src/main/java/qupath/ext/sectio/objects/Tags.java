@@ -1,8 +1,13 @@
 package qupath.ext.sectio.objects;
 
+import com.google.common.base.Splitter;
 import com.google.common.collect.MapMaker;
+import com.google.common.primitives.Doubles;
+import com.google.gson.Gson;
+import com.google.gson.JsonParseException;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.List;
@@ -12,7 +17,6 @@ import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import java.util.zip.CRC32C;
-import qupath.ext.sectio.client.Model;
 import qupath.ext.sectio.client.sections.PenMarks;
 import qupath.ext.sectio.client.sections.Table;
 import qupath.ext.sectio.client.sections.Table.Level;
@@ -88,6 +92,7 @@ public final class Tags {
             .thenComparing(object -> !isRedrawn(object))
             .thenComparingDouble(object -> object.getROI().getArea()).thenComparing(PathObject::getID);
 
+    static final Gson GSON = new Gson();
     private static final Pattern DEFAULT_NAME = Pattern.compile("(Section|Focus) \\d+");
     /** Outlines never change, and have up to millions of points. */
     private static final Map<ROI, byte[]> POINTS = new MapMaker().weakKeys().makeMap();
@@ -97,7 +102,7 @@ public final class Tags {
 
     /** Returns whether Sectio made an object, whatever the user has done to it since. */
     public static boolean isSectios(PathObject object) {
-        return object.isAnnotation() && object.getMetadata().containsKey(KIND);
+        return object.isAnnotation() && has(object, KIND);
     }
 
     static boolean wasMadeAs(PathObject object, String kind) {
@@ -106,26 +111,22 @@ public final class Tags {
 
     /** Returns the class of mark that Sectio made an object as, or null. */
     static String markMadeAs(PathObject object) {
-        return wasMadeAs(object, PEN) ? Table.PEN
-                : wasMadeAs(object, MARK) ? object.getMetadata().getOrDefault(MADE_AS, object.getClassification())
-                        : null;
+        return wasMadeAs(object, PEN) ? Table.PEN : wasMadeAs(object, MARK) ? classAsMade(object) : null;
     }
 
     /** Returns whether the user has changed the outline or the class, or has vouched for them. */
     static boolean isUsersWord(PathObject object) {
-        return object.getMetadata().containsKey(REVIEWED) || isReshaped(object)
+        return has(object, REVIEWED) || !checksum(List.of(object)).equals(object.getMetadata().get(AS_MADE))
                 || Focus.CONFIRMED.equals(object.getMetadata().get(VERDICT));
-    }
-
-    static boolean isReshaped(PathObject object) {
-        return !checksum(List.of(object)).equals(object.getMetadata().get(AS_MADE));
     }
 
     /** Returns whether the outline, and not only the class, is the user's. It may then overlap Sectio's. */
     static boolean isRedrawn(PathObject object) {
-        return !Long.toHexString(
-                checksum(object, object.getMetadata().getOrDefault(MADE_AS, object.getClassification())))
-                .equals(object.getMetadata().get(AS_MADE));
+        return !Long.toHexString(checksum(object, classAsMade(object))).equals(object.getMetadata().get(AS_MADE));
+    }
+
+    static String classAsMade(PathObject object) {
+        return object.getMetadata().getOrDefault(MADE_AS, object.getClassification());
     }
 
     /** Returns whether replacing this object and its descendants would lose nothing of the user's. */
@@ -155,12 +156,40 @@ public final class Tags {
     }
 
     static double decimal(PathObject object, String key, double otherwise) {
-        return object.getMetadata().containsKey(key) ? Double.parseDouble(object.getMetadata().get(key)) : otherwise;
+        return Arrays.stream(decimals(object, key)).findFirst().orElse(otherwise);
+    }
+
+    /** Returns numbers that are apart by spaces. The user can edit metadata, so what is garbled is left out. */
+    static double[] decimals(PathObject object, String key) {
+        return words(object, key).stream().map(Doubles::tryParse).filter(Objects::nonNull)
+                .mapToDouble(Double::doubleValue).filter(Double::isFinite).toArray();
+    }
+
+    static List<String> words(PathObject object, String key) {
+        return Splitter.on(' ').omitEmptyStrings().splitToList(object.getMetadata().getOrDefault(key, ""));
+    }
+
+    /** Reads a JSON list of names. One that is absent or garbled is empty. */
+    public static List<String> names(String json) {
+        try {
+            return List.of(Objects.requireNonNullElse(GSON.fromJson(json, String[].class), new String[0]));
+        } catch (JsonParseException e) {
+            return List.of();
+        }
+    }
+
+    /** Returns the different values that objects have for a key. */
+    static List<String> values(List<PathObject> objects, String key) {
+        return objects.stream().map(each -> each.getMetadata().get(key)).filter(Objects::nonNull).distinct().toList();
+    }
+
+    static boolean has(PathObject object, String key) {
+        return object.getMetadata().containsKey(key);
     }
 
     /** Returns whether a section's scores were measured on class regions that the user corrected or reviewed. */
     public static boolean isScoredAsCorrected(PathObject section) {
-        return section.getMetadata().containsKey(SCORED_FROM);
+        return has(section, SCORED_FROM);
     }
 
     static boolean is(PathObject object, String key) {
@@ -171,21 +200,13 @@ public final class Tags {
         put(object, key, value ? "yes" : null);
     }
 
-    /** Sets a value, or removes it if it is null or empty. */
-    static void put(PathObject object, String key, String value) {
-        if (value == null || value.isEmpty()) {
-            object.getMetadata().remove(key);
-        } else {
-            object.getMetadata().put(key, value);
-        }
-    }
-
-    static String describe(Model model) {
-        return model.name() + " (" + model.sha256().substring(0, Math.min(12, model.sha256().length())) + ")";
+    /** Sets a text or a number, or removes it if it is null or empty. */
+    static void put(PathObject object, String key, Object value) {
+        object.getMetadata().compute(key, (same, old) -> value == null || value.equals("") ? null : value.toString());
     }
 
     /** Covers identity, class and outline, in any order of the objects. Saving and Undo do not change it. */
-    static String checksum(Collection<PathObject> objects) {
+    static String checksum(Collection<? extends PathObject> objects) {
         return Long.toHexString(objects.stream().mapToLong(each -> checksum(each, each.getClassification())).sum());
     }
 

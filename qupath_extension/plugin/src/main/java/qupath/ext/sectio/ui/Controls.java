@@ -1,14 +1,20 @@
 package qupath.ext.sectio.ui;
 
+import com.google.common.collect.Lists;
 import java.math.BigDecimal;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import javafx.beans.property.BooleanProperty;
+import javafx.beans.property.Property;
 import javafx.beans.property.ReadOnlyObjectWrapper;
+import javafx.beans.property.SimpleStringProperty;
 import javafx.beans.value.ObservableValue;
 import javafx.collections.ObservableList;
 import javafx.geometry.Pos;
 import javafx.scene.Node;
 import javafx.scene.control.Button;
+import javafx.scene.control.ButtonBar;
+import javafx.scene.control.ButtonType;
 import javafx.scene.control.CheckBox;
 import javafx.scene.control.ComboBox;
 import javafx.scene.control.Control;
@@ -18,21 +24,21 @@ import javafx.scene.control.Spinner;
 import javafx.scene.control.TableCell;
 import javafx.scene.control.TableColumn;
 import javafx.scene.control.TableView;
+import javafx.scene.control.TextArea;
 import javafx.scene.control.ToggleButton;
 import javafx.scene.control.Tooltip;
-import javafx.scene.layout.ColumnConstraints;
 import javafx.scene.layout.GridPane;
 import javafx.scene.layout.HBox;
 import javafx.scene.layout.Priority;
 import javafx.util.StringConverter;
+import qupath.fx.dialogs.Dialogs;
+import qupath.fx.utils.FXUtils;
+import qupath.fx.utils.GridPaneUtils;
 import qupath.lib.common.GeneralTools;
 
 /** Controls whose text is the string of a key, and whose tooltip is that of the key with ".help" appended. */
 final class Controls {
     static final double GAP = 6;
-
-    private Controls() {
-    }
 
     static Button button(String key, Runnable action) {
         var button = new Button(Strings.get(key));
@@ -54,8 +60,10 @@ final class Controls {
         return item;
     }
 
-    static CheckBox checkBox(String key) {
-        return explained(new CheckBox(Strings.get(key)), key);
+    static CheckBox checkBox(String key, Property<Boolean> choice) {
+        var box = new CheckBox(Strings.get(key));
+        box.selectedProperty().bindBidirectional(choice);
+        return explained(box, key);
     }
 
     static <T extends Control> T explained(T control, String key) {
@@ -72,17 +80,26 @@ final class Controls {
     }
 
     /** Returns a label that wraps, and takes no room while it is empty. */
-    static Label paragraph(String text) {
-        var label = new Label(text);
+    static Label paragraph(ObservableValue<String> text) {
+        var label = new Label();
+        label.textProperty().bind(text);
         label.setWrapText(true);
         label.setMinHeight(Control.USE_PREF_SIZE);
         return shownIf(label, label.textProperty().isNotEmpty());
     }
 
-    static Label note(String text) {
-        Label label = paragraph(text);
+    static Label paragraph(String key) {
+        return paragraph(new SimpleStringProperty(Strings.get(key)));
+    }
+
+    static Label small(Label label) {
         label.setStyle("-fx-font-size: 0.9em; -fx-opacity: 0.8;");
         return label;
+    }
+
+    static <T extends Node> T disabledIf(T node, ObservableValue<Boolean> condition) {
+        node.disableProperty().bind(condition);
+        return node;
     }
 
     static <T extends Node> T shownIf(T node, ObservableValue<Boolean> condition) {
@@ -93,29 +110,22 @@ final class Controls {
 
     /** Returns a row that the controls fill. */
     static HBox row(Control... controls) {
-        for (Control control : controls) {
-            control.setMaxWidth(Double.MAX_VALUE);
-            HBox.setHgrow(control, Priority.ALWAYS);
-        }
+        GridPaneUtils.setMaxWidth(Double.MAX_VALUE, controls);
+        Stream.of(controls).forEach(control -> HBox.setHgrow(control, Priority.ALWAYS));
         var row = new HBox(GAP, controls);
         row.setAlignment(Pos.CENTER_LEFT);
         return row;
     }
 
     static GridPane form() {
-        var form = new GridPane(GAP, GAP);
-        var labels = new ColumnConstraints();
-        labels.setMinWidth(Control.USE_PREF_SIZE);
-        var fields = new ColumnConstraints();
-        fields.setHgrow(Priority.ALWAYS);
-        form.getColumnConstraints().addAll(labels, fields);
-        return form;
+        return new GridPane(GAP, GAP);
     }
 
-    static void addField(GridPane form, String key, Control field, Node... more) {
-        field.setMaxWidth(Double.MAX_VALUE);
+    static void addField(GridPane form, String key, Control field, Control... more) {
         var label = new Label(Strings.get(key));
         label.setLabelFor(field);
+        GridPaneUtils.setToExpandGridPaneWidth(field);
+        Lists.asList(label, more).forEach(each -> each.setMinWidth(Control.USE_PREF_SIZE));
         int row = form.getRowCount();
         form.addRow(row, explained(label, key), explained(field, key));
         form.addRow(row, more);
@@ -151,20 +161,29 @@ final class Controls {
     }
 
     /** Returns a box of values, each shown by its label. */
-    static <T> ComboBox<T> choice(ObservableList<T> values, Function<T, String> label) {
+    static <T> ComboBox<T> choice(Property<T> choice, ObservableList<T> values, Function<T, String> label) {
         var box = new ComboBox<>(values);
-        box.setConverter(new StringConverter<>() {
-            @Override
-            public String toString(T value) {
-                return value == null ? "" : label.apply(value);
-            }
-
-            @Override
-            public T fromString(String text) {
-                return box.getValue();
-            }
-        });
+        box.setCellFactory(list -> FXUtils.createCustomListCell(label));
+        box.setButtonCell(FXUtils.createCustomListCell(label));
+        box.valueProperty().bindBidirectional(choice);
         return box;
+    }
+
+    /** Shows a dialog, and returns whether the user pressed the button that goes ahead, which can be disabled. */
+    static boolean ask(String key, Node content, ObservableValue<Boolean> incomplete) {
+        var ahead = new ButtonType(Strings.get(key + ".ahead"), ButtonBar.ButtonData.OK_DONE);
+        var dialog = Dialogs.builder().title(Strings.get(key + ".title")).content(content).resizable()
+                .buttons(ahead, ButtonType.CANCEL).build();
+        dialog.getDialogPane().lookupButton(ahead).disableProperty().bind(incomplete);
+        return dialog.showAndWait().orElse(null) == ahead;
+    }
+
+    static TextArea report(String text, double height) {
+        var report = new TextArea(text);
+        report.setEditable(false);
+        report.setWrapText(true);
+        report.setMinHeight(height);
+        return report;
     }
 
     /** Returns a spinner that takes a decimal point or comma, and keeps its value if the text is no number. */

@@ -6,16 +6,11 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
-import javafx.beans.property.ObjectProperty;
-import javafx.beans.property.SimpleObjectProperty;
-import javafx.beans.value.ObservableValue;
 import javafx.event.EventHandler;
 import javafx.scene.input.MouseButton;
 import javafx.scene.input.MouseEvent;
-import qupath.ext.sectio.objects.ImageState;
 import qupath.ext.sectio.objects.Tags;
 import qupath.lib.geom.Point2;
-import qupath.lib.gui.QuPathGUI;
 import qupath.lib.gui.viewer.QuPathViewer;
 import qupath.lib.gui.viewer.tools.PathTools;
 import qupath.lib.objects.PathObject;
@@ -26,31 +21,30 @@ import qupath.lib.roi.ROIs;
 /** What the mouse does differently on Sectio's objects. It sees the active viewer's events before QuPath's tools do. */
 final class Gestures implements EventHandler<MouseEvent> {
     /** While set, it takes the next drag as a line. That never enters the hierarchy, so Undo cannot bring it back. */
-    final ObjectProperty<Consumer<PathObject>> lineTaker = new SimpleObjectProperty<>();
+    Consumer<PathObject> lineTaker;
 
-    private final QuPathGUI qupath;
-    private final ObservableValue<ImageState> state;
+    private final LiveImage live;
     private final List<Point2> line = new ArrayList<>();
     private boolean panning;
 
-    Gestures(QuPathGUI qupath, ObservableValue<ImageState> state) {
-        this.qupath = qupath;
-        this.state = state;
-        qupath.viewerProperty().subscribe(this::follow);
-        follow(null, qupath.getViewer());
+    Gestures(LiveImage live) {
+        this.live = live;
+        // Adding a filter again changes nothing.
+        live.qupath.viewerProperty().subscribe(viewer -> viewer.getView().addEventFilter(MouseEvent.ANY, this));
     }
 
     @Override
     public void handle(MouseEvent event) {
-        QuPathViewer viewer = qupath.getViewer();
-        if (event.getButton() != MouseButton.PRIMARY || viewer.getHierarchy() == null) {
+        QuPathViewer viewer = live.qupath.getViewer();
+        if (event.getButton() != MouseButton.PRIMARY || viewer.getHierarchy() == null
+                || event.getSource() != viewer.getView()) {
             return;
         }
         Point2D at = viewer.componentPointToImagePoint(event.getX(), event.getY(), null, false);
         if (panning && event.getEventType() == MouseEvent.MOUSE_RELEASED) {
             panning = false;
             viewer.setSpaceDown(false);
-        } else if (lineTaker.get() != null && !viewer.isSpaceDown()) {
+        } else if (lineTaker != null && !viewer.isSpaceDown()) {
             draw(viewer, event, at);
         } else if (event.getEventType() == MouseEvent.MOUSE_PRESSED && viewer.getActiveTool() == PathTools.MOVE
                 && !event.isAltDown() && !event.isShortcutDown()) {
@@ -59,15 +53,6 @@ final class Gestures implements EventHandler<MouseEvent> {
             } else if (event.getClickCount() == 2) {
                 selectSectionFirst(viewer, event, at);
             }
-        }
-    }
-
-    private void follow(QuPathViewer before, QuPathViewer now) {
-        if (before != null) {
-            before.getView().removeEventFilter(MouseEvent.ANY, this);
-        }
-        if (now != null) {
-            now.getView().addEventFilter(MouseEvent.ANY, this);
         }
     }
 
@@ -82,7 +67,7 @@ final class Gestures implements EventHandler<MouseEvent> {
             viewer.setSelectedObject(isLast ? null : drawn);
             if (isLast) {
                 line.clear();
-                lineTaker.get().accept(drawn);
+                lineTaker.accept(drawn);
             }
         }
     }
@@ -101,7 +86,7 @@ final class Gestures implements EventHandler<MouseEvent> {
     private void selectSectionFirst(QuPathViewer viewer, MouseEvent event, Point2D at) {
         Collection<PathObject> here = PathObjectTools.getObjectsForLocation(
                 viewer.getHierarchy(), at.getX(), at.getY(), viewer.getZPosition(), viewer.getTPosition(), 0);
-        Optional<PathObject> section = state.getValue().sections().stream().filter(here::contains).findFirst();
+        Optional<PathObject> section = live.state.get().sections().stream().filter(here::contains).findFirst();
         section.filter(found -> found != viewer.getSelectedObject() && here.stream().allMatch(
                 other -> Tags.isSectios(other) || other.getROI().getArea() >= found.getROI().getArea()))
                 .ifPresent(found -> {

@@ -1,13 +1,14 @@
 package qupath.ext.sectio.ui;
 
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import javafx.application.Platform;
-import javafx.beans.binding.Bindings;
 import javafx.beans.property.BooleanProperty;
-import javafx.beans.property.DoubleProperty;
+import javafx.beans.property.ObjectProperty;
 import javafx.beans.property.SimpleBooleanProperty;
-import javafx.beans.property.SimpleDoubleProperty;
+import javafx.beans.property.SimpleObjectProperty;
 import javafx.beans.property.SimpleStringProperty;
 import javafx.beans.property.StringProperty;
 import javafx.scene.Node;
@@ -20,18 +21,17 @@ import org.slf4j.LoggerFactory;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Progress;
 import qupath.ext.sectio.client.SectioException;
-import qupath.ext.sectio.client.SectioException.Kind;
 
 /** Runs one job at a time off the application thread, and shows how it goes. */
 final class Jobs {
-    private static final Logger LOGGER = LoggerFactory.getLogger(Jobs.class);
+    static final Logger LOGGER = LoggerFactory.getLogger(Jobs.class);
+    static final Executor THREADS = work -> Thread.ofPlatform().daemon().name("sectio-job").start(work);
     private static final String BOX = "-fx-padding: 4 6; -fx-background-radius: 4; -fx-background-color: ";
 
     final BooleanProperty running = new SimpleBooleanProperty();
-    final DoubleProperty fraction = new SimpleDoubleProperty();
-    final StringProperty stage = new SimpleStringProperty("");
-    final StringProperty message = new SimpleStringProperty("");
-    final BooleanProperty failed = new SimpleBooleanProperty();
+    final ObjectProperty<Progress> progress = new SimpleObjectProperty<>(Progress.of(""));
+    private final StringProperty message = new SimpleStringProperty("");
+    private final BooleanProperty failed = new SimpleBooleanProperty();
 
     private volatile boolean cancelled;
 
@@ -42,15 +42,19 @@ final class Jobs {
         }
         cancelled = false;
         say("");
-        show(Progress.of(Strings.get("job.starting")));
+        progress.set(Progress.of(Strings.get("job.starting")));
         running.set(true);
-        Thread.ofPlatform().daemon().name("sectio-job").start(() -> {
-            Runnable outcome = attempt(work, done);
-            Platform.runLater(() -> {
-                running.set(false);
-                outcome.run();
-            });
-        });
+        Monitor monitor = Monitor.of(
+                now -> Platform.runLater(() -> progress.set(cancelled ? progress.get() : now)), () -> cancelled);
+        CompletableFuture.supplyAsync(() -> work.apply(monitor), THREADS).whenComplete((result, error) ->
+                Platform.runLater(() -> {
+                    running.set(false);
+                    if (error == null) {
+                        done.accept(result);
+                    } else {
+                        fail(error.getCause());
+                    }
+                }));
     }
 
     /** Does something quick here and now. */
@@ -65,7 +69,7 @@ final class Jobs {
 
     void cancel() {
         cancelled = true;
-        stage.set(Strings.get("job.cancelling"));
+        progress.set(Progress.of(Strings.get("job.cancelling")));
     }
 
     void say(String text) {
@@ -73,66 +77,26 @@ final class Jobs {
         message.set(text);
     }
 
-    void warn(String text) {
-        failed.set(true);
-        message.set(text);
-    }
-
     /** Returns a running job's progress with Cancel, and afterwards its message. */
     Node statusBar() {
         var bar = new ProgressBar();
-        bar.progressProperty().bind(this.fraction);
+        bar.progressProperty().bind(
+                progress.map(now -> now.fraction() >= 0 ? now.fraction() : ProgressBar.INDETERMINATE_PROGRESS));
         HBox row = Controls.row(bar);
         row.getChildren().add(Controls.button("job.cancel", this::cancel));
-        Label stage = Controls.paragraph("");
-        stage.textProperty().bind(this.stage);
-
-        Label message = Controls.paragraph("");
-        message.setMaxWidth(Double.MAX_VALUE);
-        message.textProperty().bind(this.message);
+        Label label = Controls.paragraph(message);
+        label.setMaxWidth(Double.MAX_VALUE);
         // Translucent, to suit the dark theme as well.
-        message.styleProperty().bind(Bindings.when(this.failed)
-                .then(BOX + "rgba(220, 50, 50, 0.2);").otherwise(BOX + "rgba(70, 140, 220, 0.16);"));
-        var status = new VBox(Controls.GAP, Controls.shownIf(new VBox(2, row, stage), this.running), message);
-        return Controls.shownIf(status, this.running.or(this.message.isNotEmpty()));
-    }
-
-    private <T> Runnable attempt(Function<Monitor, T> work, Consumer<T> done) {
-        try {
-            T result = work.apply(new Monitor() {
-                @Override
-                public void report(Progress progress) {
-                    Platform.runLater(() -> show(progress));
-                }
-
-                @Override
-                public boolean isCancelled() {
-                    return cancelled;
-                }
-            });
-            return () -> done.accept(result);
-        } catch (RuntimeException | Error e) {
-            return () -> fail(e);
-        }
-    }
-
-    private void show(Progress progress) {
-        if (!cancelled) {
-            stage.set(progress.queuePlace() > 0
-                    ? Strings.format("job.queued", progress.queuePlace()) : progress.stage());
-            fraction.set(Double.isNaN(progress.fraction()) ? ProgressBar.INDETERMINATE_PROGRESS : progress.fraction());
-        }
+        label.styleProperty().bind(failed.map(is -> BOX + (is ? "rgba(220, 50, 50, .2)" : "rgba(70, 140, 220, .16)")));
+        var job = Controls.shownIf(new VBox(2, row, Controls.paragraph(progress.map(Progress::stage))), running);
+        return Controls.shownIf(new VBox(Controls.GAP, job, label), running.or(message.isNotEmpty()));
     }
 
     private void fail(Throwable error) {
-        if (!(error instanceof SectioException known)) {
-            LOGGER.error("Sectio failed", error);
-            warn(Strings.format("job.unexpected", error));
-        } else if (known.kind() == Kind.CANCELLED) {
-            say(Strings.get("job.cancelled"));
-        } else {
-            LOGGER.warn("Sectio: {}", known.getMessage());
-            warn(known.getMessage());
+        say(error instanceof SectioException ? error.getMessage() : Strings.get("job.unexpected", error));
+        failed.set(!(error instanceof SectioException.Cancelled));
+        if (failed.get()) {
+            LOGGER.error("Sectio: {}", message.get(), error instanceof SectioException ? null : error);
         }
     }
 }

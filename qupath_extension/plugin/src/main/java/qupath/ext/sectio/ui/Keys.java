@@ -1,7 +1,6 @@
 package qupath.ext.sectio.ui;
 
 import java.util.List;
-import javafx.collections.ListChangeListener;
 import javafx.scene.control.TextInputControl;
 import javafx.scene.input.KeyCode;
 import javafx.scene.input.KeyCodeCombination;
@@ -9,9 +8,7 @@ import javafx.scene.input.KeyEvent;
 import javafx.stage.Window;
 import qupath.ext.sectio.client.sections.Table;
 import qupath.ext.sectio.objects.Focus;
-import qupath.ext.sectio.objects.Inventory;
 import qupath.lib.gui.QuPathGUI;
-import qupath.lib.gui.viewer.QuPathViewer;
 
 /** The keys for reviewing: letters that QuPath leaves free. They act only on an image that Sectio has worked on. */
 final class Keys {
@@ -20,12 +17,10 @@ final class Keys {
     }
 
     final List<Key> all;
-    private final QuPathGUI qupath;
     private final Commands commands;
     private KeyCode held;
 
-    Keys(QuPathGUI qupath, Commands commands) {
-        this.qupath = qupath;
+    Keys(Commands commands) {
         this.commands = commands;
         Reviewing reviewing = commands.reviewing;
         all = List.of(
@@ -33,17 +28,13 @@ final class Keys {
                 new Key(KeyCode.K, "keys.previous", () -> reviewing.step(-1)),
                 new Key(KeyCode.Y, "keys.confirm", () -> reviewing.judge(Table.TUMOR)),
                 new Key(KeyCode.X, "keys.reject", () -> reviewing.judge(Focus.OTHER)),
-                new Key(KeyCode.I, "keys.rejectAs", commands::rejectAs),
+                new Key(KeyCode.I, "keys.rejectAs", reviewing::rejectAs),
                 new Key(KeyCode.U, "keys.undo", reviewing::undo),
                 new Key(KeyCode.T, "keys.cut", reviewing::nextCut),
                 new Key(KeyCode.E, "keys.heatMap", commands.overlays::toggleHeatMap),
                 new Key(KeyCode.Q, "keys.done", commands.worklist::finishSlide));
         // In every window, as viewers and Sectio's tab can be detached.
-        Window.getWindows().addListener((ListChangeListener<Window>) change -> {
-            while (change.next()) {
-                change.getAddedSubList().forEach(this::listenTo);
-            }
-        });
+        Window.getWindows().subscribe(() -> Window.getWindows().forEach(this::listenTo));
         Window.getWindows().forEach(this::listenTo);
     }
 
@@ -56,23 +47,22 @@ final class Keys {
     }
 
     private void press(Window window, KeyEvent event) {
-        QuPathViewer viewer = qupath.getViewer();
-        boolean isOurs = window == qupath.getStage() || window.getScene() == viewer.getView().getScene()
+        QuPathGUI qupath = commands.qupath;
+        boolean isOurs = window == qupath.getStage() || window.getScene() == qupath.getViewer().getView().getScene()
                 || commands.isPaneIn(window);
-        if (!isOurs || event.getTarget() instanceof TextInputControl || viewer.getHierarchy() == null) {
+        if (!isOurs || event.getTarget() instanceof TextInputControl) {
             return;
         }
         for (Key key : all) {
             var combination = new KeyCodeCombination(key.code);
             // The user may have given the letter to another command.
             if (combination.match(event) && qupath.lookupAccelerator(combination) == null
-                    && Inventory.isSegmented(viewer.getHierarchy())) {
+                    && commands.live.inventory().isSegmented()) {
                 event.consume();
                 // A key that is held down must not confirm one focus after another.
                 if (held != key.code) {
                     held = key.code;
-                    commands.showPane();
-                    key.command.run();
+                    commands.inPane(key.command).run();
                 }
             }
         }

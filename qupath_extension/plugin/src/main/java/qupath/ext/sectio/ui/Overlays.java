@@ -9,14 +9,14 @@ import java.awt.image.IndexColorModel;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import javafx.beans.property.BooleanProperty;
 import javafx.beans.property.SimpleBooleanProperty;
-import javafx.beans.value.ObservableValue;
 import javafx.geometry.HPos;
 import javafx.geometry.Insets;
 import javafx.geometry.Pos;
+import javafx.scene.canvas.Canvas;
 import javafx.scene.control.Control;
 import javafx.scene.control.Label;
 import javafx.scene.layout.GridPane;
@@ -32,37 +32,34 @@ import qupath.ext.sectio.client.sections.SlideMeasures;
 import qupath.ext.sectio.client.sections.Table;
 import qupath.ext.sectio.objects.Annotations;
 import qupath.ext.sectio.objects.HeatMap;
-import qupath.ext.sectio.objects.ImageState;
-import qupath.lib.gui.QuPathGUI;
 import qupath.lib.gui.tools.ColorToolsFX;
 import qupath.lib.gui.viewer.QuPathViewer;
 import qupath.lib.gui.viewer.overlays.PathOverlay;
 import qupath.lib.images.ImageData;
 import qupath.lib.regions.ImageRegion;
 
-/** What Sectio can lay over the active viewer: the heat map of Tumor, and a legend of the colours with their areas. */
+/** What Sectio can do to the active viewer: lay the heat map of Tumor and a legend over it, and mirror it. */
 final class Overlays implements PathOverlay {
     private static final double MOST_OPAQUE = 0.6;
     private static final IndexColorModel COLORS = colors();
 
     final BooleanProperty showsHeatMap = new SimpleBooleanProperty();
     final BooleanProperty showsLegend = new SimpleBooleanProperty();
-    private final QuPathGUI qupath;
-    private final ObservableValue<ImageState> state;
+    private final LiveImage live;
     private final GridPane legend = new GridPane(Controls.GAP, 2);
+    private final StackPane corner = new StackPane(legend);
     private HeatMap heatMap;
     private BufferedImage picture;
     private QuPathViewer viewer;
 
-    Overlays(QuPathGUI qupath, ObservableValue<ImageState> state) {
-        this.qupath = qupath;
-        this.state = state;
+    Overlays(LiveImage live) {
+        this.live = live;
         legend.setStyle("-fx-background-color: -fx-background; -fx-padding: 6; -fx-opacity: 0.92;");
         legend.setMaxSize(Control.USE_PREF_SIZE, Control.USE_PREF_SIZE);
-        legend.setMouseTransparent(true);
+        corner.setMouseTransparent(true);
         StackPane.setAlignment(legend, Pos.TOP_LEFT);
         StackPane.setMargin(legend, new Insets(Controls.GAP));
-        List.of(state, showsHeatMap, showsLegend, qupath.viewerProperty())
+        List.of(live.state, live.mirrored, showsHeatMap, showsLegend, live.qupath.viewerProperty())
                 .forEach(each -> each.subscribe(this::update));
     }
 
@@ -80,18 +77,28 @@ final class Overlays implements PathOverlay {
     }
 
     private void update() {
-        Optional<HeatMap> wanted = state.getValue().heatMap().filter(found -> showsHeatMap.get());
         if (viewer != null) {
             viewer.getCustomOverlayLayers().remove(this);
-            viewer.getView().getChildren().remove(legend);
+            viewer.getView().getChildren().remove(corner);
+            mirror(false);
         }
-        viewer = qupath.getViewer();
+        viewer = live.qupath.getViewer();
         legend.getChildren().clear();
-        state.getValue().measures().filter(found -> showsLegend.get()).ifPresent(this::listClasses);
-        wanted.ifPresent(this::showHeatMap);
-        if (!legend.getChildren().isEmpty()) {
-            viewer.getView().getChildren().add(legend);
+        if (live.mirrored.get()) {
+            legend.add(new Label(Strings.get("legend.mirrored")), 0, 0, 2, 1);
         }
+        live.state.get().measures().filter(found -> showsLegend.get()).ifPresent(this::listClasses);
+        live.state.get().heatMap().filter(found -> showsHeatMap.get()).ifPresent(this::showHeatMap);
+        if (!legend.getChildren().isEmpty()) {
+            viewer.getView().getChildren().add(corner);
+        }
+        mirror(live.mirrored.get());
+    }
+
+    /** QuPath can only turn. Mirroring its whole pane takes the mouse along, and all but the slide is mirrored back. */
+    private void mirror(boolean mirrored) {
+        Stream.concat(Stream.of(viewer.getView()), viewer.getView().getChildren().stream())
+                .filter(node -> !(node instanceof Canvas)).forEach(node -> node.setScaleX(mirrored ? -1 : 1));
     }
 
     private void listClasses(SlideMeasures measures) {
@@ -103,7 +110,7 @@ final class Overlays implements PathOverlay {
                 .forEach(name -> areas.putIfAbsent(name, Double.NaN)));
         areas.values().removeIf(area -> area == 0);
         areas.forEach((name, area) -> {
-            var amount = new Label(area.isNaN() ? "" : Strings.format("legend.area", area));
+            var amount = new Label(area.isNaN() ? "" : Strings.get("legend.area", area));
             GridPane.setHalignment(amount, HPos.RIGHT);
             var swatch = new Rectangle(12, 12, ColorToolsFX.getCachedColor(Annotations.pathClass(name).getColor()));
             legend.addRow(legend.getRowCount(), new Label(name, swatch), amount);

@@ -8,18 +8,16 @@ import java.util.UUID;
 import java.util.stream.Stream;
 import javafx.collections.FXCollections;
 import javafx.collections.ObservableList;
+import javafx.scene.control.ContextMenu;
+import javafx.scene.control.MenuItem;
 import org.locationtech.jts.geom.Coordinate;
 import org.locationtech.jts.geom.GeometryFactory;
-import org.locationtech.jts.geom.Point;
 import org.locationtech.jts.geom.util.AffineTransformation;
-import qupath.ext.sectio.Review;
 import qupath.ext.sectio.client.sections.Table;
 import qupath.ext.sectio.objects.Annotations;
 import qupath.ext.sectio.objects.Cuts;
 import qupath.ext.sectio.objects.Focus;
-import qupath.ext.sectio.objects.Inventory;
 import qupath.ext.sectio.objects.Tags;
-import qupath.lib.gui.QuPathGUI;
 import qupath.lib.gui.viewer.QuPathViewer;
 import qupath.lib.objects.PathObject;
 
@@ -31,19 +29,19 @@ final class Reviewing {
 
     /** QuPath's own Undo is off once cells are detected, so verdicts have theirs. */
     final ObservableList<Earlier> history = FXCollections.observableArrayList();
-    private final QuPathGUI qupath;
+    private final LiveImage live;
     private final Jobs jobs;
     /** Where the last step to a cut led, or null. */
     private Coordinate arrivedAt;
 
-    Reviewing(QuPathGUI qupath, Jobs jobs) {
-        this.qupath = qupath;
+    Reviewing(LiveImage live, Jobs jobs) {
+        this.live = live;
         this.jobs = jobs;
-        qupath.imageDataProperty().addListener((property, before, now) -> {
+        live.qupath.imageDataProperty().subscribe((before, now) -> {
             history.clear();
             if (arrivedAt != null) {
                 arrivedAt = null;
-                qupath.getViewer().setRotation(0);
+                live.qupath.getViewer().setRotation(0);
             }
         });
     }
@@ -55,13 +53,10 @@ final class Reviewing {
     /** With no focus selected, it takes up at the first that has no verdict. */
     void step(int direction) {
         List<Focus> foci = foci();
-        if (foci.isEmpty()) {
-            jobs.say(Strings.get("focus.none"));
-            return;
-        }
-        jobs.say("");
-        show(selected(foci).map(focus -> foci.get(Math.floorMod(foci.indexOf(focus) + direction, foci.size())))
-                .or(() -> open(foci).findFirst()).orElse(foci.getFirst()).object());
+        jobs.say(foci.isEmpty() ? Strings.get("focus.none") : "");
+        selected(foci).map(focus -> foci.get(Math.floorMod(foci.indexOf(focus) + direction, foci.size())))
+                .or(() -> Stream.concat(open(foci), foci.stream()).findFirst())
+                .map(Focus::object).ifPresent(this::show);
     }
 
     /** Confirms the selected focus as Tumor or rejects it as another class, and goes on to one that has no verdict. */
@@ -69,17 +64,29 @@ final class Reviewing {
         selected(foci()).ifPresentOrElse(focus -> jobs.now(() -> {
             var earlier = new Earlier(focus.object().getID(), focus.verdict() == null ? null
                     : Objects.requireNonNullElse(focus.object().getClassification(), Focus.OTHER));
-            give(focus.object(), className);
+            Focus.judge(live.qupath.getImageData(), focus.object(), className);
             history.add(earlier);
             List<Focus> foci = foci();
-            Optional<Focus> next = open(foci).filter(other -> other.number() > focus.number()).findFirst()
-                    .or(() -> open(foci).findFirst());
-            next.map(Focus::object).ifPresent(this::show);
-            jobs.say(Strings.format(className.equals(Table.TUMOR) ? "focus.wasConfirmed" : "focus.wasRejected",
+            Stream.concat(open(foci).filter(other -> other.number() > focus.number()), open(foci)).findFirst()
+                    .map(Focus::object).ifPresent(this::show);
+            jobs.say(Strings.get(className.equals(Table.TUMOR) ? "focus.wasConfirmed" : "focus.wasRejected",
                     focus.object().getDisplayedName(), className, open(foci).count()));
         }), () -> jobs.say(Strings.get("focus.noneSelected")));
-        // Else the space bar, which pans the slide, would press a button again.
-        qupath.getViewer().getView().requestFocus();
+        live.focusViewer();
+    }
+
+    /** Returns a command for each class that the selected focus can be rejected as. */
+    MenuItem[] rejections() {
+        return live.state.get().measures().stream().flatMap(measures -> measures.sections().stream())
+                .flatMap(section -> section.measures().classAreasMm2().keySet().stream()).distinct()
+                .filter(name -> !name.equals(Table.TUMOR)).map(name -> Controls.item(name, () -> judge(name)))
+                .toArray(MenuItem[]::new);
+    }
+
+    void rejectAs() {
+        var view = live.qupath.getViewer().getView();
+        var bounds = view.localToScreen(view.getLayoutBounds());
+        new ContextMenu(rejections()).show(view.getScene().getWindow(), bounds.getMinX(), bounds.getMinY());
     }
 
     void undo() {
@@ -88,23 +95,23 @@ final class Reviewing {
             return;
         }
         Earlier earlier = history.removeLast();
-        inventory().stream().flatMap(found -> found.all().stream()).filter(each -> each.getID().equals(earlier.focus))
-                .findFirst().ifPresentOrElse(focus -> jobs.now(() -> {
+        live.inventory().all().stream().filter(each -> each.getID().equals(earlier.focus)).findFirst()
+                .ifPresentOrElse(focus -> jobs.now(() -> {
                     // Tumor that the user drew is no focus while it has another class.
                     if (!Tags.isSectios(focus)) {
                         focus.setClassification(earlier.verdictsClass);
                     }
-                    give(focus, earlier.verdictsClass);
+                    Focus.judge(live.qupath.getImageData(), focus, earlier.verdictsClass);
                     show(focus);
                 }), this::undo);
     }
 
-    /** Goes from the middle of the view to the same spot on the next cut through that piece, turned to match. */
+    /** Goes from the middle of the view to the same spot on the next cut through that piece, lying the same way. */
     void nextCut() {
-        QuPathViewer viewer = qupath.getViewer();
+        QuPathViewer viewer = live.qupath.getViewer();
         var spot = new Coordinate(viewer.getCenterPixelX(), viewer.getCenterPixelY());
-        Point point = new GeometryFactory().createPoint(spot);
-        List<PathObject> sections = inventory().map(Inventory::sections).orElse(List.of());
+        var point = new GeometryFactory().createPoint(spot.copy());
+        List<PathObject> sections = live.inventory().sections();
         // On the glass beside a cut that is smaller than the last, another piece may lie nearer.
         PathObject from = sections.stream().min(Comparator.comparingDouble(section ->
                 section == viewer.getSelectedObject() && spot.equals(arrivedAt) ? -1
@@ -117,32 +124,30 @@ final class Reviewing {
         int place = (cuts.indexOf(from) + 1) % cuts.size();
         PathObject to = cuts.get(place);
         Optional<AffineTransformation> fit = Cuts.between(from, to);
-        Viewing.select(viewer, List.of(to));
-        Viewing.move(viewer, fit.orElseGet(() -> AffineTransformation.translationInstance(
-                to.getROI().getCentroidX() - spot.x, to.getROI().getCentroidY() - spot.y)));
-        arrivedAt = new Coordinate(viewer.getCenterPixelX(), viewer.getCenterPixelY());
-        jobs.say(Strings.format(fit.isEmpty() ? "cuts.noFit" : fit.get().getDeterminant() < 0 ? "cuts.mirrored"
-                : "cuts.aligned", to.getDisplayedName(), place + 1, cuts.size()));
+        AffineTransformation map = fit.orElseGet(() -> AffineTransformation.translationInstance(
+                to.getROI().getCentroidX() - spot.x, to.getROI().getCentroidY() - spot.y));
+        // What was up stays up. A round of all cuts ends level again, but for rounding.
+        var above = new Coordinate(spot.x - Math.sin(viewer.getRotation()), spot.y - Math.cos(viewer.getRotation()));
+        map.transform(spot, spot);
+        map.transform(above, above);
+        double rotation = Math.atan2(spot.x - above.x, spot.y - above.y);
+        live.select(List.of(to));
+        viewer.setRotation(Math.abs(rotation) < 1e-4 ? 0 : rotation);
+        viewer.setCenterPixelLocation(spot.x, spot.y);
+        live.mirrored.set(live.mirrored.get() != map.getDeterminant() < 0);
+        arrivedAt = spot;
+        jobs.say(Strings.get(fit.isEmpty() ? "cuts.noFit" : live.mirrored.get() ? "cuts.mirrored" : "cuts.aligned",
+                to.getDisplayedName(), place + 1, cuts.size()));
     }
 
-    private void give(PathObject focus, String className) {
-        if (className == null) {
-            Review.reopen(qupath.getImageData(), focus);
-        } else if (className.equals(Table.TUMOR)) {
-            Review.confirm(qupath.getImageData(), focus);
-        } else {
-            Review.reject(qupath.getImageData(), focus, className);
-        }
+    Optional<Focus> selected(List<Focus> foci) {
+        return foci.stream().filter(focus -> focus.object() == live.qupath.getViewer().getSelectedObject()).findFirst();
     }
 
     private void show(PathObject focus) {
-        Viewing.select(qupath.getViewer(), List.of(focus));
-        Viewing.zoom(qupath.getViewer(), List.of(focus));
-        qupath.getViewer().getView().requestFocus();
-    }
-
-    private Optional<Focus> selected(List<Focus> foci) {
-        return foci.stream().filter(focus -> focus.object() == qupath.getViewer().getSelectedObject()).findFirst();
+        live.select(List.of(focus));
+        live.zoom();
+        live.focusViewer();
     }
 
     private static Stream<Focus> open(List<Focus> foci) {
@@ -150,14 +155,6 @@ final class Reviewing {
     }
 
     private List<Focus> foci() {
-        return inventory().map(Focus::all).orElse(List.of());
-    }
-
-    private Optional<Inventory> inventory() {
-        return Optional.ofNullable(qupath.getViewer().getHierarchy()).map(hierarchy -> {
-            synchronized (hierarchy) {
-                return Inventory.of(hierarchy);
-            }
-        });
+        return Focus.all(live.inventory());
     }
 }

@@ -1,150 +1,111 @@
 package qupath.ext.sectio.ui;
 
-import java.awt.image.BufferedImage;
+import com.google.common.collect.Streams;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
-import java.util.function.Function;
-import java.util.stream.Collectors;
-import java.util.stream.IntStream;
-import javafx.beans.value.ObservableValue;
+import java.util.function.Predicate;
 import javafx.collections.ListChangeListener;
-import javafx.scene.Node;
 import javafx.scene.control.SelectionMode;
-import javafx.scene.control.TableColumn;
 import javafx.scene.control.TableRow;
 import javafx.scene.control.TableView;
+import qupath.ext.sectio.client.sections.Facts;
 import qupath.ext.sectio.client.sections.Measures;
-import qupath.ext.sectio.client.sections.SlideMeasures;
 import qupath.ext.sectio.client.sections.Table;
 import qupath.ext.sectio.objects.ImageState;
 import qupath.ext.sectio.objects.Tags;
 import qupath.lib.common.GeneralTools;
-import qupath.lib.gui.QuPathGUI;
-import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
 
 /** The image's sections, grouped by piece. Its selection is the viewer's, and a click zooms to a section. */
-final class SectionTable {
-    private record Row(PathObject section, SlideMeasures.Section measures) {
+final class SectionTable extends TableView<SectionTable.Row> {
+    record Row(PathObject section, Facts facts, Measures measures) {
         String name() {
-            String core = measures.facts().core();
-            return core.isEmpty() || measures.facts().name().isEmpty() ? section.getDisplayedName()
-                    : core + " " + section.getDisplayedName();
+            return (facts.name().isEmpty() ? section.getDisplayedName() : facts.core() + " " + facts.name()).strip();
         }
 
-        Double tumor(Function<Measures, Double> number) {
-            return measures.tumor().map(number).orElse(null);
+        /** Has the marks' areas, and says why a score is missing, or that it was measured on corrections. */
+        String note() {
+            String reason = Objects.requireNonNullElse(measures.notScored(), "");
+            return measures.areas().entrySet().stream()
+                    .filter(area -> Table.isMark(area.getKey()) && area.getValue() > 0)
+                    .map(area -> "\n" + area.getKey() + " " + Strings.get("legend.area", area.getValue()))
+                    .reduce(reason.isEmpty() && Tags.isScoredAsCorrected(section) ? Strings.get("table.corrected")
+                            : reason, String::concat).strip();
         }
     }
 
-    private final QuPathGUI qupath;
-    private final TableView<Row> table = new TableView<>();
-    private final TableColumn<Row, String> pieceColumn;
-    private final List<TableColumn<Row, Double>> plainColumns;
-    private final List<TableColumn<Row, Double>> tumorColumns;
+    private final LiveImage live;
     private boolean following;
 
-    SectionTable(QuPathGUI qupath, ObservableValue<ImageState> state) {
-        this.qupath = qupath;
-        Controls.textColumn(table, "table.section", Row::name).setMinWidth(72);
-        pieceColumn = Controls.textColumn(table, "table.piece",
-                row -> row.measures().facts().piece() + (row.measures().facts().best() ? " ★" : ""));
-        pieceColumn.setMinWidth(46);
-        pieceColumn.setPrefWidth(46);
-        number("table.area", "%.2f", row -> row.measures().areaMm2());
-        number("table.usable", "%.2f", row -> row.measures().usableAreaMm2());
-        plainColumns = List.of(number("table.fragments", "%.0f", row -> (double) row.measures().fragments()),
-                number("table.pen", "%.2f", row -> row.measures().penAreaMm2()));
-        tumorColumns = List.of(number("table.score", "%.3f", row -> row.tumor(Measures::tumorScore)),
-                number("table.focus", "%.3f", row -> row.tumor(Measures::largestFocusMm2)));
-        table.setColumnResizePolicy(TableView.CONSTRAINED_RESIZE_POLICY_ALL_COLUMNS);
-        table.setPlaceholder(Controls.note(Strings.get("table.empty")));
-        table.setMinHeight(88);
-        table.setPrefHeight(88);
-        table.setRowFactory(view -> new SectionRow());
-        table.getSelectionModel().setSelectionMode(SelectionMode.MULTIPLE);
-        table.getSelectionModel().getSelectedItems().addListener((ListChangeListener<Row>) change -> selectInViewer());
-        table.setOnKeyReleased(event -> {
+    SectionTable(LiveImage live) {
+        this.live = live;
+        Controls.textColumn(this, "table.section", Row::name).setMinWidth(72);
+        var piece = Controls.textColumn(this, "table.piece", row -> row.facts.piece() + (row.facts.best() ? " ★" : ""));
+        piece.setMinWidth(46);
+        piece.setPrefWidth(46);
+        piece.visibleProperty().bind(live.state.map(ImageState::hasSerialCuts));
+        addColumn("table.area", "%.2f", Table.AREA, found -> true);
+        addColumn("table.usable", "%.2f", Table.USABLE_AREA, found -> true);
+        addColumn("table.fragments", "%.0f", Table.FRAGMENTS, found -> found.tumor().isEmpty());
+        addColumn("table.pen", "%.2f", Table.PEN_AREA, found -> found.tumor().isEmpty());
+        addColumn("table.score", "%.3f", Table.TUMOR_SCORE, found -> found.tumor().isPresent());
+        addColumn("table.focus", "%.3f", Table.LARGEST_FOCUS, found -> found.tumor().isPresent());
+        setColumnResizePolicy(CONSTRAINED_RESIZE_POLICY_ALL_COLUMNS);
+        setPlaceholder(Controls.small(Controls.paragraph("table.empty")));
+        setMinHeight(88);
+        setPrefHeight(88);
+        setRowFactory(view -> {
+            var row = new TableRow<Row>();
+            row.tooltipProperty().bind(
+                    row.itemProperty().map(Row::note).map(note -> note.isEmpty() ? null : Controls.tooltip(note)));
+            row.setOnMouseClicked(event -> Optional.ofNullable(row.getItem()).ifPresent(clicked -> live.zoom()));
+            return row;
+        });
+        setOnKeyReleased(event -> {
             if (event.getCode().isNavigationKey()) {
-                zoom();
+                live.zoom();
             }
         });
-        state.subscribe(this::show);
-        Viewing.onSelection(qupath, this::selectAsViewer);
+        getSelectionModel().setSelectionMode(SelectionMode.MULTIPLE);
+        getSelectionModel().getSelectedItems().addListener((ListChangeListener<Row>) change -> {
+            if (!following) {
+                live.select(change.getList().stream().map(Row::section).toList());
+            }
+        });
+        live.state.subscribe(this::show);
+        live.selection.subscribe(selected -> selectAsViewer());
     }
 
-    Node node() {
-        return table;
-    }
-
-    private TableColumn<Row, Double> number(String key, String format, Function<Row, Double> value) {
-        return Controls.numberColumn(table, key, format, value);
+    private void addColumn(String key, String format, String measurement, Predicate<ImageState> isShown) {
+        Controls.numberColumn(this, key, format, row -> row.measures.values().get(measurement))
+                .visibleProperty().bind(live.state.map(isShown::test));
     }
 
     private void show(ImageState state) {
-        List<SlideMeasures.Section> measures = state.measures().map(SlideMeasures::sections).orElse(List.of());
         following = true;
-        table.getItems().setAll(IntStream.range(0, measures.size())
-                .mapToObj(index -> new Row(state.sections().get(index), measures.get(index)))
-                .sorted(Comparator.comparing((Row row) -> row.measures().facts().core(),
-                        GeneralTools.smartStringComparator()).thenComparing(row -> row.measures().facts().piece()))
-                .toList());
-        table.sort();
-        table.refresh();
-        pieceColumn.setVisible(state.hasSerialCuts());
-        plainColumns.forEach(column -> column.setVisible(state.tumor().isEmpty()));
-        tumorColumns.forEach(column -> column.setVisible(state.tumor().isPresent()));
+        getItems().setAll(Streams.zip(state.sections().stream(),
+                        state.measures().stream().flatMap(slide -> slide.sections().stream()),
+                        (section, measured) -> new Row(section, measured.facts(), measured.measures()))
+                .sorted(Comparator.comparing((Row row) -> row.facts.core(), GeneralTools.smartStringComparator())
+                        .thenComparing(row -> row.facts.piece())).toList());
+        sort();
+        refresh();
         selectAsViewer();
     }
 
     private void selectAsViewer() {
-        ImageData<BufferedImage> imageData = qupath.getImageData();
-        List<Row> rows = table.getItems().stream().filter(row ->
-                imageData != null && imageData.getHierarchy().getSelectionModel().isSelected(row.section())).toList();
+        List<PathObject> selected = live.selected();
+        List<Row> rows = getItems().stream().filter(row -> selected.contains(row.section)).toList();
         following = true;
-        if (!Set.copyOf(rows).equals(new HashSet<>(table.getSelectionModel().getSelectedItems()))) {
-            table.getSelectionModel().clearSelection();
-            rows.forEach(table.getSelectionModel()::select);
-            rows.stream().findFirst().ifPresent(row -> table.scrollTo(Math.max(0, table.getItems().indexOf(row) - 1)));
+        if (!Set.copyOf(rows).equals(new HashSet<>(getSelectionModel().getSelectedItems()))) {
+            getSelectionModel().clearSelection();
+            rows.forEach(getSelectionModel()::select);
+            rows.stream().findFirst().ifPresent(row -> scrollTo(Math.max(0, getItems().indexOf(row) - 1)));
         }
         following = false;
-    }
-
-    private void selectInViewer() {
-        List<PathObject> sections = table.getSelectionModel().getSelectedItems().stream().map(Row::section).toList();
-        if (!following && qupath.getImageData() != null) {
-            Viewing.select(qupath.getViewer(), sections);
-        }
-    }
-
-    private void zoom() {
-        Viewing.zoom(qupath.getViewer(),
-                table.getSelectionModel().getSelectedItems().stream().map(Row::section).toList());
-    }
-
-    /** Its tooltip has the marks' areas, and says why a score is missing, or that it was measured on corrections. */
-    private final class SectionRow extends TableRow<Row> {
-        SectionRow() {
-            setOnMouseClicked(event -> {
-                if (!isEmpty()) {
-                    zoom();
-                }
-            });
-        }
-
-        @Override
-        protected void updateItem(Row row, boolean empty) {
-            super.updateItem(row, empty);
-            String reason = row == null ? "" : row.measures().tumor().map(Measures::notScored).orElse("");
-            String note = reason.isEmpty() && row != null && Tags.isScoredAsCorrected(row.section())
-                    ? Strings.get("table.corrected") : reason;
-            String marks = row == null ? "" : row.measures().measures().areas().entrySet().stream()
-                    .filter(area -> Table.isMark(area.getKey()) && area.getValue() > 0)
-                    .map(area -> "\n" + area.getKey() + " " + Strings.format("legend.area", area.getValue()))
-                    .collect(Collectors.joining());
-            setTooltip((note + marks).isEmpty() ? null : Controls.tooltip((note + marks).strip()));
-        }
     }
 }

@@ -1,11 +1,6 @@
 package qupath.ext.sectio.ui;
 
-import java.util.Optional;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import javafx.beans.binding.Bindings;
-import javafx.beans.property.ObjectProperty;
-import javafx.beans.property.SimpleObjectProperty;
 import javafx.beans.value.ObservableValue;
 import javafx.scene.Node;
 import javafx.scene.control.Button;
@@ -19,86 +14,58 @@ import qupath.ext.sectio.client.sections.SlideMeasures;
 import qupath.ext.sectio.client.sections.Table;
 import qupath.ext.sectio.objects.Focus;
 import qupath.ext.sectio.objects.ImageState;
-import qupath.lib.gui.QuPathGUI;
-import qupath.lib.objects.PathObject;
 
 /** The whole slide's numbers and flags, and the way through its tumor foci. */
 final class SlideSummary {
     private static final String CHIP =
             "-fx-padding: 1 6; -fx-background-radius: 8; -fx-background-color: rgba(240, 160, 0, 0.3);";
 
-    private final QuPathGUI qupath;
-    private final Commands commands;
-    private final ObservableValue<ImageState> state;
-    /** The focus that is selected in the viewer, or null. */
-    private final ObjectProperty<Focus> current = new SimpleObjectProperty<>();
-
-    SlideSummary(QuPathGUI qupath, Commands commands, ObservableValue<ImageState> state) {
-        this.qupath = qupath;
-        this.commands = commands;
-        this.state = state;
-        state.subscribe(this::findCurrent);
-        Viewing.onSelection(qupath, this::findCurrent);
-    }
-
-    Node node() {
-        Label tissue = Controls.paragraph("");
+    static Node of(Commands commands) {
+        ObservableValue<ImageState> state = commands.live.state;
+        Label tissue = Controls.paragraph(state.map(found -> found.measures().map(SlideSummary::tissue).orElse("")));
         tissue.setStyle("-fx-font-weight: bold;");
-        tissue.textProperty().bind(state.map(found -> found.measures().map(SlideSummary::tissue).orElse("")));
-        state.subscribe(found -> tissue.setTooltip(
-                Controls.tooltip(Strings.format("summary.models", String.join(", ", found.models())))));
-        Label tumor = Controls.paragraph("");
-        tumor.textProperty().bind(state.map(found -> found.tumor().map(SlideSummary::tumor).orElse("")));
+        tissue.tooltipProperty().bind(
+                state.map(found -> Controls.tooltip(Strings.get("summary.models", String.join(", ", found.models())))));
+        Label tumor = Controls.paragraph(state.map(found -> found.tumor().map(SlideSummary::tumor).orElse("")));
         var flags = new FlowPane(Controls.GAP / 2, Controls.GAP / 2);
         state.subscribe(found -> flags.getChildren().setAll(found.measures().stream()
                 .flatMap(measures -> measures.flags().stream()).map(SlideSummary::chip).toList()));
-        return Controls.shownIf(new VBox(Controls.GAP / 2, tissue, tumor, Controls.shownIf(flags,
-                Bindings.isNotEmpty(flags.getChildren())), foci(), views()), tissue.visibleProperty());
-    }
-
-    private Node foci() {
-        Reviewing reviewing = commands.reviewing;
-        Button suspicious = Controls.button("focus.suspicious", reviewing::mostSuspicious);
-        suspicious.disableProperty().bind(state.map(found -> Focus.mostSuspicious(found.foci()).isEmpty()));
-        Node steps = Controls.row(suspicious, Controls.button("focus.previous", () -> reviewing.step(-1)),
-                Controls.button("focus.next", () -> reviewing.step(1)));
-        Label about = Controls.paragraph("");
-        about.textProperty().bind(current.map(this::describe).orElse(Strings.get("focus.keys")));
-
-        Button confirm = Controls.button("focus.confirm", () -> reviewing.judge(Table.TUMOR));
-        var reject = Controls.explained(new SplitMenuButton(), "focus.reject");
-        reject.setText(Strings.get("focus.reject"));
-        reject.setOnAction(event -> reviewing.judge(Focus.OTHER));
-        state.subscribe(found -> reject.getItems().setAll(commands.rejections()));
-        Stream.of(confirm, reject).forEach(button -> button.disableProperty().bind(current.isNull()));
-        Button undo = Controls.button("focus.undo", reviewing::undo);
-        undo.disableProperty().bind(Bindings.isEmpty(reviewing.history));
-        return Controls.shownIf(new VBox(Controls.GAP / 2, steps, about, Controls.row(confirm, reject, undo)),
-                state.map(found -> !found.foci().isEmpty()));
-    }
-
-    private Node views() {
-        return Controls.row(
+        Node views = Controls.row(
                 Controls.shownIf(Controls.toggle("view.heatMap", commands.overlays.showsHeatMap),
                         state.map(found -> found.heatMap().isPresent())),
                 Controls.toggle("view.legend", commands.overlays.showsLegend),
                 Controls.shownIf(Controls.button("cuts.next", commands.reviewing::nextCut),
                         state.map(ImageState::hasSerialCuts)),
-                Controls.shownIf(Controls.button("grid.make",
-                        () -> commands.jobs.now(() -> Corrections.makeGrid(qupath.getImageData()))),
-                        state.map(ImageState::canMakeGrid)));
+                Controls.shownIf(Controls.button("grid.make", commands.inPane(() ->
+                        Corrections.makeGrid(commands.qupath.getImageData()))), state.map(ImageState::canMakeGrid)));
+        return Controls.shownIf(new VBox(Controls.GAP / 2, tissue, tumor,
+                Controls.shownIf(flags, Bindings.isNotEmpty(flags.getChildren())),
+                foci(commands.live, commands.reviewing), views), tissue.visibleProperty());
     }
 
-    private void findCurrent() {
-        PathObject selected = qupath.getViewer().getSelectedObject();
-        current.set(state.getValue().foci().stream().filter(focus -> focus.object() == selected).findFirst()
-                .orElse(null));
-    }
-
-    private String describe(Focus focus) {
-        return Strings.format("focus.about", focus.object().getDisplayedName(), state.getValue().foci().size(),
-                focus.score(), focus.object().getMeasurementList().get(Table.label(Table.AREA)))
-                + (focus.verdict() == null ? "" : ", " + Strings.get("focus." + focus.verdict()));
+    private static Node foci(LiveImage live, Reviewing reviewing) {
+        Node steps = Controls.row(Controls.disabledIf(Controls.button("focus.suspicious", reviewing::mostSuspicious),
+                        live.state.map(found -> Focus.mostSuspicious(found.foci()).isEmpty())),
+                Controls.button("focus.previous", () -> reviewing.step(-1)),
+                Controls.button("focus.next", () -> reviewing.step(1)));
+        var current = Bindings.createObjectBinding(
+                () -> reviewing.selected(live.state.get().foci()).orElse(null), live.state, live.selection);
+        Label about = Controls.paragraph(current.map(focus -> Strings.get("focus.about",
+                focus.object().getDisplayedName(), live.state.get().foci().size(), focus.score(),
+                focus.object().getMeasurementList().get(Table.label(Table.AREA)))
+                + (focus.verdict() == null ? "" : ", " + Strings.get("focus." + focus.verdict())))
+                .orElse(Strings.get("focus.keys")));
+        var reject = Controls.explained(new SplitMenuButton(), "focus.reject");
+        reject.setText(Strings.get("focus.reject"));
+        reject.setOnAction(event -> reviewing.judge(Focus.OTHER));
+        live.state.subscribe(found -> reject.getItems().setAll(reviewing.rejections()));
+        Button confirm = Controls.button("focus.confirm", () -> reviewing.judge(Table.TUMOR));
+        Button undo = Controls.button("focus.undo", reviewing::undo);
+        Node verdicts = Controls.row(Controls.disabledIf(confirm, current.isNull()),
+                Controls.disabledIf(reject, current.isNull()),
+                Controls.disabledIf(undo, Bindings.isEmpty(reviewing.history)));
+        return Controls.shownIf(new VBox(Controls.GAP / 2, steps, about, verdicts),
+                live.state.map(found -> !found.foci().isEmpty()));
     }
 
     private static Label chip(String key) {
@@ -110,20 +77,18 @@ final class SlideSummary {
 
     private static String tissue(SlideMeasures measures) {
         return measures.sections().isEmpty() ? Strings.get("summary.noTissue")
-                : Strings.format(measures.pieces() < measures.sections().size() ? "summary.pieces" : "summary.tissue",
+                : Strings.get(measures.pieces() < measures.sections().size() ? "summary.pieces" : "summary.tissue",
                         measures.sections().size(), measures.tissueAreaMm2(), measures.usableAreaMm2(),
                         measures.pieces());
     }
 
     private static String tumor(Measures scores) {
-        String score = scores.tumorScore() == null ? Strings.format("summary.notScored", scores.notScored())
-                : Strings.format(scores.cutOff() == null ? "summary.score"
+        String score = scores.tumorScore() == null ? Strings.get("summary.notScored", scores.notScored())
+                : Strings.get(scores.cutOff() == null ? "summary.score"
                         : scores.isSuspicious() ? "summary.above"
                                 : "summary.below", scores.tumorScore(), scores.cutOff());
-        String shares =
-                Stream.of(Optional.ofNullable(scores.tumorFraction()).map(x -> Strings.format("summary.fraction", x)),
-                        Optional.ofNullable(scores.tumorStromaRatio()).map(x -> Strings.format("summary.ratio", x)))
-                .flatMap(Optional::stream).collect(Collectors.joining(", "));
-        return (score + "\n" + shares).strip();
+        String fraction = scores.tumorFraction() == null ? "" : Strings.get("summary.fraction", scores.tumorFraction());
+        String ratio = scores.tumorStromaRatio() == null ? "" : Strings.get("summary.ratio", scores.tumorStromaRatio());
+        return (score + "\n" + fraction + (fraction.isEmpty() || ratio.isEmpty() ? "" : ", ") + ratio).strip();
     }
 }

@@ -10,9 +10,8 @@ import java.util.concurrent.Executors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import javafx.application.Platform;
-import javafx.beans.property.ObjectProperty;
-import javafx.beans.property.SimpleObjectProperty;
 import javafx.beans.value.ObservableValue;
+import javafx.concurrent.Task;
 import javafx.embed.swing.SwingFXUtils;
 import javafx.geometry.Insets;
 import javafx.geometry.Pos;
@@ -28,38 +27,35 @@ import javafx.scene.layout.HBox;
 import javafx.scene.layout.Priority;
 import javafx.scene.layout.VBox;
 import javafx.stage.Stage;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 import qupath.ext.sectio.Review;
 import qupath.ext.sectio.images.ProjectImage;
 import qupath.ext.sectio.images.ProjectMetadata;
 import qupath.ext.sectio.images.ProjectMetadata.Summary;
-import qupath.ext.sectio.objects.ImageState;
 import qupath.lib.awt.common.BufferedImageTools;
 import qupath.lib.common.ThreadTools;
 import qupath.lib.gui.QuPathGUI;
 import qupath.lib.gui.commands.ProjectCommands;
-import qupath.lib.images.ImageData;
 import qupath.lib.images.servers.ImageServer;
 import qupath.lib.projects.ProjectImageEntry;
 
 /** The project's slides in a window of their own, the highest score first. It reads only the project's metadata. */
 final class Worklist {
-    private static final Logger LOGGER = LoggerFactory.getLogger(Worklist.class);
     private static final int THUMBNAIL_WIDTH = 72;
     private static final int THUMBNAIL_HEIGHT = 44;
 
     private final QuPathGUI qupath;
+    private final LiveImage live;
     private final Jobs jobs;
     private final TableView<Summary> table = new TableView<>();
     private final Label progress = new Label();
-    private final Map<ProjectImageEntry<BufferedImage>, ObjectProperty<Image>> thumbnails = new HashMap<>();
+    private final Map<ProjectImageEntry<BufferedImage>, ObservableValue<Image>> thumbnails = new HashMap<>();
     private final ExecutorService reader =
             Executors.newSingleThreadExecutor(ThreadTools.createThreadFactory("sectio-thumbnails", true));
-    private Stage window;
+    private final Stage window = new Stage();
 
-    Worklist(QuPathGUI qupath, Jobs jobs, ObservableValue<ImageState> state) {
-        this.qupath = qupath;
+    Worklist(LiveImage live, Jobs jobs) {
+        qupath = live.qupath;
+        this.live = live;
         this.jobs = jobs;
         var picture = new TableColumn<Summary, ImageView>();
         picture.setCellValueFactory(cell -> thumbnail(cell.getValue().entry()).map(ImageView::new));
@@ -80,7 +76,7 @@ final class Worklist {
         table.getSortOrder().add(score);
         table.setColumnResizePolicy(TableView.CONSTRAINED_RESIZE_POLICY_ALL_COLUMNS);
         table.setFixedCellSize(THUMBNAIL_HEIGHT + 6);
-        table.setPlaceholder(Controls.note(Strings.get("error.noProject")));
+        table.setPlaceholder(Controls.small(Controls.paragraph("error.noProject")));
         table.setRowFactory(view -> {
             var row = new TableRow<Summary>();
             row.setOnMouseClicked(click -> {
@@ -95,28 +91,26 @@ final class Worklist {
                 open(table.getSelectionModel().getSelectedItem());
             }
         });
+        var bar = new HBox(Controls.GAP, Controls.button("worklist.next", this::openNext), progress);
+        bar.setAlignment(Pos.CENTER_LEFT);
+        var content = new VBox(Controls.GAP, table, bar);
+        content.setPadding(new Insets(Controls.GAP));
+        VBox.setVgrow(table, Priority.ALWAYS);
+        window.initOwner(qupath.getStage());
+        window.setTitle(Strings.get("worklist.title"));
+        window.setScene(new Scene(content, 860, 440));
+        window.focusedProperty().subscribe(this::refresh);
         qupath.projectProperty().subscribe(thumbnails::clear);
         // Later, as the project's metadata follows the same changes.
-        List.of(state, jobs.stage, jobs.running, qupath.projectProperty()).forEach(each -> each.subscribe(() -> {
-            if (window != null && window.isShowing()) {
-                Platform.runLater(this::refresh);
-            }
-        }));
+        List.of(live.state, jobs.progress, jobs.running, qupath.projectProperty())
+                .forEach(each -> each.subscribe((before, now) -> {
+                    if (window.isShowing()) {
+                        Platform.runLater(this::refresh);
+                    }
+                }));
     }
 
     void show() {
-        if (window == null) {
-            var bar = new HBox(Controls.GAP, Controls.button("worklist.next", this::openNext), progress);
-            bar.setAlignment(Pos.CENTER_LEFT);
-            var content = new VBox(Controls.GAP, table, bar);
-            content.setPadding(new Insets(Controls.GAP));
-            VBox.setVgrow(table, Priority.ALWAYS);
-            window = new Stage();
-            window.initOwner(qupath.getStage());
-            window.setTitle(Strings.get("worklist.title"));
-            window.setScene(new Scene(content, 860, 440));
-            window.focusedProperty().subscribe(this::refresh);
-        }
         refresh();
         window.show();
         window.toFront();
@@ -124,19 +118,14 @@ final class Worklist {
 
     /** Marks the open slide as reviewed, saves it, and opens the next. */
     void finishSlide() {
-        ImageData<BufferedImage> imageData = qupath.getImageData();
-        jobs.now(() -> {
-            Review.markSlide(imageData, true);
-            if (openEntry() == null || qupath.isReadOnly()) {
-                jobs.say(Strings.get("worklist.notSaved"));
-                return;
-            }
-            ProjectImage.save(openEntry(), imageData);
-            ProjectMetadata.write(openEntry(), imageData);
-            ProjectMetadata.sync(qupath.getProject());
-            qupath.refreshProject();
-            openNext();
-        });
+        Review.markSlide(qupath.getImageData(), true);
+        if (live.entry() == null || qupath.isReadOnly()) {
+            jobs.say(Strings.get("worklist.notSaved"));
+            return;
+        }
+        new ProjectImage(qupath.getProject(), live.entry()).save(qupath.getImageData());
+        qupath.refreshProject();
+        openNext();
     }
 
     /** Opens the highest in the list that is segmented and not reviewed, or else passes on from one that is skipped. */
@@ -144,7 +133,7 @@ final class Worklist {
         refresh();
         List<Summary> rows = table.getItems();
         // A verdict can move a slide far down, so where a reviewed one stands says nothing of what is left.
-        ProjectImageEntry<BufferedImage> open = openEntry();
+        ProjectImageEntry<BufferedImage> open = live.entry();
         int place = IntStream.range(0, rows.size())
                 .filter(index -> rows.get(index).entry() == open && !rows.get(index).reviewed()).findFirst().orElse(-1);
         IntStream.rangeClosed(1, rows.size()).mapToObj(step -> rows.get((place + step) % rows.size()))
@@ -155,12 +144,7 @@ final class Worklist {
     private void open(Summary row) {
         qupath.openImageEntry(row.entry());
         qupath.getStage().requestFocus();
-        qupath.getViewer().getView().requestFocus();
-    }
-
-    private ProjectImageEntry<BufferedImage> openEntry() {
-        return qupath.getProject() == null || qupath.getImageData() == null ? null
-                : qupath.getProject().getEntry(qupath.getImageData());
+        live.focusViewer();
     }
 
     private void refresh() {
@@ -170,26 +154,25 @@ final class Worklist {
             table.getItems().setAll(rows);
             table.sort();
         }
-        ProjectImageEntry<BufferedImage> open = openEntry();
-        if (window != null && !window.isFocused()) {
+        ProjectImageEntry<BufferedImage> open = live.entry();
+        if (!window.isFocused()) {
             rows.stream().filter(row -> row.entry() == open).forEach(table.getSelectionModel()::select);
         }
-        progress.setText(Strings.format("worklist.progress", rows.stream().filter(Summary::reviewed).count(),
+        progress.setText(Strings.get("worklist.progress", rows.stream().filter(Summary::reviewed).count(),
                 rows.size(), rows.stream().filter(row -> row.sections() == null).count()));
     }
 
-    private ObjectProperty<Image> thumbnail(ProjectImageEntry<BufferedImage> entry) {
+    private ObservableValue<Image> thumbnail(ProjectImageEntry<BufferedImage> entry) {
         return thumbnails.computeIfAbsent(entry, key -> {
-            var image = new SimpleObjectProperty<Image>();
-            reader.execute(() -> {
-                try {
-                    Image small = shrunk(entry.getThumbnail() == null ? fromSlide(entry) : entry.getThumbnail());
-                    Platform.runLater(() -> image.set(small));
-                } catch (Exception e) {
-                    LOGGER.debug("No thumbnail of {}", entry.getImageName(), e);
+            var task = new Task<Image>() {
+                @Override
+                protected Image call() throws Exception {
+                    BufferedImage picture = entry.getThumbnail();
+                    return shrunk(picture != null ? picture : fromSlide(entry));
                 }
-            });
-            return image;
+            };
+            reader.execute(task);
+            return task.valueProperty();
         });
     }
 

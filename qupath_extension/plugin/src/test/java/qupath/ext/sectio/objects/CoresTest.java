@@ -22,7 +22,6 @@ import qupath.ext.sectio.Scene;
 import qupath.ext.sectio.Sectio;
 import qupath.ext.sectio.SectioResult;
 import qupath.ext.sectio.Slides;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.lib.images.ImageData;
 import qupath.lib.images.servers.WrappedBufferedImageServer;
 import qupath.lib.objects.PathObject;
@@ -81,12 +80,24 @@ class CoresTest {
         assertThat(scene.slideScores().tumorScore()).isNull();
         assertThat(Measuring.update(scene.imageData()).pieces()).isEqualTo(2);
         assertThat(cores).extracting(core -> core.getMeasurementList().get("Tumor score")).containsExactly(0.9, 3.0);
-        assertFails(Kind.INVALID_INPUT, () -> Corrections.joinCuts(
+        assertFails("no serial cuts", () -> Corrections.joinCuts(
                 scene.imageData(), List.of(scene.section(1), scene.section(2))));
         Review.reject(scene.imageData(), scene.focus(1), "Mucosa");
         assertThat(cores.getFirst().getMeasurements()).containsEntry("Tumor score", 0.3);
         Export.image(scene.imageData(), folder.toString());
         assertThat(Files.readAllLines(folder.resolve("sections.csv")).get(1)).contains(",Core 1,").endsWith(",P7");
+    }
+
+    @Test
+    void coresOfOneNameKeepTheirOwnCases(@TempDir Path folder) throws IOException {
+        Scene scene = Scene.scored();
+        for (TMACoreObject core : setGrid(scene.imageData(), 160, 50, 50, 250)) {
+            core.setCaseID("P" + core.getName().substring(5));
+            core.setName("Primary");
+        }
+        Export.image(scene.imageData(), folder.toString());
+        assertThat(Files.readAllLines(folder.resolve("sections.csv"))).extracting(row -> row.replaceAll(".*,", ""))
+                .containsExactly("case", "P1", "P2");
     }
 
     @Test

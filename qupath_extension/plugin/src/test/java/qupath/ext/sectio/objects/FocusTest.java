@@ -14,13 +14,13 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.NullSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import qupath.ext.sectio.Review;
 import qupath.ext.sectio.Scene;
 import qupath.ext.sectio.Slides;
 import qupath.ext.sectio.client.Model;
 import qupath.ext.sectio.client.Options;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.SlideResult;
 import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.client.sections.Measures;
@@ -92,8 +92,17 @@ class FocusTest {
 
     @Test
     void onlyAFocusTakesAVerdict() {
-        assertFails(Kind.INVALID_INPUT, () -> Review.reject(scene.imageData(), scene.section(1), "Other"));
+        assertFails("Select a tumor focus", () -> Review.reject(scene.imageData(), scene.section(1), "Other"));
         assertThat(scene.section(1).getClassification()).isEqualTo("Tissue");
+    }
+
+    @ParameterizedTest
+    @NullSource
+    @ValueSource(strings = {" ", "Tumor", "tissue"})
+    void aRejectionNeverConfirmsReopensOrMakesASection(String className) {
+        Review.reject(scene.imageData(), scene.focus(1), "Fat");
+        assertFails("other than Tumor", () -> Review.reject(scene.imageData(), scene.focus(1), className));
+        assertThat(scene.focus(1).getClassification()).isEqualTo("Fat");
     }
 
     @Test
@@ -153,8 +162,8 @@ class FocusTest {
     @Test
     void aNewMarkDoesNotCoverAConfirmedFocus() {
         Review.confirm(scene.imageData(), scene.focus(1));
-        ResultWriter.write(scene.imageData(), RunPlan.of(scene.imageData(), Selection.WHOLE_SLIDE, Options.DEFAULTS),
-                Options.DEFAULTS, new SlideResult(List.of(), Map.of("Fold*", Scene.strip(0, 30)), List.of(),
+        ResultWriter.write(scene.imageData(), new RunPlan(scene.imageData(), Selection.WHOLE_SLIDE, Options.DEFAULTS),
+                new SlideResult(List.of(), Map.of("Fold*", Scene.strip(0, 30)), List.of(),
                         Measures.NONE, List.of(), 0, List.of(), Optional.empty(), Optional.empty()));
 
         assertThat(scene.section(1).getMeasurements()).containsEntry("Tumor score", 0.9)

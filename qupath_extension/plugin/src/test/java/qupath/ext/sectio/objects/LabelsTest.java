@@ -32,7 +32,7 @@ class LabelsTest {
         PathObject reviewed = scene.section(1);
         scene.run();
         assertThat(scene.section(1)).isSameAs(reviewed);
-        assertThat(Labels.isReviewed(scene.hierarchy(), Task.TISSUE)).isTrue();
+        assertThat(ImageState.of(scene.imageData()).reviewed()).contains(Task.TISSUE);
 
         scene.hierarchy().removeObject(scene.section(2), false);
         scene.run();
@@ -64,7 +64,7 @@ class LabelsTest {
     void aCorrectedMarkReplacesTheModelsInTheNextRunAndInTraining() {
         PathObject mark = Inventory.of(scene.hierarchy()).marks("Hair*").getFirst();
         Slides.brush(scene.imageData(), mark, Scene.strip(295, 300));
-        assertThat(scene.plan().scope().marks().get("Hair*").getArea()).isEqualTo(500);
+        assertThat(scene.plan().scope.marks().get("Hair*").getArea()).isEqualTo(500);
         Review.markOutlines(scene.imageData(), true);
 
         scene.run();

@@ -92,7 +92,7 @@ class MeasuringTest {
         assertThat(scene.slideScores().tumorScore()).isEqualTo(0.3);
         assertThat(Measuring.update(imageData).usableAreaMm2()).isCloseTo(1.6, within(1e-9));
         assertThat(Focus.mostSuspicious(scene.foci()).orElseThrow().number()).isEqualTo(2);
-        assertThat(scene.plan().scope().excluded()).singleElement().matches(area -> area.getArea() == 3000);
+        assertThat(scene.plan().scope.excluded()).singleElement().matches(area -> area.getArea() == 3000);
     }
 
     @Test
@@ -101,11 +101,11 @@ class MeasuringTest {
 
         assertThat(Measuring.update(imageData).sections()).extracting(SlideMeasures.Section::areaMm2)
                 .containsExactly(0.5, 1.0, 1.0);
-        assertThat(scene.plan().scope().fixed()).hasSize(1);
+        assertThat(scene.plan().scope.fixed()).hasSize(1);
 
         Slides.brush(imageData, scene.section(1), Scene.strip(0, 101));
         assertThat(Measuring.update(imageData).tissueAreaMm2()).isCloseTo(2.5, within(1e-9));
-        assertThat(scene.plan().scope().fixed()).extracting(each -> each.geometry().getArea())
+        assertThat(scene.plan().scope.fixed()).extracting(each -> each.geometry().getArea())
                 .containsExactly(5000.0, 10_000.0);
     }
 

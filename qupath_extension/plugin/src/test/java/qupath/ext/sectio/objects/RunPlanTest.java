@@ -12,6 +12,7 @@ import qupath.ext.sectio.Slides;
 import qupath.ext.sectio.client.Model;
 import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.Task;
+import qupath.ext.sectio.client.support.Requests;
 import qupath.lib.objects.PathAnnotationObject;
 import qupath.lib.objects.PathObject;
 import qupath.lib.objects.PathObjects;
@@ -23,7 +24,7 @@ class RunPlanTest {
     void untouchedSectionsAreReplacedEvenAfterResolvingTheHierarchy() {
         scene.hierarchy().resolveHierarchy();
         scene.hierarchy().getSelectionModel().setSelectedObject(scene.section(1));
-        assertThat(scene.plan().replaced()).hasSize(2);
+        assertThat(scene.plan().replaced).hasSize(2);
         scene.run();
         assertThat(scene.hierarchy().getSelectionModel().getSelectedObjects()).isEmpty();
         assertThat(scene.hierarchy().getAnnotationObjects()).hasSize(8);
@@ -50,7 +51,7 @@ class RunPlanTest {
         }
         int objects = scene.hierarchy().nObjects();
 
-        assertThat(scene.plan().kept()).containsExactly(section);
+        assertThat(scene.plan().kept).containsExactly(section);
         scene.run();
 
         assertThat(scene.section(1)).isSameAs(section);
@@ -59,7 +60,7 @@ class RunPlanTest {
 
     @Test
     void newWeightsOrACorrectionMakeAnImageDueAgain() {
-        Options options = Options.DEFAULTS.withTumorModel("colorectal");
+        Options options = Requests.SCORING;
         Function<String, Boolean> isDoneWith = checksum -> Provenance.isDone(scene.imageData(), options,
                 List.of(new Model(Task.TISSUE, "tissue", checksum, ""), new Model(Task.TUMOR, "t", "cd", "")));
         assertThat(isDoneWith.apply("ab")).isTrue();
@@ -76,6 +77,6 @@ class RunPlanTest {
         PathObject copy = PathObjects.createAnnotationObject(original.getROI(), original.getPathClass());
         copy.getMetadata().putAll(original.getMetadata());
         scene.hierarchy().addObject(copy);
-        assertThat(scene.plan().kept()).containsExactly(copy);
+        assertThat(scene.plan().kept).containsExactly(copy);
     }
 }

@@ -68,6 +68,7 @@ public final class Walkthrough {
             steps.reviewOneFocus();
             steps.reviewByKeyboardWithoutQuPathsUndo();
             steps.stepThroughTheCutsUnderTheHeatMap();
+            steps.stepToAMirroredCut();
             steps.selectSectionsAndPan();
             steps.splitAndUndo();
             steps.holdSpaceAsTrainingEnds();
@@ -138,6 +139,22 @@ public final class Walkthrough {
         assertThat(viewer.getCustomOverlayLayers()).isEmpty();
     }
 
+    private void stepToAMirroredCut() throws Exception {
+        scene.section(2).getMetadata().put("sectio.to_best", "0 1 1 0 0 -200");
+        List<Point2D> before = get(() -> List.of(inScene(15, 27), inScene(40, 20)));
+        type(KeyCode.T);
+        assertThat(get(() -> inScene(227, 15).distance(before.get(0)) + inScene(220, 40).distance(before.get(1))))
+                .isLessThan(0.01);
+        run(() -> table().getSelectionModel().clearSelection());
+        run(() -> click(210, 30, 2));
+        assertThat(selection()).as("the mouse is mirrored too").containsExactly(scene.section(2));
+        type(KeyCode.T);
+        assertThat(viewer.getView().getScaleX()).isOne();
+        type(KeyCode.T, KeyCode.J);
+        assertThat(viewer.getView().getScaleX()).as("a focus is shown as it lies").isOne();
+        run(() -> viewer.setRotation(0));
+    }
+
     private void selectSectionsAndPan() throws Exception {
         run(() -> table().getSelectionModel().clearAndSelect(1));
         assertThat(viewer.getSelectedObject()).isSameAs(scene.section(2));
@@ -166,7 +183,7 @@ public final class Walkthrough {
     }
 
     private void holdSpaceAsTrainingEnds() throws Exception {
-        CompletableFuture<Boolean> adopted = CompletableFuture.supplyAsync(() -> TrainDialog.showResult(
+        CompletableFuture<Boolean> adopted = CompletableFuture.supplyAsync(() -> Questions.adopts(
                 new TrainResult(new Model(Task.TISSUE, "Ours", "", ""), false, "Worse")), Platform::runLater);
         await(() -> Window.getWindows().size() == 2
                 && Window.getWindows().getLast().getScene().getFocusOwner() != null);

@@ -1,81 +1,78 @@
 package qupath.ext.sectio.client.engine;
 
-import java.io.BufferedReader;
+import com.google.common.collect.EvictingQueue;
+import com.google.common.collect.Queues;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.BlockingQueue;
-import java.util.concurrent.LinkedBlockingQueue;
+import java.util.Optional;
+import java.util.Queue;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
 import qupath.ext.sectio.client.Monitor;
 
 /** A program that we started. A thread copies its output to the log, so it never stalls on a full pipe. */
 final class Child {
-
-    private static final int LINES_KEPT = 200;
-
-    private final Process process;
+    final Process process;
     private final Thread copier;
-    private final BlockingQueue<String> unread = new LinkedBlockingQueue<>(LINES_KEPT);
+    private final Queue<String> unread = Queues.synchronizedQueue(EvictingQueue.create(200));
     private final List<String> output = new ArrayList<>();
 
-    Child(ProcessBuilder builder, Consumer<String> log) throws IOException {
-        log.accept("> " + String.join(" ", builder.command()));
+    /** Starts it. Its token, should it repeat that, is blanked out. */
+    Child(ProcessBuilder builder, EngineLog log) throws IOException {
+        log.write("> " + String.join(" ", builder.command()));
+        String token = builder.environment().getOrDefault("SECTIO_TOKEN", "<token>");
         process = builder.redirectErrorStream(true).start();
-        copier = Thread.ofPlatform().name("sectio-log").daemon().start(() -> copy(log));
+        copier = Thread.ofPlatform().name("sectio-log").daemon().start(() -> process.inputReader(StandardCharsets.UTF_8)
+                .lines().map(line -> line.replace(token, "<token>")).forEach(line -> {
+                    log.write(line);
+                    unread.add(line);
+                }));
     }
 
-    /** Runs to the end, and returns whether it succeeded. A cancel kills it. */
-    boolean finish(Consumer<String> listener, Monitor monitor) {
+    /** Hands on each line, and returns the first that is accepted, or nothing once it has ended. A cancel kills it. */
+    Optional<String> follow(Predicate<String> accepts, Monitor monitor) {
         try {
-            Waiting.until(() -> !follow(listener), monitor);
-            return process.exitValue() == 0;
-        } finally {
+            while (true) {
+                monitor.waitUntil(() -> !unread.isEmpty() || !process.isAlive() && !copier.isAlive());
+                String line = unread.poll();
+                if (line == null || accepts.test(line)) {
+                    return Optional.ofNullable(line);
+                }
+                output.add(line);
+            }
+        } catch (RuntimeException e) {
             kill();
+            throw e;
         }
     }
 
-    /** Hands on the lines that came since the last call, and returns whether more may come. */
-    boolean follow(Consumer<String> listener) {
-        boolean more = process.isAlive() || copier.isAlive();
-        for (String line = unread.poll(); line != null; line = unread.poll()) {
-            output.add(line);
+    /** Runs to the end, and returns whether it succeeded. */
+    boolean finish(Consumer<String> listener, Monitor monitor) {
+        follow(line -> {
             listener.accept(line);
-        }
-        return more;
+            return false;
+        }, monitor);
+        return process.exitValue() == 0;
     }
 
     /** Returns the lines followed so far. */
-    List<String> output() {
-        return output;
+    String output() {
+        return String.join("\n", output);
     }
 
-    ProcessHandle handle() {
-        return process.toHandle();
+    String lastWords() {
+        return output().strip().lines().reduce("it gave no reason", (earlier, later) -> later.strip());
     }
 
     /** Kills its children too: on Windows, an environment's python.exe only launches the real one. */
     void kill() {
         if (process.isAlive()) {
-            List<ProcessHandle> descendants = process.descendants().toList();
-            process.destroyForcibly();
-            descendants.forEach(ProcessHandle::destroyForcibly);
+            Stream.concat(Stream.of(process.toHandle()), process.descendants()).forEach(ProcessHandle::destroyForcibly);
             process.onExit().completeOnTimeout(process, 5, TimeUnit.SECONDS).join();
-        }
-    }
-
-    private void copy(Consumer<String> log) {
-        try (BufferedReader lines = process.inputReader(StandardCharsets.UTF_8)) {
-            for (String line = lines.readLine(); line != null; line = lines.readLine()) {
-                log.accept(line);
-                while (!unread.offer(line)) {
-                    unread.poll();
-                }
-            }
-        } catch (IOException e) {
-            log.accept("The program's output ended: " + e.getMessage());
         }
     }
 }

@@ -14,7 +14,7 @@ record EngineLog(Path file) {
     private static final long MAX_BYTES = 1 << 20;
 
     /** Appends a line if it can. A log that cannot be written is no reason to stop a slide. */
-    synchronized void write(String line) {
+    void write(String line) {
         try {
             if (file.toFile().length() > MAX_BYTES) {
                 Files.move(file, file.resolveSibling(file.getFileName() + ".old"), StandardCopyOption.REPLACE_EXISTING);

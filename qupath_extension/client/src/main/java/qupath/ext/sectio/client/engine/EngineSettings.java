@@ -19,4 +19,8 @@ public record EngineSettings(Path home, Optional<Path> environment, Optional<Pat
         environment = environment.map(Path::toAbsolutePath);
         wheels = wheels.map(Path::toAbsolutePath);
     }
+
+    EngineLog log() {
+        return new EngineLog(home.resolve("engine.log"));
+    }
 }

@@ -1,30 +1,30 @@
 package qupath.ext.sectio.client.engine;
 
+import com.google.common.collect.Lists;
+import com.google.common.collect.Maps;
 import java.io.File;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import qupath.ext.sectio.client.SectioException;
-import qupath.ext.sectio.client.SectioException.Kind;
 
 /** This computer, as far as setting up and starting the engine depend on it. */
 record Host(String osName, String osArch, Map<String, String> variables) {
 
-    static final double OLDEST_CAPABILITY = 7.5;
-    static final int OLDEST_DRIVER = 580;
-
+    private static final double OLDEST_CAPABILITY = 7.5;
+    private static final int OLDEST_DRIVER = 580;
     private static final Pattern CARD = Pattern.compile("(\\d+\\.\\d+), *(\\d+)");
-    private static final Duration ANSWER_LIMIT = Duration.ofSeconds(15);
-    /** Settings meant for the user's other Pythons, which would break, redirect or slow down ours. */
-    private static final List<String> FOREIGN =
-            List.of("PYTHONHOME", "PYTHONPATH", "PYTHONSAFEPATH", "PYTHONDONTWRITEBYTECODE", "UV_PYTHON");
+    private static final int ANSWER_SECONDS = 15;
+    /** Settings meant for the user's other Pythons and servers, which would break, redirect or slow down ours. */
+    private static final List<String> FOREIGN = List.of(
+            "PYTHONHOME", "PYTHONPATH", "PYTHONSAFEPATH", "PYTHONDONTWRITEBYTECODE", "UV_PYTHON", "SECTIO_TOKEN");
 
     static Host current() {
         return new Host(System.getProperty("os.name"), System.getProperty("os.arch"), System.getenv());
@@ -34,16 +34,16 @@ record Host(String osName, String osArch, Map<String, String> variables) {
     Platform platform() {
         // An Intel QuPath runs emulated on Apple silicon, where the engine can still be native.
         boolean arm = osArch.equals("aarch64") || osName.startsWith("Mac") && find("sysctl", List.of())
-                .flatMap(sysctl -> ask(sysctl, "-n", "hw.optional.arm64")).equals(Optional.of("1"));
+                .filter(sysctl -> ask(sysctl, "-n", "hw.optional.arm64").equals("1")).isPresent();
         boolean intel = osArch.equals("amd64") || osArch.equals("x86_64");
         if (isWindows() && (intel || arm)) {
-            return Platform.WINDOWS;
+            return Platform.WINDOWS_X86_64;
         } else if (osName.startsWith("Mac") && arm) {
-            return Platform.MACOS;
+            return Platform.MACOS_AARCH64;
         } else if (osName.startsWith("Linux") && (intel || arm)) {
-            return arm ? Platform.LINUX_ARM : Platform.LINUX;
+            return arm ? Platform.LINUX_AARCH64 : Platform.LINUX_X86_64;
         }
-        throw new SectioException(Kind.ENGINE_FAILED, "Sectio's engine cannot run on " + osName + " with an " + osArch
+        throw new SectioException("Sectio's engine cannot run on " + osName + " with an " + osArch
                 + " processor, for which PyTorch has no current build. Use a shared Sectio server instead.");
     }
 
@@ -51,19 +51,31 @@ record Host(String osName, String osArch, Map<String, String> variables) {
         return osName.startsWith("Windows");
     }
 
-    /** Returns whether there is an NVIDIA card, and a driver, that the pinned PyTorch can use. */
-    boolean hasUsableGpu() {
-        return find("nvidia-smi", List.of())
-                .flatMap(program -> ask(program, "--query-gpu=compute_cap,driver_version", "--format=csv,noheader"))
-                .stream().flatMap(cards -> CARD.matcher(cards).results())
-                .anyMatch(card -> Double.parseDouble(card.group(1)) >= OLDEST_CAPABILITY
-                        && Integer.parseInt(card.group(2)) >= OLDEST_DRIVER);
+    /**
+     * Returns uv's name for the build of torch to take from PyTorch's own index, or nothing for PyPI's. That is the
+     * smallest, unless the user asks for the GPU. PyPI's has CUDA on Linux, and nowhere else.
+     */
+    Optional<String> torchBackend(boolean gpu) {
+        Platform platform = platform();
+        if (platform == Platform.MACOS_AARCH64 || platform == Platform.WINDOWS_X86_64 && !gpu) {
+            return Optional.empty();
+        }
+        if (gpu && find("nvidia-smi", List.of()).stream()
+                .map(program -> ask(program, "--query-gpu=compute_cap,driver_version", "--format=csv,noheader"))
+                .flatMap(cards -> CARD.matcher(cards).results())
+                .noneMatch(card -> Double.parseDouble(card.group(1)) >= OLDEST_CAPABILITY
+                        && Integer.parseInt(card.group(2)) >= OLDEST_DRIVER)) {
+            throw new SectioException("This computer has no NVIDIA card that PyTorch can use. That takes compute "
+                    + "capability " + OLDEST_CAPABILITY + " and driver " + OLDEST_DRIVER
+                    + ", or later. Update the driver, or turn the graphics card off in Sectio's settings.");
+        }
+        return Optional.of(gpu ? "auto" : "cpu");
     }
 
-    /** Returns a variable's value. Windows spells PATH as "Path". */
-    Optional<String> variable(String name) {
-        return variables.entrySet().stream().filter(entry -> entry.getKey().equalsIgnoreCase(name))
-                .map(entry -> entry.getValue().strip()).filter(value -> !value.isEmpty()).findFirst();
+    /** Returns the value of the first of these variables that is set. Windows spells PATH as "Path". */
+    Optional<String> variable(String... names) {
+        return Stream.of(names).flatMap(name -> Maps.filterKeys(variables, name::equalsIgnoreCase).values().stream())
+                .map(String::strip).filter(value -> !value.isEmpty()).findFirst();
     }
 
     /** Looks for a program on the PATH, and then in the given folders. */
@@ -74,61 +86,36 @@ record Host(String osName, String osArch, Map<String, String> variables) {
                 .filter(file -> file.isAbsolute() && file.isFile() && file.canExecute()).map(File::toPath).findFirst();
     }
 
-    /** Returns the short answer of a program, or nothing if it fails or hangs. */
-    Optional<String> ask(Path program, String... arguments) {
+    /** Returns the short answer of a program, or "" if it fails or hangs. */
+    String ask(Path program, String... arguments) {
         try {
-            Process process = command(program, List.of(arguments))
-                    .redirectError(ProcessBuilder.Redirect.DISCARD).start();
-            try {
-                process.onExit().completeOnTimeout(process, ANSWER_LIMIT.toSeconds(), TimeUnit.SECONDS).join();
-                if (process.isAlive() || process.exitValue() != 0) {
-                    return Optional.empty();
-                }
-                return Optional.of(new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8).strip());
-            } finally {
-                process.destroyForcibly();
-            }
+            Process process = command(program, arguments).redirectError(ProcessBuilder.Redirect.DISCARD).start();
+            process.onExit().orTimeout(ANSWER_SECONDS, TimeUnit.SECONDS).exceptionally(e -> process.destroyForcibly());
+            String answer = new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8).strip();
+            return process.onExit().join().exitValue() == 0 ? answer : "";
         } catch (IOException e) {
-            return Optional.empty();
+            return "";
         }
     }
 
     /** Prepares a command. No shell is involved, so spaces and accents in paths need no quoting. */
-    ProcessBuilder command(Path program, List<String> arguments) {
-        var builder = new ProcessBuilder(Stream.concat(Stream.of(program.toString()), arguments.stream()).toList());
+    ProcessBuilder command(Path program, String... arguments) {
+        var builder = new ProcessBuilder(Lists.asList(program.toString(), arguments).toArray(String[]::new));
         Map<String, String> environment = builder.environment();
         // Only the differences are applied, so that values which Java cannot decode are passed on untouched.
         environment.keySet().removeIf(name -> !variables.containsKey(name));
-        variables.forEach((name, value) -> {
-            if (!value.equals(environment.get(name))) {
-                environment.put(name, value);
-            }
-        });
+        environment.putAll(Maps.filterEntries(variables, set -> !set.getValue().equals(environment.get(set.getKey()))));
         FOREIGN.forEach(environment::remove);
-        environment.remove("SECTIO_TOKEN");
         return builder;
     }
 
-    /** The systems for which every library of the engine has a wheel. */
+    /** The systems for which every library of the engine has a wheel, by uv's names for them. */
     enum Platform {
-        WINDOWS("windows-x86_64"),
-        MACOS("macos-aarch64"),
-        LINUX("linux-x86_64"),
-        LINUX_ARM("linux-aarch64");
-
-        private final String uvName;
-
-        Platform(String uvName) {
-            this.uvName = uvName;
-        }
+        WINDOWS_X86_64, MACOS_AARCH64, LINUX_X86_64, LINUX_AARCH64;
 
         /** Returns uv's name for a Python. The processor is part of it, so a 32-bit or emulated one is passed over. */
         String python(String version) {
-            return "cpython-" + version + "-" + uvName;
-        }
-
-        boolean isLinux() {
-            return this == LINUX || this == LINUX_ARM;
+            return "cpython-" + version + "-" + name().toLowerCase(Locale.ROOT).replaceFirst("_", "-");
         }
     }
 }

@@ -6,15 +6,14 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import qupath.ext.sectio.client.SectioException;
-import qupath.ext.sectio.client.SectioException.Kind;
 
 /**
  * A Python that can run the server.
  *
  * @param directory where it runs, and so where it looks first for the package
- * @param onRelease lets a later set-up delete its files
+ * @param release lets a later set-up delete its files
  */
-record Installation(Path python, Path directory, Runnable onRelease) {
+record Installation(Path python, Path directory, Runnable release) {
 
     /** Where virtual environments and conda keep their Python, on each system. */
     private static final List<String> PROGRAMS = List.of("bin/python", "Scripts/python.exe", "python.exe", "python");
@@ -22,8 +21,8 @@ record Installation(Path python, Path directory, Runnable onRelease) {
     /** Returns the user's own environment, given its folder or its program. */
     static Installation existing(Path environment, Path directory) {
         Path python = Files.isRegularFile(environment) ? environment : pythonIn(environment).orElseThrow(() ->
-                new SectioException(Kind.ENGINE_FAILED, "There is no Python in " + environment + ". Choose the folder "
-                        + "of an environment that has Sectio, or clear the setting to let Sectio make its own."));
+                new SectioException("There is no Python in " + environment + ". Choose the folder of an "
+                        + "environment that has Sectio, or clear the setting to let Sectio make its own."));
         return new Installation(python, directory, () -> { });
     }
 
@@ -33,12 +32,8 @@ record Installation(Path python, Path directory, Runnable onRelease) {
     }
 
     ProcessBuilder python(Host host, String... arguments) {
-        ProcessBuilder builder = host.command(python, List.of(arguments)).directory(directory.toFile());
+        ProcessBuilder builder = host.command(python, arguments).directory(directory.toFile());
         builder.environment().putAll(Map.of("PYTHONUTF8", "1", "PYTHONUNBUFFERED", "1"));
         return builder;
-    }
-
-    void release() {
-        onRelease.run();
     }
 }

@@ -1,6 +1,7 @@
 package qupath.ext.sectio.client.engine;
 
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.net.Authenticator;
 import java.net.HttpURLConnection;
 import java.net.InetSocketAddress;
@@ -22,7 +23,6 @@ import java.util.stream.Stream;
 import javax.net.ssl.HttpsURLConnection;
 import javax.net.ssl.SSLContext;
 import qupath.ext.sectio.client.SectioException;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.rpc.Trust;
 
 /**
@@ -42,17 +42,17 @@ record Network(Optional<URI> proxy, String bypass, Optional<Path> certificates, 
         List<String> pip = files(host, host.isWindows() ? "pip/pip.ini" : "pip/pip.conf",
                 List.of(host.isWindows() ? "pip/pip.ini" : ".pip/pip.conf"), "PIP_CONFIG_FILE");
         String system = systemSettings(host);
-        Optional<String> proxy = first(host, "HTTPS_PROXY", "ALL_PROXY", "PIP_PROXY").or(() -> setting(pip, "proxy"))
+        Optional<String> proxy = host.variable("HTTPS_PROXY", "ALL_PROXY", "PIP_PROXY").or(() -> setting(pip, "proxy"))
                 .or(() -> systemProxy(system));
-        String bypass = first(host, "NO_PROXY").or(() -> find(system, "ProxyOverride +REG_SZ +(.+)"))
+        String bypass = host.variable("NO_PROXY").or(() -> find(system, "ProxyOverride +REG_SZ +(.+)"))
                 .or(() -> find(system, "(?s)ExceptionsList : <array> \\{(.*?)}")
                 .map(list -> list.replaceAll("\\d+ :", "")))
                 .orElse("");
-        Optional<String> mirror = first(host, "UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
+        Optional<String> mirror = host.variable("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
                 .or(() -> setting(uv, "index-url")).or(() -> defaultIndex(uv)).or(() -> setting(pip, "index[-_]url"));
         return new Network(proxy.map(text -> address(text, "proxy")),
                 bypass.strip().replace("*.", ".").replaceAll("[;,\\s]+", ","),
-                first(host, "SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE").or(() -> setting(pip, "cert"))
+                host.variable("SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE").or(() -> setting(pip, "cert"))
                         .map(Path::of),
                 mirror.map(text -> address(text.replaceFirst("^[\\w-]+=", "").replaceFirst("/*$", "/"), "mirror")));
     }
@@ -114,8 +114,8 @@ record Network(Optional<URI> proxy, String bypass, Optional<Path> certificates, 
     private static String systemSettings(Host host) {
         Optional<String> answer = host.isWindows()
                 ? host.find("reg", host.variable("SystemRoot").map(root -> root + "\\System32").stream().toList())
-                        .flatMap(reg -> host.ask(reg, "query", WINDOWS_SETTINGS))
-                : host.find("scutil", List.of("/usr/sbin")).flatMap(scutil -> host.ask(scutil, "--proxy"));
+                        .map(reg -> host.ask(reg, "query", WINDOWS_SETTINGS))
+                : host.find("scutil", List.of("/usr/sbin")).map(scutil -> host.ask(scutil, "--proxy"));
         return answer.orElse("");
     }
 
@@ -129,9 +129,9 @@ record Network(Optional<URI> proxy, String bypass, Optional<Path> certificates, 
 
     /** Returns the text of a program's settings files, the user's before the computer's. */
     private static List<String> files(Host host, String name, List<String> inHome, String variable) {
-        Optional<String> home = first(host, "USERPROFILE", "HOME");
+        Optional<String> home = host.variable("USERPROFILE", "HOME");
         Stream<String> folders =
-                Stream.of(first(host, "APPDATA", "XDG_CONFIG_HOME"), home.map(path -> path + "/.config"),
+                Stream.of(host.variable("APPDATA", "XDG_CONFIG_HOME"), home.map(path -> path + "/.config"),
                 home.map(path -> path + "/Library/Application Support")).flatMap(Optional::stream);
         Stream<String> shared = home.isEmpty() ? Stream.of()
                 : Stream.of("/etc/" + name, "/etc/" + Path.of(name).getFileName(),
@@ -147,8 +147,7 @@ record Network(Optional<URI> proxy, String bypass, Optional<Path> certificates, 
         try {
             return new String(Files.readAllBytes(file), StandardCharsets.UTF_8);
         } catch (IOException e) {
-            throw new SectioException(Kind.ENGINE_FAILED, "The settings in " + file + " cannot be read (" + e
-                    + ").", e);
+            throw new UncheckedIOException(e);
         }
     }
 
@@ -163,10 +162,6 @@ record Network(Optional<URI> proxy, String bypass, Optional<Path> certificates, 
                         .filter(value -> value.startsWith("true")).isPresent()).toList(), "url");
     }
 
-    private static Optional<String> first(Host host, String... variables) {
-        return Stream.of(variables).flatMap(name -> host.variable(name).stream()).findFirst();
-    }
-
     private static Optional<String> find(String text, String pattern) {
         return Pattern.compile(pattern).matcher(text).results().findFirst().map(match -> match.group(1));
     }
@@ -176,7 +171,7 @@ record Network(Optional<URI> proxy, String bypass, Optional<Path> certificates, 
         try {
             return new URI(text.contains("://") ? text : "http://" + text).parseServerAuthority();
         } catch (URISyntaxException e) {
-            throw new SectioException(Kind.ENGINE_FAILED, "This computer's setting for its " + what
+            throw new SectioException("This computer's setting for its " + what
                     + " is not an address (" + e.getReason() + "). Correct it, or use a folder of wheels.");
         }
     }

@@ -1,52 +1,47 @@
 package qupath.ext.sectio.client.engine;
 
 import com.google.common.hash.Hashing;
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
-import java.io.InputStream;
-import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
-import qupath.ext.sectio.client.SectioException;
-import qupath.ext.sectio.client.SectioException.Kind;
-import qupath.ext.sectio.client.Version;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.zip.ZipEntry;
+import java.util.zip.ZipInputStream;
+import qupath.ext.sectio.client.Jar;
+import qupath.ext.sectio.client.engine.Host.Platform;
 
 /**
  * What the jar carries for the engine.
  *
  * @param python the version of Python for which the requirements were pinned
- * @param wheel Sectio's own, which is pure Python
+ * @param wheel reads Sectio's own, which is pure Python
  */
-record Payload(String python, String requirements, byte[] wheel) {
+record Payload(String python, String requirements, Supplier<byte[]> wheel, Function<Platform, UvRelease> uv) {
+    static final Payload BUNDLED = new Payload("3.11", Jar.text(Payload.class, "requirements.txt"),
+            () -> Jar.bytes(Payload.class, "sectio-" + Jar.VERSION + "-py3-none-any.whl"), UvRelease::pinned);
 
-    private static final String PYTHON = "3.11";
-    private static final int ID_LENGTH = 10;
-
-    static Payload bundled() {
-        return new Payload(PYTHON, new String(resource("requirements.txt"), StandardCharsets.UTF_8),
-                resource("sectio-" + Version.current() + "-py3-none-any.whl"));
+    /** Returns a name that changes only with the libraries, whatever line ends the jar's builder had. */
+    String librariesName(boolean gpu) {
+        return name("libraries-",
+                (python + requirements.lines().toList() + (gpu ? "gpu" : "")).getBytes(StandardCharsets.UTF_8));
     }
 
-    /** Returns an id that changes only with the libraries, whatever line ends the jar's builder had. */
-    String librariesId(boolean gpu) {
-        return id((python + requirements.lines().toList() + (gpu ? "gpu" : "")).getBytes(StandardCharsets.UTF_8));
+    static String name(String kind, byte[] content) {
+        return kind + Hashing.sha256().hashBytes(content).toString().substring(0, 10);
     }
 
-    String codeId() {
-        return id(wheel);
-    }
-
-    private static String id(byte[] content) {
-        return Hashing.sha256().hashBytes(content).toString().substring(0, ID_LENGTH);
-    }
-
-    private static byte[] resource(String name) {
-        try (InputStream stream = Payload.class.getResourceAsStream(name)) {
-            if (stream == null) {
-                throw new SectioException(Kind.ENGINE_FAILED,
-                        "This build of Sectio lacks " + name + ". Use the release jar, or an existing environment.");
+    static void unzip(byte[] wheel, Path folder) throws IOException {
+        try (var zip = new ZipInputStream(new ByteArrayInputStream(wheel))) {
+            for (ZipEntry entry = zip.getNextEntry(); entry != null; entry = zip.getNextEntry()) {
+                Path file = folder.resolve(entry.getName()).normalize();
+                if (!entry.isDirectory() && file.startsWith(folder.normalize())) {
+                    Files.createDirectories(file.getParent());
+                    Files.copy(zip, file);
+                }
             }
-            return stream.readAllBytes();
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
         }
     }
 }

@@ -5,44 +5,54 @@ import com.google.common.io.RecursiveDeleteOption;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.channels.FileChannel;
+import java.nio.channels.FileLock;
+import java.nio.channels.OverlappingFileLockException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.util.HashMap;
 import java.util.List;
-import java.util.Optional;
-import java.util.Set;
+import java.util.Map;
 import java.util.UUID;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.AtomicReference;
-import java.util.regex.Pattern;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.Stream;
 import qupath.ext.sectio.client.Monitor;
+import qupath.ext.sectio.client.Progress;
 
 /**
- * The folder of installed parts, which several QuPaths may share. A part is built in a folder of its own, counts only
- * once it is marked whole, and never changes after that. So an interrupted set-up leaves nothing that looks usable,
- * and an update never disturbs a running engine.
+ * The folder of installed parts, which several QuPaths may share, held by this thread alone until it is closed.
+ * A part is built in a folder of its own, counts only once it is marked whole, and never changes after that.
+ * So an interrupted set-up leaves nothing that looks usable, and an update never disturbs a running engine.
+ *
+ * <p>One file holds all locks, which the system lets go of when a QuPath dies: its first byte is the right to add and
+ * remove parts, and each running engine has a later one.
  */
-record Store(Path root, EngineLog log) {
-
+final class Store implements AutoCloseable {
     private static final String WHOLE = "whole";
-    private static final String LEASE = "lease-";
-    private static final Pattern PART = Pattern.compile("(libraries|code|scratch)-.*");
+    /** On POSIX, closing any channel to a file drops the process's locks on it, so each is opened once and for all. */
+    private static final Map<Path, FileChannel> LOCK_FILES = new HashMap<>();
 
-    /** Waits for the sole right to add and remove parts. */
-    HeldFile lock(Monitor monitor) throws IOException {
-        Path file = Files.createDirectories(root).resolve("lock");
-        var held = new AtomicReference<HeldFile>();
-        Waiting.until(() -> {
-            HeldFile.tryHold(file).ifPresent(held::set);
-            return held.get() != null;
-        }, "Waiting for another set-up of the engine", monitor);
-        return held.get();
+    private final Path root;
+    private final EngineLog log;
+    private final FileChannel locks;
+    private FileLock held;
+
+    Store(EngineSettings settings, Monitor monitor) throws IOException {
+        root = Files.createDirectories(settings.home().resolve("engine"));
+        log = settings.log();
+        locks = lockFile(settings.home().toRealPath().resolve("engine.lock"));
+        monitor.waitUntil(() -> {
+            held = tryLock(0, 1);
+            if (held == null) {
+                monitor.report(Progress.of("Waiting for another set-up of the engine"));
+            }
+            return held != null;
+        });
     }
 
     /** Returns the whole parts whose names start like this. */
     List<Path> whole(String prefix) throws IOException {
-        return named(prefix).stream().filter(part -> Files.exists(part.resolve(WHOLE))).toList();
+        return parts(prefix).stream().filter(part -> Files.exists(part.resolve(WHOLE))).toList();
     }
 
     /** Makes a folder with a new name, since the installer of a killed QuPath may still be writing to an old one. */
@@ -58,23 +68,19 @@ record Store(Path root, EngineLog log) {
         Files.deleteIfExists(part.resolve(WHOLE));
     }
 
-    /** Keeps every part from deletion, for as long as it is held. Needs the lock. */
-    HeldFile lease() {
-        return HeldFile.tryHold(root.resolve(LEASE + UUID.randomUUID())).orElseThrow();
+    /** Keeps every part from deletion, until what it returns is run. */
+    Runnable lease() throws IOException {
+        FileLock lease = locks.tryLock(ThreadLocalRandom.current().nextInt(1, Integer.MAX_VALUE), 1, false);
+        return () -> release(lease);
     }
 
-    /** Deletes all other parts, unless an engine is running. Needs the lock. */
+    /** Deletes all other parts, unless an engine is running. */
     void keepOnly(List<Path> wanted) throws IOException {
-        for (Path lease : named(LEASE)) {
-            Optional<HeldFile> abandoned = HeldFile.tryHold(lease);
-            if (abandoned.isEmpty()) {
-                return;
+        try (FileLock unleased = tryLock(1, Integer.MAX_VALUE - 1)) {
+            if (unleased != null) {
+                parts("").stream().filter(part -> !wanted.contains(part)).forEach(this::delete);
             }
-            abandoned.get().close();
-            Files.delete(lease);
         }
-        named("").stream().filter(part -> PART.matcher(part.getFileName().toString()).matches())
-                .filter(part -> !wanted.contains(part)).forEach(this::delete);
     }
 
     /** Deletes a part as far as it can. What Windows still has open goes the next time. */
@@ -87,64 +93,41 @@ record Store(Path root, EngineLog log) {
         }
     }
 
-    private List<Path> named(String prefix) throws IOException {
-        if (!Files.isDirectory(root)) {
-            return List.of();
-        }
+    @Override
+    public void close() {
+        release(held);
+    }
+
+    private List<Path> parts(String prefix) throws IOException {
         try (Stream<Path> entries = Files.list(root)) {
-            return entries.filter(entry -> entry.getFileName().toString().startsWith(prefix)).sorted().toList();
+            return entries.filter(entry -> entry.getFileName().toString()
+                    .matches("(?=libraries-|code-|scratch-)" + prefix + ".*")).sorted().toList();
         }
     }
 
-    /**
-     * A file that this process holds against all others. The system lets go of it when the process dies,
-     * so a killed QuPath leaves no lock behind.
-     */
-    record HeldFile(Path file, FileChannel channel) implements AutoCloseable {
-
-        /** On POSIX, closing any channel to a file drops the process's lock on it, so ours are never opened twice. */
-        private static final Set<Path> HELD_HERE = ConcurrentHashMap.newKeySet();
-
-        /** Takes the file, creating it if need be, or returns nothing if another thread or process has it. */
-        static Optional<HeldFile> tryHold(Path path) {
-            try {
-                Path file = path.getParent().toRealPath().resolve(path.getFileName());
-                if (!HELD_HERE.add(file)) {
-                    return Optional.empty();
-                }
-                FileChannel channel = null;
-                boolean held = false;
-                try {
-                    channel = FileChannel.open(file, StandardOpenOption.CREATE, StandardOpenOption.WRITE);
-                    held = channel.tryLock() != null;
-                    return held ? Optional.of(new HeldFile(file, channel)) : Optional.empty();
-                } finally {
-                    if (!held) {
-                        release(file, channel);
-                    }
-                }
-            } catch (IOException e) {
-                throw new UncheckedIOException(e);
-            }
+    /** Returns null if another process or thread has any of these bytes. */
+    private FileLock tryLock(long first, long count) {
+        try {
+            return locks.tryLock(first, count, false);
+        } catch (OverlappingFileLockException e) {
+            return null;
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
         }
+    }
 
-        @Override
-        public synchronized void close() {
-            if (channel.isOpen()) {
-                release(file, channel);
-            }
+    private void release(FileLock lock) {
+        try {
+            lock.release();
+        } catch (IOException e) {
+            log.write("Could not release a lock: " + e);
         }
+    }
 
-        private static void release(Path file, FileChannel channel) {
-            try {
-                if (channel != null) {
-                    channel.close();
-                }
-            } catch (IOException e) {
-                throw new UncheckedIOException(e);
-            } finally {
-                HELD_HERE.remove(file);
-            }
+    private static synchronized FileChannel lockFile(Path file) throws IOException {
+        if (!LOCK_FILES.containsKey(file)) {
+            LOCK_FILES.put(file, FileChannel.open(file, StandardOpenOption.CREATE, StandardOpenOption.WRITE));
         }
+        return LOCK_FILES.get(file);
     }
 }

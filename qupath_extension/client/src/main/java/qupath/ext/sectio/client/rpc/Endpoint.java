@@ -1,5 +1,6 @@
 package qupath.ext.sectio.client.rpc;
 
+import com.google.common.base.Preconditions;
 import com.google.common.net.HostAndPort;
 import com.google.common.net.InetAddresses;
 import io.grpc.ChannelCredentials;
@@ -7,13 +8,13 @@ import io.grpc.InsecureChannelCredentials;
 import io.grpc.ManagedChannel;
 import io.grpc.TlsChannelCredentials;
 import io.grpc.okhttp.OkHttpChannelBuilder;
-import java.io.ByteArrayInputStream;
 import java.io.IOException;
+import java.io.InputStream;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
-import java.net.Proxy;
 import java.net.Socket;
 import java.net.URI;
+import java.nio.channels.SocketChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.cert.CertificateException;
@@ -21,18 +22,14 @@ import java.security.cert.CertificateFactory;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.TimeUnit;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import javax.net.SocketFactory;
 import qupath.ext.sectio.client.SectioException;
-import qupath.ext.sectio.client.SectioException.Kind;
 
 /** Where a server listens, and how to reach it safely. */
 record Endpoint(String host, int port, boolean loopback, ChannelCredentials credentials) {
 
     private static final int DEFAULT_PORT = 50551;
     private static final int KEEPALIVE_SECONDS = 30;
-    private static final Pattern ADDRESS = Pattern.compile("(?i)(?:(?:https?|grpcs?)://)?([a-z0-9.:\\[\\]-]+)/?");
 
     /** Reads an address as a user types or pastes it. A scheme is ignored: it cannot turn encryption off. */
     static Endpoint parse(String address, Optional<Path> caFile) {
@@ -68,42 +65,35 @@ record Endpoint(String host, int port, boolean loopback, ChannelCredentials cred
     }
 
     private static HostAndPort hostAndPort(String address) {
-        Matcher matcher = ADDRESS.matcher(address);
         try {
-            if (matcher.matches()) {
-                HostAndPort parsed = HostAndPort.fromString(matcher.group(1));
-                if (URI.create("//" + parsed).getHost() != null) {
-                    return parsed;
-                }
-            }
-            throw badAddress(null);
+            HostAndPort parsed = HostAndPort.fromString(address.replaceAll("(?i)^(https?|grpcs?)://|/$", ""));
+            Preconditions.checkArgument(parsed.getHost().matches("[\\w.:-]+"));
+            Preconditions.checkArgument(URI.create("//" + parsed).getHost() != null);
+            return parsed;
         } catch (IllegalArgumentException e) {
-            throw badAddress(e);
+            throw new SectioException(
+                    "The server's address must be a host and port, as in sectio.example.org:" + DEFAULT_PORT + ".");
         }
-    }
-
-    private static SectioException badAddress(Throwable cause) {
-        return new SectioException(Kind.INVALID_INPUT,
-                "The server's address must be a host and port, as in sectio.example.org:" + DEFAULT_PORT + ".", cause);
     }
 
     private static ChannelCredentials trusting(Path caFile) {
         String advice = " Ask whoever runs the server for its certificate, as a PEM file.";
-        try {
-            byte[] pem = Files.readAllBytes(caFile);
-            if (CertificateFactory.getInstance("X.509").generateCertificates(new ByteArrayInputStream(pem)).isEmpty()) {
-                throw new CertificateException("The file is empty.");
-            }
-            return TlsChannelCredentials.newBuilder().trustManager(new ByteArrayInputStream(pem)).build();
+        try (InputStream pem = Files.newInputStream(caFile)) {
+            CertificateFactory.getInstance("X.509").generateCertificate(pem);
+            return TlsChannelCredentials.newBuilder().trustManager(caFile.toFile()).build();
         } catch (IOException e) {
-            throw new SectioException(Kind.TLS, "The certificate file " + caFile + " cannot be read." + advice, e);
+            throw new SectioException("The certificate file " + caFile + " cannot be read." + advice, e);
         } catch (CertificateException e) {
-            throw new SectioException(Kind.TLS, "The file " + caFile + " holds no certificate." + advice, e);
+            throw new SectioException("The file " + caFile + " holds no certificate." + advice, e);
         }
     }
 
-    /** Sockets that ignore the SOCKS proxy which Java's default ones take from the system. */
-    static final class DirectSockets extends SocketFactory {
+    /** Sockets that ignore the SOCKS proxy which Java's default ones take from the system. gRPC binds none. */
+    private static final class DirectSockets extends SocketFactory {
+        @Override
+        public Socket createSocket(InetAddress host, int port) throws IOException {
+            return SocketChannel.open(new InetSocketAddress(host, port)).socket();
+        }
 
         @Override
         public Socket createSocket(String host, int port) throws IOException {
@@ -111,29 +101,13 @@ record Endpoint(String host, int port, boolean loopback, ChannelCredentials cred
         }
 
         @Override
-        public Socket createSocket(String host, int port, InetAddress localHost, int localPort) throws IOException {
-            return createSocket(InetAddress.getByName(host), port, localHost, localPort);
+        public Socket createSocket(InetAddress host, int port, InetAddress localHost, int localPort) {
+            throw new UnsupportedOperationException();
         }
 
         @Override
-        public Socket createSocket(InetAddress host, int port) throws IOException {
-            return createSocket(host, port, null, 0);
-        }
-
-        @Override
-        public Socket createSocket(InetAddress host, int port, InetAddress localHost,
-                int localPort) throws IOException {
-            var socket = new Socket(Proxy.NO_PROXY);
-            try {
-                if (localHost != null) {
-                    socket.bind(new InetSocketAddress(localHost, localPort));
-                }
-                socket.connect(new InetSocketAddress(host, port));
-                return socket;
-            } catch (IOException e) {
-                socket.close();
-                throw e;
-            }
+        public Socket createSocket(String host, int port, InetAddress localHost, int localPort) {
+            throw new UnsupportedOperationException();
         }
     }
 }

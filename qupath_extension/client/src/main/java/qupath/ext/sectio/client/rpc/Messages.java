@@ -44,9 +44,6 @@ import qupath.ext.sectio.client.wire.WkbChunk;
 /** Translates between the public records and the wire's messages. */
 final class Messages {
 
-    private Messages() {
-    }
-
     /** Returns what a client says before the server starts on a slide. */
     static List<SegmentRequest> segmentOpening(ImageInfo image, Options options, Scope scope) {
         var start = Start.newBuilder()
@@ -101,7 +98,7 @@ final class Messages {
 
     static ServerInfo read(DescribeResponse response) {
         return new ServerInfo(response.getVersion(), response.getModelsList().stream().map(Messages::read).toList(),
-                List.copyOf(response.getDevicesList()), response.getCanTrain());
+                List.copyOf(response.getDevicesList()));
     }
 
     static TrainResult read(TrainSummary summary) {
@@ -109,16 +106,13 @@ final class Messages {
     }
 
     static Model read(qupath.ext.sectio.client.wire.Model model) {
-        Task task = switch (model.getTask()) {
-            case "tissue" -> Task.TISSUE;
-            case "tumor" -> Task.TUMOR;
-            default -> throw Statuses.malformed("a model has an unknown task");
-        };
+        Task task = model.getTask().equals("tumor") ? Task.TUMOR : Task.TISSUE;
         return new Model(task, model.getName(), model.getSha256(), model.getDescription());
     }
 
     static Progress read(qupath.ext.sectio.client.wire.Progress progress) {
-        return new Progress(progress.getStage(), progress.getFraction(), progress.getQueuePlace());
+        return progress.getQueuePlace() == 0 ? new Progress(progress.getStage(), progress.getFraction())
+                : Progress.of("Waiting for the server: number " + progress.getQueuePlace() + " in the queue");
     }
 
     private static Image write(ImageInfo image) {
@@ -177,18 +171,11 @@ final class Messages {
                         Optional.of(object.getFixedId()).filter(id -> !id.isEmpty()), facts(object), measures,
                         new LinkedHashMap<>(), new ArrayList<>()));
                 case KIND_MARK -> marks.put(object.getClassName(), geometry);
-                case KIND_REGION -> lastSection().regions().put(object.getClassName(), geometry);
-                case KIND_FOCUS -> lastSection().foci().add(
+                case KIND_REGION -> sections.getLast().regions().put(object.getClassName(), geometry);
+                case KIND_FOCUS -> sections.getLast().foci().add(
                         new Focus(object.getNumber(), geometry, measures, object.getX(), object.getY()));
                 default -> throw Statuses.malformed("an object is of an unknown kind");
             }
-        }
-
-        private Section lastSection() {
-            if (sections.isEmpty()) {
-                throw Statuses.malformed("a tissue class belongs to no section");
-            }
-            return sections.getLast();
         }
 
         private static Optional<SlideResult.Microarray> microarray(Summary summary) {
@@ -199,7 +186,7 @@ final class Messages {
 
         private static Facts facts(SlideObject section) {
             var facts = section.getFacts();
-            return new Facts(facts.getName(), facts.getPiece(), facts.getBest(), List.copyOf(facts.getToBestList()),
+            return new Facts(facts.getName(), facts.getPiece(), facts.getBest(), facts.getToBestList(),
                     facts.getCore(), facts.getCorrected(), facts.getReviewed());
         }
 

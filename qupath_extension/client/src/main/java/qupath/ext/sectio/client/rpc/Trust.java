@@ -19,7 +19,6 @@ import javax.net.ssl.TrustManager;
 import javax.net.ssl.TrustManagerFactory;
 import javax.net.ssl.X509TrustManager;
 import qupath.ext.sectio.client.SectioException;
-import qupath.ext.sectio.client.SectioException.Kind;
 
 /** The certificates that this computer trusts. QuPath's Java has a list of its own, without a hospital's authority. */
 public final class Trust {
@@ -51,7 +50,7 @@ public final class Trust {
             }
             return managers(all);
         } catch (IOException | GeneralSecurityException e) {
-            throw new SectioException(Kind.TLS, "The certificates to trust cannot be read"
+            throw new SectioException("The certificates to trust cannot be read"
                     + further.map(file -> ", the system's or those in " + file).orElse("") + " (" + e + ").", e);
         }
     }

@@ -5,13 +5,10 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import org.locationtech.jts.geom.Geometry;
-import org.locationtech.jts.geom.Polygonal;
 import org.locationtech.jts.geom.util.GeometryFixer;
 import org.locationtech.jts.io.ParseException;
 import org.locationtech.jts.io.WKBReader;
 import org.locationtech.jts.io.WKBWriter;
-import qupath.ext.sectio.client.SectioException;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.wire.WkbChunk;
 
 /** Geometry on the wire: WKB, cut into pieces so that no message grows with the slide. */
@@ -23,10 +20,6 @@ final class WkbChunks {
 
     /** Cuts up a polygon, first repairing it if a hand-drawn outline crosses itself. */
     static List<WkbChunk> split(Geometry geometry) {
-        if (!(geometry instanceof Polygonal)) {
-            throw new SectioException(Kind.INVALID_INPUT,
-                    "Sectio works on annotations that enclose an area, not on a " + geometry.getGeometryType() + ".");
-        }
         byte[] wkb = new WKBWriter().write(geometry.isValid() ? geometry : GeometryFixer.fix(geometry));
         var chunks = new ArrayList<WkbChunk>();
         for (int start = 0; start < wkb.length; start += CHUNK_BYTES) {
@@ -46,11 +39,7 @@ final class WkbChunks {
         byte[] wkb = pending.toByteArray();
         pending = ByteString.EMPTY;
         try {
-            Geometry geometry = new WKBReader().read(wkb);
-            if (!(geometry instanceof Polygonal)) {
-                throw Statuses.malformed("an outline is not a polygon");
-            }
-            return Optional.of(geometry);
+            return Optional.of(new WKBReader().read(wkb));
         } catch (ParseException e) {
             throw Statuses.malformed("an outline is damaged");
         }

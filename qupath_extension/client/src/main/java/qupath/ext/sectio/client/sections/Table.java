@@ -2,14 +2,10 @@ package qupath.ext.sectio.client.sections;
 
 import com.google.gson.FieldNamingPolicy;
 import com.google.gson.GsonBuilder;
-import java.io.IOException;
-import java.io.InputStreamReader;
-import java.io.Reader;
-import java.io.UncheckedIOException;
-import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
+import qupath.ext.sectio.client.Jar;
 
 /** The classes, measurements and flags that users see. The build copies table.json from Python's package. */
 public final class Table {
@@ -28,7 +24,9 @@ public final class Table {
     public static final String LARGEST_FOCUS = "largest_focus_mm2";
     public static final String CUT_OFF = "cut_off";
 
-    private static final Content CONTENT = load();
+    private static final Content CONTENT = new GsonBuilder()
+            .setFieldNamingPolicy(FieldNamingPolicy.LOWER_CASE_WITH_UNDERSCORES).create()
+            .fromJson(Jar.text(Table.class, "table.json"), Content.class);
 
     /** What has measurements. */
     public enum Level {
@@ -114,15 +112,5 @@ public final class Table {
     public static Flag flag(String key) {
         Optional<Flag> listed = CONTENT.flags.stream().filter(each -> each.key.equals(key)).findFirst();
         return listed.orElseGet(() -> new Flag(key, key, key, 0, 0));
-    }
-
-    private static Content load() {
-        try (Reader text = new InputStreamReader(
-                Table.class.getResourceAsStream("table.json"), StandardCharsets.UTF_8)) {
-            return new GsonBuilder().setFieldNamingPolicy(FieldNamingPolicy.LOWER_CASE_WITH_UNDERSCORES).create()
-                    .fromJson(text, Content.class);
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
-        }
     }
 }

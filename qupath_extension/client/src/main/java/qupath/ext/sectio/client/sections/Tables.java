@@ -10,7 +10,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Predicate;
 import java.util.function.ToLongFunction;
-import java.util.function.UnaryOperator;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -51,12 +50,12 @@ public final class Tables {
     /**
      * Adds a slide.
      *
-     * @param caseOf gives the case of a TMA core by its name, and that of the slide for ""; "" if there is none
+     * @param cases each section's case by its number, which on a TMA is its core's; "" if there is none
      */
-    public void add(String name, UnaryOperator<String> caseOf, SlideMeasures slide, PixelSize pixel,
+    public void add(String name, String caseId, Map<Integer, String> cases, SlideMeasures slide, PixelSize pixel,
             List<String> models, List<FocusRow> focusRows) {
         String madeBy = String.join("; ", models);
-        Row whole = row(name, caseOf.apply(""), slide.total(), "status", slide.status(),
+        Row whole = row(name, caseId, slide.total(), "status", slide.status(),
                 "sections", slide.sections().size(), "pieces", slide.pieces(), "microarray", slide.microarray(),
                 "um_per_px", Math.sqrt(pixel.umX() * pixel.umY()), "models", madeBy,
                 "flags", String.join("; ", slide.flags()));
@@ -64,10 +63,8 @@ public final class Tables {
                 .filter(section -> section.facts().best())
                 .mapToDouble(section -> section.measures().areas().getOrDefault(each, 0.0)).sum()));
         slides.add(whole);
-        var cases = new HashMap<Integer, String>();
         for (SlideMeasures.Section section : slide.sections()) {
             Facts facts = section.facts();
-            cases.put(section.number(), caseOf.apply(facts.core()));
             sections.add(row(name, cases.get(section.number()), section.measures(), "section", section.number(),
                     Table.FRAGMENTS, section.fragments(), "name", facts.name(), "piece", facts.piece(),
                     "best", facts.best(), "core", facts.core(), "corrected", facts.corrected(),

@@ -69,7 +69,7 @@ final class Depot implements AutoCloseable {
     }
 
     static Payload payload(String requirement, Map<String, String> sources) {
-        return new Payload(FACTS.get(0), requirement + "\n", zipText(sources));
+        return new Payload(FACTS.get(0), requirement + "\n", () -> zipText(sources), null);
     }
 
     /** Returns the real Sectio, with a library that lends it the project's own torch and the rest. */
@@ -82,7 +82,7 @@ final class Depot implements AutoCloseable {
                 entries.put(source.relativize(file).toString().replace('\\', '/'), Files.readAllBytes(file));
             }
         }
-        return new Payload(FACTS.get(0), "library==1", zip(entries));
+        return new Payload(FACTS.get(0), "library==1", () -> zip(entries), null);
     }
 
     void offer(String name, String version) {

@@ -1,6 +1,8 @@
 package qupath.ext.sectio.client.engine;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.fail;
+import static qupath.ext.sectio.client.support.Failures.assertCancelled;
 import static qupath.ext.sectio.client.support.Failures.assertFails;
 
 import java.io.IOException;
@@ -8,22 +10,21 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.function.Supplier;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import qupath.ext.sectio.client.Jar;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.PixelSource;
-import qupath.ext.sectio.client.Scope;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.SlideResult;
-import qupath.ext.sectio.client.Version;
+import qupath.ext.sectio.client.rpc.Server;
 import qupath.ext.sectio.client.support.Await;
 import qupath.ext.sectio.client.support.Jvm;
 import qupath.ext.sectio.client.support.Pictures;
 import qupath.ext.sectio.client.support.Python;
+import qupath.ext.sectio.client.support.Requests;
 
 /** The life of the real server's process, from an existing environment. */
 class EngineTest {
@@ -46,30 +47,20 @@ class EngineTest {
 
     @Test
     void startsOnceOnDemandAndStaysWarmUntilClosed() {
-        assertThat(engine.pendingSetup()).isEmpty();
-        assertThat(engine.processHandle()).isEmpty();
-
-        var other = Await.inBackground(() -> engine.describe(Monitor.SILENT));
-        assertThat(engine.describe(Monitor.SILENT).canTrain()).isTrue();
-        other.join();
+        var other = Await.inBackground(() -> server(engine));
+        assertThat(server(engine)).isSameAs(other.join());
         segment(Pictures.glass());
-
-        assertThat(engine.logFile()).content(StandardCharsets.UTF_8).containsOnlyOnce("listening on");
-        ProcessHandle process = engine.processHandle().orElseThrow();
-        assertFails(Kind.CANCELLED, () -> segment(Pictures.glass().before(engine::close)));
-        assertThat(process.isAlive()).isFalse();
+        assertThat(home.resolve("engine.log")).content(StandardCharsets.UTF_8).containsOnlyOnce("listening on");
+        assertThat(processes(home)).isNotEmpty();
+        engine.close();
+        assertThat(processes(home)).isEmpty();
     }
 
     @Test
     void aCrashInMidSlideIsReportedAndTheNextCallRestartsIt() {
-        Pictures killing = Pictures.glass().before(() -> engine.processHandle().orElseThrow().destroyForcibly());
-
-        assertFails(Kind.CONNECTION_LOST, () -> segment(killing))
-                .hasMessageContainingAll("engine stopped", engine.logFile().toString());
+        Pictures killing = Pictures.glass().before(() -> processes(home).forEach(ProcessHandle::destroyForcibly));
+        assertFails("engine stopped", () -> segment(killing)).hasMessageContaining("engine.log");
         assertThat(segment(Pictures.glass()).models()).isNotEmpty();
-
-        engine.processHandle().orElseThrow().destroyForcibly();
-        assertThat(engine.describe(Monitor.SILENT).version()).isEqualTo(Version.current());
     }
 
     @Test
@@ -91,12 +82,8 @@ class EngineTest {
 
     @Test
     void aCancelledStartLeavesNoProcess() {
-        Supplier<List<ProcessHandle>> engines = () -> ProcessHandle.current().descendants()
-                .filter(child -> child.info().commandLine().orElse("").contains(temporary.toString())).toList();
-
-        assertFails(Kind.CANCELLED, () -> engine.describe(Await.cancelledWhen(() -> Files.exists(engine.logFile()))));
-
-        assertThat(engines.get()).isEmpty();
+        assertCancelled(() -> engine.server(null, Await.cancelledWhen(() -> !processes(home).isEmpty())));
+        assertThat(processes(home)).isEmpty();
     }
 
     @Test
@@ -111,13 +98,12 @@ class EngineTest {
                 """);
 
         for (int start = 0; start < 2; start++) {
-            assertFails(Kind.ENGINE_FAILED, () -> engine.describe(Monitor.SILENT))
-                    .hasMessageContaining("Bad luck with <token>");
+            assertFails("Bad luck with <token>", () -> server(engine));
         }
 
         List<String> tokens = Files.readAllLines(home.resolve("tokens"));
         assertThat(tokens).hasSize(2).doesNotHaveDuplicates().allMatch(token -> token.length() >= 32);
-        assertThat(Files.readString(engine.logFile())).contains("Bad luck").doesNotContain(tokens);
+        assertThat(Files.readString(home.resolve("engine.log"))).contains("Bad luck").doesNotContain(tokens);
         assertThat(Files.readString(home.resolve("commands"))).doesNotContain(tokens);
     }
 
@@ -125,16 +111,24 @@ class EngineTest {
     void anEnvironmentThatCannotServeSaysWhy() {
         Path bare = temporary.resolve("bare");
         Engine elsewhere = Engine.shared(Homes.withEnvironment(home, bare));
-        assertFails(Kind.ENGINE_FAILED, () -> elsewhere.describe(Monitor.SILENT)).hasMessageContaining("no Python in");
+        assertFails("no Python in", () -> server(elsewhere));
 
         Python.run("import sys, venv; venv.create(sys.argv[1])", bare);
 
-        assertFails(Kind.ENGINE_FAILED, () -> elsewhere.describe(Monitor.SILENT))
-                .hasMessageContaining("Install Sectio " + Version.current());
+        assertFails("Install Sectio " + Jar.VERSION, () -> server(elsewhere));
     }
 
     private SlideResult segment(PixelSource pixels) {
-        return engine.segment(pixels, Options.DEFAULTS, Scope.WHOLE_SLIDE, Monitor.SILENT);
+        return server(engine).segment(pixels, Options.DEFAULTS, Requests.WHOLE_SLIDE, Monitor.SILENT);
+    }
+
+    static Server server(Engine engine) {
+        return engine.server(plan -> fail("An existing environment needs no download."), Monitor.SILENT);
+    }
+
+    private static List<ProcessHandle> processes(Path home) {
+        return ProcessHandle.current().descendants().filter(child ->
+                child.info().commandLine().orElse("").contains(home.getParent().toString())).toList();
     }
 
     /** Starts an engine, prints its process id, and waits to be killed. */
@@ -142,8 +136,8 @@ class EngineTest {
 
         public static void main(String[] arguments) throws IOException {
             var engine = Engine.shared(Homes.withEnvironment(Path.of(arguments[0]), Path.of(arguments[1])));
-            engine.describe(Monitor.SILENT);
-            System.out.println(engine.processHandle().orElseThrow().pid());
+            server(engine);
+            System.out.println(ProcessHandle.current().children().findAny().orElseThrow().pid());
             System.in.read();
         }
     }

@@ -15,33 +15,31 @@ import org.junit.jupiter.api.Test;
 import qupath.ext.sectio.client.Model;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Options;
-import qupath.ext.sectio.client.Scope;
-import qupath.ext.sectio.client.SectioException.Kind;
-import qupath.ext.sectio.client.engine.SetupPlan.TorchBuild;
+import qupath.ext.sectio.client.SectioException;
 import qupath.ext.sectio.client.support.Pictures;
 import qupath.ext.sectio.client.support.Python;
+import qupath.ext.sectio.client.support.Requests;
 
 /** From a jar and an empty folder to a working engine, with the real uv. */
 class FirstSetupTest extends SetupFixture {
 
     @Test
     void asksThenSetsUpThenSegments() throws IOException {
-        try (Engine engine = engine(depot.realPayload())) {
-            SetupPlan plan = engine.pendingSetup().orElseThrow();
-            assertThat(plan.update()).isFalse();
-            assertThat(plan.description()).contains("PyTorch", "the installer uv", home.toString());
-            assertFails(Kind.SETUP_NEEDED, () -> engine.describe(Monitor.SILENT)).hasMessage(plan.description());
+        try (var engine = new Engine(installer(depot.realPayload(), Homes.plain(home)))) {
+            assertFails("the installer uv", () -> engine.server(plan -> {
+                throw new SectioException(plan.description());
+            }, Monitor.SILENT)).hasMessageContainingAll("PyTorch", home.toString());
             assertThat(depot.requests).isEmpty();
 
             var stages = new ArrayList<String>();
-            engine.setUp(progress -> stages.add(progress.stage()));
-
+            engine.server(asked::add, progress -> stages.add(progress.stage()));
             assertThat(stages).containsSubsequence("Downloading the installer", "Setting up Python",
                     "Installing the libraries", "Checking the engine");
-            assertThat(engine.pendingSetup()).isEmpty();
             assertThat(parts("scratch")).isEmpty();
-            assertThat(engine.segment(Pictures.glass(), Options.DEFAULTS, Scope.WHOLE_SLIDE, Monitor.SILENT).models())
+            assertThat(engine.server(asked::add, Monitor.SILENT)
+                    .segment(Pictures.glass(), Options.DEFAULTS, Requests.WHOLE_SLIDE, Monitor.SILENT).models())
                     .extracting(Model::name).containsExactly("tissue");
+            assertThat(asked).extracting(SetupPlan::update).containsExactly(false);
         }
     }
 
@@ -51,7 +49,7 @@ class FirstSetupTest extends SetupFixture {
         changed[10] ^= 1;
         depot.files.put(Depot.UV_WHEEL, changed);
 
-        assertFails(Kind.ENGINE_FAILED, () -> engine(FIRST_JAR).setUp(Monitor.SILENT)).hasMessageContaining("checksum");
+        assertFails("checksum", () -> setUp(FIRST_JAR));
         assertThat(depot.requests).containsExactly("simple/uv/", Depot.UV_WHEEL);
         assertThat(parts("scratch")).isEmpty();
     }
@@ -60,73 +58,58 @@ class FirstSetupTest extends SetupFixture {
     void aBlockedDownloadNamesTheAlternatives() {
         depot.files.remove(Depot.UV_WHEEL);
 
-        assertFails(Kind.ENGINE_FAILED, () -> engine(FIRST_JAR).setUp(Monitor.SILENT))
-                .hasMessageContainingAll("could not be downloaded", "folder of wheels");
+        assertFails("could not be downloaded", () -> setUp(FIRST_JAR))
+                .hasMessageContaining("folder of wheels");
     }
 
     @Test
-    void anInstalledUvIsUsed() {
+    void anInstalledUvIsUsed() throws IOException {
         depot.variables.merge("PATH", File.pathSeparator + Python.program("uv").getParent(), String::concat);
-        Engine engine = engine(FIRST_JAR);
-        assertThat(engine.pendingSetup().orElseThrow().description()).doesNotContain("the installer uv");
-
-        engine.setUp(Monitor.SILENT);
-
-        assertThat(engine.pendingSetup()).isEmpty();
+        assertThat(libraryVersion(setUp(FIRST_JAR))).isEqualTo("1");
+        assertThat(asked.getFirst().description()).doesNotContain("the installer uv");
         assertThat(depot.requests).isNotEmpty().doesNotContain(Depot.UV_WHEEL);
     }
 
     @Test
     void torchComesFromPypiIfItsOwnIndexIsOutOfReach() throws IOException {
         depot.offer("torch", "1");
-        assumeThat(TorchBuild.choose(depot.host(), false)).isEqualTo(TorchBuild.CPU);
-        Engine engine = engine(Depot.payload("torch==1", ""));
-
-        engine.setUp(Monitor.SILENT);
-
-        assertThat(Files.readString(engine.logFile())).contains("--torch-backend cpu", "torch comes from PyPI");
-        assertThat(engine.pendingSetup()).isEmpty();
+        assumeThat(depot.host().torchBackend(false)).contains("cpu");
+        assertThat(libraryVersion(setUp(Depot.payload("torch==1", "")))).isEqualTo("1");
+        assertThat(log()).contains("--torch-backend cpu", "torch comes from PyPI");
     }
 
     @Test
     void aFolderOfWheelsNeedsNeitherConsentNorNetwork() throws IOException {
         var settings = Homes.withWheels(home, depot.copyTo(temporary.resolve("wheels, für 100% #1")));
-        assertThat(engine(FIRST_JAR, settings).pendingSetup()).isEmpty();
-
-        Installation installation = installWithoutConsent(FIRST_JAR, settings);
-        installation.release();
-
-        assertThat(libraryVersion(installation)).isEqualTo("1");
+        assertThat(libraryVersion(installer(FIRST_JAR, settings).install(asked::add, Monitor.SILENT))).isEqualTo("1");
+        assertThat(asked).isEmpty();
         assertThat(depot.requests).isEmpty();
     }
 
     @Test
     void anIncompleteFolderOfWheelsNamesWhatItLacks() throws IOException {
         Path wheels = depot.copyTo(temporary.resolve("wheels"));
-        Engine engine = engine(Depot.payload("absent==1", ""), Homes.withWheels(home, wheels));
+        Payload jar = Depot.payload("absent==1", "");
 
-        assertFails(Kind.ENGINE_FAILED, () -> engine.describe(Monitor.SILENT))
-                .hasMessageContainingAll("absent", wheels.toString());
+        assertFails("absent", () -> start(jar, Homes.withWheels(home, wheels)))
+                .hasMessageContaining(wheels.toString());
         Files.delete(wheels.resolve(Depot.UV_WHEEL));
-        assertFails(Kind.ENGINE_FAILED, () -> engine.describe(Monitor.SILENT)).hasMessageContaining(Depot.UV_WHEEL);
+        assertFails(Depot.UV_WHEEL, () -> start(jar, Homes.withWheels(home, wheels)));
         MoreFiles.deleteRecursively(wheels, RecursiveDeleteOption.ALLOW_INSECURE);
-        assertFails(Kind.ENGINE_FAILED, () -> engine.describe(Monitor.SILENT)).hasMessageContaining("does not exist");
+        assertFails("does not exist", () -> start(jar, Homes.withWheels(home, wheels)));
     }
 
     @Test
-    void librariesThatDoNotLoadDoNotCount() {
-        Engine engine = engine(Depot.payload("library==1", "raise OSError('DLL load failed')"));
-
-        assertFails(Kind.ENGINE_FAILED, () -> engine.setUp(Monitor.SILENT))
-                .hasMessageContainingAll("DLL load failed", "Visual C++");
-        assertThat(engine.pendingSetup()).isPresent();
+    void librariesThatDoNotLoadDoNotCount() throws IOException {
+        assertFails("DLL load failed", () -> setUp(Depot.payload("library==1", "raise OSError('DLL load failed')")))
+                .hasMessageContaining("Visual C++");
+        assertThat(parts("libraries")).isEmpty();
     }
 
     @Test
     void aFolderThatCannotBeMadeIsNamed() throws IOException {
         Files.createFile(home.getParent());
 
-        assertFails(Kind.ENGINE_FAILED, () -> engine(FIRST_JAR).setUp(Monitor.SILENT))
-                .hasMessageContaining(home.toString());
+        assertFails(home.toString(), () -> start(FIRST_JAR, Homes.plain(home)));
     }
 }

@@ -10,6 +10,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.DisabledOnOs;
 import org.junit.jupiter.api.condition.OS;
@@ -18,9 +19,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import qupath.ext.sectio.client.Progress;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.engine.Host.Platform;
-import qupath.ext.sectio.client.engine.SetupPlan.TorchBuild;
 import qupath.ext.sectio.client.engine.Uv.DownloadProgress;
 
 /** The choices that depend on the system, for every system, wherever the tests run. */
@@ -28,15 +27,15 @@ class HostTest {
 
     @ParameterizedTest
     @CsvSource({
-        "Windows 11, amd64, cpython-3.11-windows-x86_64, PYPI",
-        "Mac OS X, aarch64, cpython-3.11-macos-aarch64, PYPI",
-        "Linux, amd64, cpython-3.11-linux-x86_64, CPU",
-        "Linux, aarch64, cpython-3.11-linux-aarch64, CPU"})
-    void eachSystemGetsItsPythonTorchAndUv(String os, String arch, String python, TorchBuild torch) {
+        "Windows 11, amd64, cpython-3.11-windows-x86_64,",
+        "Mac OS X, aarch64, cpython-3.11-macos-aarch64,",
+        "Linux, amd64, cpython-3.11-linux-x86_64, cpu",
+        "Linux, aarch64, cpython-3.11-linux-aarch64, cpu"})
+    void eachSystemGetsItsPythonTorchAndUv(String os, String arch, String python, String torch) {
         var host = new Host(os, arch, Map.of());
 
         assertThat(host.platform().python("3.11")).isEqualTo(python);
-        assertThat(TorchBuild.choose(host, false)).isEqualTo(torch);
+        assertThat(host.torchBackend(false)).isEqualTo(Optional.ofNullable(torch));
         assertThat(plan(host).description()).contains("downloads about 450 MB");
         UvRelease uv = UvRelease.pinned(host.platform());
         assertThat(uv.address().toString()).startsWith("https://").contains(os.substring(0, 3).toLowerCase(Locale.ROOT))
@@ -51,8 +50,7 @@ class HostTest {
 
     @Test
     void anIntelMacIsSentToASharedServer() {
-        assertFails(Kind.ENGINE_FAILED, new Host("Mac OS X", "x86_64", Map.of())::platform)
-                .hasMessageContaining("shared");
+        assertFails("shared", new Host("Mac OS X", "x86_64", Map.of())::platform);
     }
 
     @Test
@@ -61,15 +59,16 @@ class HostTest {
         Map<String, String> variables = Map.of("Path", bin.toString());
         var linux = new Host("Linux", "amd64", variables);
         script(bin.resolve("sysctl"), "echo 1");
-        assertThat(new Host("Mac OS X", "x86_64", variables).platform()).isEqualTo(Platform.MACOS);
+        assertThat(new Host("Mac OS X", "x86_64", variables).platform()).isEqualTo(Platform.MACOS_AARCH64);
 
         for (String unusable : List.of("echo 'No devices'; exit 6", "echo '6.1, 580.65.06'", "echo '8.6, 550.54'")) {
             script(bin.resolve("nvidia-smi"), unusable);
-            assertFails(Kind.INVALID_INPUT, () -> TorchBuild.choose(linux, true)).hasMessageContaining("driver 580");
+            assertFails("driver 580", () -> linux.torchBackend(true));
         }
         script(bin.resolve("nvidia-smi"), "echo '6.1, 580.65.06'; echo '12.0, 580.65.06'");
-        assertThat(TorchBuild.choose(linux, false)).isEqualTo(TorchBuild.CPU);
-        assertThat(SetupPlan.on(linux, true, "3.11", false, bin).description()).contains("about 3.4 GB", "NVIDIA");
+        assertThat(linux.torchBackend(false)).contains("cpu");
+        var withGpu = new EngineSettings(bin, Optional.empty(), Optional.empty(), true);
+        assertThat(SetupPlan.on(linux, withGpu, "3.11", false).description()).contains("about 3.4 GB", "NVIDIA");
 
         script(bin.resolve("uv"), "echo 'uv 0.10.9'");
         assertThat(plan(linux).description()).contains("the installer uv");
@@ -90,7 +89,7 @@ class HostTest {
     void settingsForOtherPythonsAndServersAreNotPassedOn() {
         var host = new Host("Linux", "amd64", Map.of("PYTHONHOME", "x", "SECTIO_TOKEN", "x", "HTTPS_PROXY", "x"));
 
-        assertThat(host.command(Path.of("uv"), List.of()).environment()).containsOnlyKeys("HTTPS_PROXY");
+        assertThat(host.command(Path.of("uv")).environment()).containsOnlyKeys("HTTPS_PROXY");
     }
 
     @Test
@@ -100,11 +99,11 @@ class HostTest {
         List.of("Resolved 60 packages in 1.2s", "Downloading torch (0.75GiB)", "Downloading scipy (256.0MiB)",
                 " Downloaded scipy", " Downloaded torch").forEach(new DownloadProgress(seen::add));
 
-        assertThat(seen).endsWith(new Progress("Downloading torch", 0.25, 0), Progress.of("Installing the libraries"));
+        assertThat(seen).endsWith(new Progress("Downloading torch", 0.25), Progress.of("Installing the libraries"));
     }
 
     private static SetupPlan plan(Host host) {
-        return SetupPlan.on(host, false, "3.11", false, Path.of("home"));
+        return SetupPlan.on(host, Homes.plain(Path.of("home")), "3.11", false);
     }
 
     static void script(Path file, String body) throws IOException {

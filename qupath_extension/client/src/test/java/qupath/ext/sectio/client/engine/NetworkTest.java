@@ -27,8 +27,6 @@ import org.junit.jupiter.api.condition.DisabledOnOs;
 import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import qupath.ext.sectio.client.Monitor;
-import qupath.ext.sectio.client.SectioException.Kind;
 
 /** A hospital's network, on loopback: a proxy, and behind it a mirror with a certificate of its own. */
 class NetworkTest extends SetupFixture {
@@ -48,20 +46,14 @@ class NetworkTest extends SetupFixture {
             Path pip = Files.writeString(temporary.resolve("pip.conf"), settings);
             depot.variables.keySet().removeAll(Set.of("UV_DEFAULT_INDEX", "ALL_PROXY", "NO_PROXY"));
             depot.variables.put("PIP_CONFIG_FILE", pip.toString());
-            Engine engine = engine(FIRST_JAR);
-
-            assertThat(engine.pendingSetup().orElseThrow().description()).contains("from localhost")
-                    .doesNotContain("secret");
-            assertFails(Kind.ENGINE_FAILED, () -> engine.setUp(Monitor.SILENT)).hasMessageContaining("certif")
-                    .hasMessageNotContaining("secret");
+            assertFails("certif", () -> setUp(FIRST_JAR)).hasMessageNotContaining("secret");
+            assertThat(asked.getFirst().description()).contains("from localhost").doesNotContain("secret");
             assertThat(depot.requests).isEmpty();
 
             Files.writeString(pip, settings + "cert = " + certificate + "\n");
-            engine.setUp(Monitor.SILENT);
-
-            assertThat(engine.pendingSetup()).isEmpty();
+            setUp(FIRST_JAR);
             assertThat(depot.requests).contains(Depot.UV_WHEEL, "library-1-py3-none-any.whl");
-            assertThat(Files.readString(engine.logFile())).doesNotContain("secret");
+            assertThat(log()).doesNotContain("secret");
         } finally {
             mirror.stop(0);
         }

@@ -4,11 +4,13 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.io.TempDir;
 import qupath.ext.sectio.client.Monitor;
+import qupath.ext.sectio.client.rpc.Server;
 
 /** An empty user folder with an awkward name, and a {@link Depot} to set up from. */
 abstract class SetupFixture {
@@ -19,6 +21,8 @@ abstract class SetupFixture {
     Path temporary;
     Path home;
     Depot depot;
+    /** Each download that consent was asked for. */
+    final List<SetupPlan> asked = new CopyOnWriteArrayList<>();
 
     @BeforeEach
     void openDepot() throws IOException {
@@ -33,18 +37,28 @@ abstract class SetupFixture {
         depot.close();
     }
 
-    Engine engine(Payload jar) {
-        return engine(jar, Homes.plain(home));
+    Installer installer(Payload jar, EngineSettings settings) {
+        return new Installer(settings, depot.host(),
+                new Payload(jar.python(), jar.requirements(), jar.wheel(), depot::uv));
     }
 
-    Engine engine(Payload jar, EngineSettings settings) {
-        return new Engine(settings, depot.host(), () -> jar, depot::uv);
+    /** Does what starting the engine does, short of running the server, and agrees to any download. */
+    Installation setUp(Payload jar, Monitor monitor) throws IOException {
+        Installation installation = installer(jar, Homes.plain(home)).install(asked::add, monitor);
+        installation.release().run();
+        return installation;
     }
 
-    /** Does what starting the engine does, short of running the server. */
-    Installation installWithoutConsent(Payload jar, EngineSettings settings) throws IOException {
-        var log = new EngineLog(home.resolve("engine.log"));
-        return new Installer(settings, depot.host(), log, () -> jar, depot::uv).install(false, Monitor.SILENT);
+    Installation setUp(Payload jar) throws IOException {
+        return setUp(jar, Monitor.SILENT);
+    }
+
+    Server start(Payload jar, EngineSettings settings) {
+        return new Engine(installer(jar, settings)).server(asked::add, Monitor.SILENT);
+    }
+
+    String log() throws IOException {
+        return Files.readString(home.resolve("engine.log"));
     }
 
     List<Path> parts(String prefix) throws IOException {
@@ -54,6 +68,6 @@ abstract class SetupFixture {
     }
 
     String libraryVersion(Installation installation) {
-        return depot.host().ask(installation.python(), "-c", "import library; print(library.VERSION)").orElseThrow();
+        return depot.host().ask(installation.python(), "-c", "import library; print(library.VERSION)");
     }
 }

@@ -20,13 +20,13 @@ import qupath.ext.sectio.client.Model;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.Progress;
-import qupath.ext.sectio.client.Scope;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.client.TrainResult;
 import qupath.ext.sectio.client.TrainingImage;
+import qupath.ext.sectio.client.rpc.Server;
 import qupath.ext.sectio.client.support.Pictures;
 import qupath.ext.sectio.client.support.Python;
+import qupath.ext.sectio.client.support.Requests;
 
 /** Training in the real engine, on pixels that it pulls from Java. */
 class TrainTest {
@@ -36,20 +36,19 @@ class TrainTest {
         Set<Integer> read = ConcurrentHashMap.newKeySet();
         List<TrainingImage> images = IntStream.range(0, 3).mapToObj(index -> image(index, read)).toList();
         try (Engine engine = Engine.shared(Homes.withEnvironment(home, Python.VENV))) {
+            Server server = EngineTest.server(engine);
             var stages = new ArrayList<Progress>();
 
-            TrainResult trained = engine.train(Task.TISSUE, "Our lab", 0.01, "cpu", images, stages::add);
+            TrainResult trained = server.train(Task.TISSUE, "Our lab", 0.01, "cpu", images, stages::add);
 
             assertThat(read).containsExactlyInAnyOrder(0, 1, 2);
             assertThat(stages).isNotEmpty();
             assertThat(trained.report()).isNotBlank();
-            assertThat(engine.describe(Monitor.SILENT).models()).contains(trained.model());
-            Options ours = Options.DEFAULTS.withModel("Our lab");
-            assertThat(engine.segment(Pictures.glass(), ours, Scope.WHOLE_SLIDE, Monitor.SILENT).models())
+            assertThat(server.describe(Monitor.SILENT).models()).contains(trained.model());
+            Options ours = Requests.withModel("Our lab");
+            assertThat(server.segment(Pictures.glass(), ours, Requests.WHOLE_SLIDE, Monitor.SILENT).models())
                     .extracting(Model::sha256).containsExactly(trained.model().sha256());
-            assertFails(Kind.INVALID_INPUT,
-                    () -> engine.train(Task.TISSUE, "Our lab", 0.01, "cpu", images, Monitor.SILENT))
-                    .hasMessageContaining("already");
+            assertFails("already", () -> server.train(Task.TISSUE, "Our lab", 0.01, "cpu", images, Monitor.SILENT));
         }
     }
 

@@ -1,19 +1,19 @@
 package qupath.ext.sectio.client.engine;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static qupath.ext.sectio.client.support.Failures.assertCancelled;
 import static qupath.ext.sectio.client.support.Failures.assertFails;
 
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.concurrent.FutureTask;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import qupath.ext.sectio.client.Monitor;
-import qupath.ext.sectio.client.SectioException.Kind;
-import qupath.ext.sectio.client.engine.Store.HeldFile;
-import qupath.ext.sectio.client.support.Await;
 import qupath.ext.sectio.client.support.Jvm;
 
 /** Interrupted set-ups, new jars, damage, and two QuPaths on one folder. */
@@ -25,29 +25,20 @@ class UpkeepTest extends SetupFixture {
     @ParameterizedTest
     @ValueSource(strings = {"Downloading the installer", "Installing the libraries", "Checking the engine"})
     void aCancelledSetupLeavesNothingAndCanBeRepeated(String stage) throws IOException {
-        Engine engine = engine(FIRST_JAR);
-
-        assertFails(Kind.CANCELLED, () -> engine.setUp(progress -> {
-            if (progress.stage().equals(stage)) {
-                engine.close();
-            }
-        }));
+        var stages = new ArrayList<String>();
+        assertCancelled(() ->
+                setUp(FIRST_JAR, Monitor.of(now -> stages.add(now.stage()), () -> stages.contains(stage))));
         assertThat(parts("libraries")).isEmpty();
-
-        engine.setUp(Monitor.SILENT);
-        assertThat(engine.pendingSetup()).isEmpty();
+        assertThat(libraryVersion(setUp(FIRST_JAR))).isEqualTo("1");
     }
 
     @Test
     void waitsForAnotherQupathAndRecoversWhenThatIsKilled() throws IOException {
-        Process other = Jvm.start(OtherQupath.class, home, "libraries-" + FIRST_JAR.librariesId(false));
+        Process other = Jvm.start(OtherQupath.class, home, FIRST_JAR.librariesName(false));
         try {
             assertThat(other.inputReader().readLine()).isEqualTo("setting up");
             Path remains = parts("libraries").getFirst();
-            Engine engine = engine(FIRST_JAR);
-            assertThat(engine.pendingSetup()).isPresent();
-
-            engine.setUp(progress -> {
+            setUp(FIRST_JAR, progress -> {
                 if (progress.stage().startsWith("Waiting for another")) {
                     assertThat(depot.requests).isEmpty();
                     other.destroyForcibly();
@@ -56,20 +47,18 @@ class UpkeepTest extends SetupFixture {
 
             assertThat(other.isAlive()).isFalse();
             assertThat(remains).doesNotExist();
-            assertThat(engine.pendingSetup()).isEmpty();
+            assertThat(parts("libraries")).hasSize(1);
         } finally {
             other.destroyForcibly();
         }
     }
 
     @Test
-    void twoSetupsAtOnceDownloadOnce() throws IOException {
-        var other = Await.inBackground(() -> {
-            engine(FIRST_JAR).setUp(Monitor.SILENT);
-            return null;
-        });
-        engine(FIRST_JAR).setUp(Monitor.SILENT);
-        other.join();
+    void twoSetupsAtOnceDownloadOnce() throws Exception {
+        var other = new FutureTask<>(() -> setUp(FIRST_JAR));
+        Thread.startVirtualThread(other);
+        setUp(FIRST_JAR);
+        other.get();
 
         assertThat(depot.requests).containsOnlyOnce(Depot.UV_WHEEL);
         assertThat(parts("libraries")).hasSize(1);
@@ -77,82 +66,83 @@ class UpkeepTest extends SetupFixture {
 
     @Test
     void aNewJarWithTheSameLibrariesUpdatesWithoutAsking() throws IOException {
-        engine(FIRST_JAR).setUp(Monitor.SILENT);
+        setUp(FIRST_JAR);
         depot.requests.clear();
-        assertThat(engine(NEW_CODE).pendingSetup()).isEmpty();
-
-        Installation updated = installWithoutConsent(NEW_CODE, Homes.plain(home));
-        updated.release();
-
+        Installation updated = setUp(NEW_CODE);
         assertThat(updated.directory().resolve("sectio/cli.py")).content().contains("newer");
         assertThat(parts("code")).containsExactly(updated.directory());
+        assertThat(asked).hasSize(1);
         assertThat(depot.requests).isEmpty();
     }
 
     @Test
     void newLibrariesNeedConsentAndSpareARunningEngineAndTrainedModels() throws IOException {
-        engine(FIRST_JAR).setUp(Monitor.SILENT);
+        Installation running = installer(FIRST_JAR, Homes.plain(home)).install(asked::add, Monitor.SILENT);
         Path model = Files.createDirectories(home.resolve("models/mine"));
-        Installation running = installWithoutConsent(FIRST_JAR, Homes.plain(home));
-        assertThat(engine(NEW_LIBRARIES).pendingSetup().orElseThrow().update()).isTrue();
-
-        engine(NEW_LIBRARIES).setUp(Monitor.SILENT);
+        setUp(NEW_LIBRARIES);
+        assertThat(asked).extracting(SetupPlan::update).containsExactly(false, true);
         assertThat(libraryVersion(running)).isEqualTo("1");
 
-        running.release();
-        Installation updated = installWithoutConsent(NEW_LIBRARIES, Homes.plain(home));
-        updated.release();
-        assertThat(libraryVersion(updated)).isEqualTo("2");
+        running.release().run();
+        assertThat(libraryVersion(setUp(NEW_LIBRARIES))).isEqualTo("2");
         assertThat(parts("libraries")).hasSize(1);
         assertThat(model).exists();
     }
 
     @Test
-    void aFailedUpdateKeepsTheEarlierEngine() {
-        engine(FIRST_JAR).setUp(Monitor.SILENT);
+    void anEngineOfAnotherQupathIsSparedUntilThatIsKilled() throws IOException {
+        Installation theirs = setUp(FIRST_JAR);
+        Process other = Jvm.start(OtherQupath.class, home);
+        try {
+            assertThat(other.inputReader().readLine()).isEqualTo("running");
+            setUp(NEW_LIBRARIES);
+            assertThat(libraryVersion(theirs)).isEqualTo("1");
+        } finally {
+            other.destroyForcibly().onExit().join();
+        }
+        setUp(NEW_LIBRARIES);
+        assertThat(parts("libraries")).hasSize(1);
+    }
 
-        assertFails(Kind.ENGINE_FAILED, () -> engine(Depot.payload("library==3", "")).setUp(Monitor.SILENT))
-                .hasMessageContaining("library==3");
-        assertThat(engine(FIRST_JAR).pendingSetup()).isEmpty();
+    @Test
+    void aFailedUpdateKeepsTheEarlierEngine() throws IOException {
+        Path python = setUp(FIRST_JAR).python();
+        assertFails("library==3", () -> setUp(Depot.payload("library==3", "")));
+        assertThat(setUp(FIRST_JAR).python()).isEqualTo(python);
     }
 
     @Test
     void damagedLibrariesAreSetUpAnew() throws IOException {
-        Engine engine = engine(FIRST_JAR);
-        engine.setUp(Monitor.SILENT);
+        setUp(FIRST_JAR);
         try (Stream<Path> files = Files.walk(parts("libraries").getFirst())) {
             Files.delete(files.filter(file -> file.endsWith("library.py")).findFirst().orElseThrow());
         }
-
-        assertFails(Kind.ENGINE_FAILED, () -> engine.describe(Monitor.SILENT)).hasMessageContaining("damaged");
-        assertThat(engine.pendingSetup()).isPresent();
+        assertFails("damaged", () -> start(FIRST_JAR, Homes.plain(home)));
+        assertThat(libraryVersion(setUp(FIRST_JAR))).isEqualTo("1");
+        assertThat(asked).hasSize(2);
     }
 
     @Test
     void damagedCodeCostsNoDownload() throws IOException {
-        Engine engine = engine(FIRST_JAR);
-        engine.setUp(Monitor.SILENT);
-        Files.delete(parts("code").getFirst().resolve("sectio/cli.py"));
-
-        assertFails(Kind.ENGINE_FAILED, () -> engine.describe(Monitor.SILENT)).hasMessageContaining("damaged");
-
-        Installation mended = installWithoutConsent(FIRST_JAR, Homes.plain(home));
-        mended.release();
-        assertThat(mended.directory().resolve("sectio/cli.py")).exists();
+        Files.delete(setUp(FIRST_JAR).directory().resolve("sectio/cli.py"));
+        assertFails("damaged", () -> start(FIRST_JAR, Homes.plain(home)));
+        assertThat(setUp(FIRST_JAR).directory().resolve("sectio/cli.py")).exists();
+        assertThat(asked).hasSize(1);
     }
 
-    /** Stays in the middle of a set-up until it is killed. */
+    /** Stays in the middle of setting up the part that it is given, or else holds a lease, until it is killed. */
     static final class OtherQupath {
-
         public static void main(String[] arguments) throws IOException {
-            Path home = Path.of(arguments[0]);
-            var store = new Store(home.resolve("engine"), new EngineLog(home.resolve("engine.log")));
-            HeldFile lock = store.lock(Monitor.SILENT);
-            try (lock) {
+            var store = new Store(Homes.plain(Path.of(arguments[0])), Monitor.SILENT);
+            if (arguments.length > 1) {
                 Files.createFile(store.begin(arguments[1]).resolve("python"));
                 System.out.println("setting up");
-                System.in.read();
+            } else {
+                store.lease();
+                store.close();
+                System.out.println("running");
             }
+            System.in.read();
         }
     }
 }

@@ -7,7 +7,7 @@ import java.util.Optional;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
-import qupath.ext.sectio.client.SectioException.Kind;
+import qupath.ext.sectio.client.support.Requests;
 
 /** Addresses as users type them. Nothing here connects. */
 class EndpointTest {
@@ -33,12 +33,12 @@ class EndpointTest {
     @ParameterizedTest
     @ValueSource(strings = {"", ":9", "lab:port", "lab:70000", "lab 9", "lab:9/path", "me@lab:9", "unix:///sectio"})
     void anythingElseIsRefused(String typed) {
-        assertFails(Kind.INVALID_INPUT, () -> Endpoint.parse(typed, Optional.empty())).hasMessageContaining(":50551");
+        assertFails(":50551", () -> Endpoint.parse(typed, Optional.empty()));
     }
 
     @ParameterizedTest
     @ValueSource(strings = {" ", "clé", "two words", "two\nlines"})
     void anImpossibleTokenIsRefused(String token) {
-        assertFails(Kind.WRONG_TOKEN, () -> RemoteServer.onLoopback(9, token));
+        assertFails("token", () -> Requests.onLoopback(9, token));
     }
 }

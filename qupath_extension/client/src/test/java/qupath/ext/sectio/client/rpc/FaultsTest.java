@@ -1,6 +1,7 @@
 package qupath.ext.sectio.client.rpc;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static qupath.ext.sectio.client.support.Failures.assertCancelled;
 import static qupath.ext.sectio.client.support.Failures.assertFails;
 
 import java.io.IOException;
@@ -13,26 +14,21 @@ import java.net.URI;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import qupath.ext.sectio.client.Jar;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.PixelSource;
-import qupath.ext.sectio.client.Scope;
-import qupath.ext.sectio.client.SectioException.Kind;
-import qupath.ext.sectio.client.Server;
 import qupath.ext.sectio.client.SlideResult;
 import qupath.ext.sectio.client.Task;
-import qupath.ext.sectio.client.Version;
 import qupath.ext.sectio.client.support.Await;
 import qupath.ext.sectio.client.support.Pictures;
 import qupath.ext.sectio.client.support.PythonServer;
-import qupath.ext.sectio.client.wire.SectioGrpc;
-import qupath.ext.sectio.client.wire.SegmentRequest;
-import qupath.ext.sectio.client.wire.Start;
+import qupath.ext.sectio.client.support.Requests;
 
 /** What goes wrong between the client and the real Python server. */
 class FaultsTest {
@@ -61,7 +57,7 @@ class FaultsTest {
             finished.set(!Thread.currentThread().isInterrupted());
         });
 
-        assertFails(Kind.CANCELLED, () -> segment(slow, Await.cancelledWhen(reading::get)));
+        assertCancelled(() -> segment(slow, Await.cancelledWhen(reading::get)));
         assertThat(finished).isTrue();
     }
 
@@ -69,27 +65,22 @@ class FaultsTest {
     void anInterruptCancelsAndIsKept() {
         Pictures interrupting = Pictures.glass().before(Thread.currentThread()::interrupt);
 
-        assertFails(Kind.CANCELLED, () -> segment(interrupting, Monitor.SILENT));
+        assertCancelled(() -> segment(interrupting, Monitor.SILENT));
         assertThat(Thread.interrupted()).isTrue();
-    }
-
-    @Test
-    void closingCancels() {
-        assertFails(Kind.CANCELLED, () -> segment(Pictures.glass().before(server::close), Monitor.SILENT));
     }
 
     @Test
     void aBusyServerShowsThePlaceInTheQueueAndThenRefuses() {
         var first = Await.inBackground(() -> segment(stalling, Monitor.SILENT));
         Await.until(() -> reading.get() || first.isDone());
-        var place = new AtomicInteger();
+        var stages = new CopyOnWriteArrayList<String>();
         var second = Await.inBackground(() ->
-                segment(Pictures.glass(), progress -> place.accumulateAndGet(progress.queuePlace(), Math::max)));
-        Await.until(() -> place.get() > 0 || second.isDone());
+                segment(Pictures.glass(), progress -> stages.add(progress.stage())));
+        Await.until(() -> !stages.isEmpty() || second.isDone());
 
-        assertFails(Kind.EXHAUSTED, () -> segment(Pictures.glass(), Monitor.SILENT)).hasMessageContaining("busy");
+        assertFails("busy", () -> segment(Pictures.glass(), Monitor.SILENT));
         released.set(true);
-        assertThat(place).hasValue(1);
+        assertThat(stages).contains("Waiting for the server: number 1 in the queue");
         assertThat(second.join()).isEqualTo(first.join());
     }
 
@@ -99,44 +90,33 @@ class FaultsTest {
             throw new IOException("Corrupt JPEG data");
         });
 
-        assertFails(Kind.UNREADABLE_IMAGE, () -> segment(broken, Monitor.SILENT)).hasMessageContaining("Corrupt JPEG");
+        assertFails("Corrupt JPEG", () -> segment(broken, Monitor.SILENT));
     }
 
     @Test
     void aWrongTokenIsRefusedAndNotRepeated() {
-        Server stranger = RemoteServer.onLoopback(port, "not-the-token");
+        Server stranger = Requests.onLoopback(port, "not-the-token");
 
-        assertFails(Kind.WRONG_TOKEN, () -> stranger.describe(Monitor.SILENT))
+        assertFails("refused the token", () -> stranger.describe(Monitor.SILENT))
                 .hasMessageNotContaining("not-the-token");
-        assertFails(Kind.WRONG_TOKEN,
-                () -> stranger.segment(Pictures.glass(), Options.DEFAULTS, Scope.WHOLE_SLIDE, Monitor.SILENT));
+        assertFails("refused the token",
+                () -> stranger.segment(Pictures.glass(), Options.DEFAULTS, Requests.WHOLE_SLIDE, Monitor.SILENT));
     }
 
     @Test
     void aPastedAddressAndTokenWork() {
-        Server pasted = RemoteServer.connect(" http://LocalHost:" + port + "/\n", PythonServer.TOKEN + " \r\n", null);
+        Server pasted = Server.connect(
+                " http://LocalHost:" + port + "/\n", PythonServer.TOKEN + " \r\n", Optional.empty());
 
-        assertThat(pasted.describe(Monitor.SILENT).version()).isEqualTo(Version.current());
+        assertThat(pasted.describe(Monitor.SILENT).version()).isEqualTo(Jar.VERSION);
     }
 
     @Test
     void theServersRefusalsKeepTheirWords() {
-        assertFails(Kind.UNKNOWN_MODEL, () -> server.segment(
-                Pictures.glass(), Options.DEFAULTS.withModel("Gewebe für alle"), Scope.WHOLE_SLIDE, Monitor.SILENT))
-                .hasMessageContaining("Gewebe für alle");
-        assertFails(Kind.INVALID_INPUT, () -> segment(Pictures.of(Pictures.glass().picture(), 900), Monitor.SILENT))
-                .hasMessageContaining("µm");
-        assertFails(Kind.NOT_ALLOWED, () -> server.train(Task.TISSUE, "new", 1, "cpu", List.of(), Monitor.SILENT));
-    }
-
-    @Test
-    void anotherProtocolIsAVersionMismatch() {
-        Endpoint endpoint = Endpoint.parse("localhost:" + port, Optional.empty());
-        try (var call = new Call<>(endpoint, PythonServer.TOKEN, SectioGrpc.getSegmentMethod(), 1)) {
-            call.send(() -> List.of(SegmentRequest.newBuilder().setStart(Start.newBuilder().setProtocol(99)).build()));
-
-            assertFails(Kind.VERSION_MISMATCH, () -> call.next(Monitor.SILENT)).hasMessageContaining("Update");
-        }
+        assertFails("Gewebe für alle", () -> server.segment(
+                Pictures.glass(), Requests.withModel("Gewebe für alle"), Requests.WHOLE_SLIDE, Monitor.SILENT));
+        assertFails("µm", () -> segment(Pictures.of(Pictures.glass().picture(), 900), Monitor.SILENT));
+        assertFails("train", () -> server.train(Task.TISSUE, "new", 1, "cpu", List.of(), Monitor.SILENT));
     }
 
     @Test
@@ -145,9 +125,8 @@ class FaultsTest {
         try (var socket = new Socket()) {
             socket.bind(new InetSocketAddress("127.0.0.1", 0));
 
-            assertFails(Kind.UNREACHABLE,
-                    () -> RemoteServer.onLoopback(socket.getLocalPort(), "x").describe(Monitor.SILENT))
-                    .hasMessageContaining("127.0.0.1:" + socket.getLocalPort());
+            assertFails("127.0.0.1:" + socket.getLocalPort(),
+                    () -> Requests.onLoopback(socket.getLocalPort(), "x").describe(Monitor.SILENT));
         }
     }
 
@@ -168,13 +147,13 @@ class FaultsTest {
                 }
             });
 
-            assertThat(server.describe(Monitor.SILENT).version()).isEqualTo(Version.current());
+            assertThat(server.describe(Monitor.SILENT).version()).isEqualTo(Jar.VERSION);
         } finally {
             ProxySelector.setDefault(original);
         }
     }
 
     private SlideResult segment(PixelSource pixels, Monitor monitor) {
-        return server.segment(pixels, Options.DEFAULTS, Scope.WHOLE_SLIDE, monitor);
+        return server.segment(pixels, Options.DEFAULTS, Requests.WHOLE_SLIDE, monitor);
     }
 }

@@ -11,7 +11,6 @@ import org.junit.jupiter.params.provider.CsvSource;
 import qupath.ext.sectio.client.PixelSource;
 import qupath.ext.sectio.client.PixelSource.ImageInfo;
 import qupath.ext.sectio.client.PixelSource.Region;
-import qupath.ext.sectio.client.SectioException.Kind;
 import qupath.ext.sectio.client.wire.PixelRequest;
 import qupath.ext.sectio.client.wire.Pixels;
 
@@ -42,14 +41,19 @@ class PixelAnswersTest {
     @ParameterizedTest
     @CsvSource({"5001, 1, 1", "4294967297, 1, 1", "0, 1, 1", "5000, 5000, 1", "9, 9, 0.5", "9, 9, NaN"})
     void anImpossibleRequestIsRefused(long width, long height, double downsample) {
-        assertFails(Kind.SERVER_FAILED, () -> answer(null, width, height, downsample));
+        assertFails("outside the image", () -> answer(null, width, height, downsample));
     }
 
     private static Pixels answer(BufferedImage picture, long width, long height, double downsample) {
         var source = new PixelSource() {
             @Override
             public ImageInfo info() {
-                return new ImageInfo(5000, 5000, 1, 1);
+                return new ImageInfo(5000, 5000, 1, 1, List.of(1.0), 0, 0, false);
+            }
+
+            @Override
+            public int parallelism() {
+                return 1;
             }
 
             @Override
@@ -59,6 +63,6 @@ class PixelAnswersTest {
         };
         return PixelAnswers.answer(
                 PixelRequest.newBuilder().setWidth(width).setHeight(height).setDownsample(downsample).build(),
-                List.of(source));
+                source);
     }
 }

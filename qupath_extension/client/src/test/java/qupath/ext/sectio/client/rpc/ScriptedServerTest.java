@@ -1,6 +1,7 @@
 package qupath.ext.sectio.client.rpc;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static qupath.ext.sectio.client.support.Failures.assertCancelled;
 import static qupath.ext.sectio.client.support.Failures.assertFails;
 
 import io.grpc.InsecureServerCredentials;
@@ -21,16 +22,14 @@ import org.junit.jupiter.api.Test;
 import org.locationtech.jts.geom.Envelope;
 import org.locationtech.jts.geom.Geometry;
 import org.locationtech.jts.geom.GeometryFactory;
+import qupath.ext.sectio.client.Jar;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Options;
-import qupath.ext.sectio.client.Scope;
-import qupath.ext.sectio.client.SectioException.Kind;
-import qupath.ext.sectio.client.Server;
 import qupath.ext.sectio.client.SlideResult;
-import qupath.ext.sectio.client.Version;
 import qupath.ext.sectio.client.sections.Measures;
 import qupath.ext.sectio.client.support.Await;
 import qupath.ext.sectio.client.support.Pictures;
+import qupath.ext.sectio.client.support.Requests;
 import qupath.ext.sectio.client.wire.DescribeRequest;
 import qupath.ext.sectio.client.wire.DescribeResponse;
 import qupath.ext.sectio.client.wire.PixelRequest;
@@ -62,8 +61,8 @@ class ScriptedServerTest {
             }
         });
 
-        assertFails(Kind.VERSION_MISMATCH, () -> server.describe(Monitor.SILENT))
-                .hasMessageContainingAll("9.9.9", Version.current());
+        assertFails("9.9.9", () -> server.describe(Monitor.SILENT))
+                .hasMessageContaining(Jar.VERSION);
     }
 
     @Test
@@ -77,7 +76,7 @@ class ScriptedServerTest {
                         .asException());
             }
         });
-        assertFails(Kind.UNREACHABLE, () -> server.describe(Monitor.SILENT));
+        assertFails("No Sectio server", () -> server.describe(Monitor.SILENT));
         assertThat(calls).hasValue(3);
     }
 
@@ -107,14 +106,12 @@ class ScriptedServerTest {
 
     @Test
     void aResultWithoutItsSummaryIsVoid() {
-        assertFails(Kind.SERVER_FAILED, () -> segmentWith(object(SlideObject.Kind.KIND_SECTION, 1)))
-                .hasMessageContaining("before the result was whole");
+        assertFails("before the result was whole", () -> segmentWith(object(SlideObject.Kind.KIND_SECTION, 1)));
     }
 
     @Test
     void aResultThatLacksAnObjectIsVoid() {
-        assertFails(Kind.SERVER_FAILED, () -> segmentWith(object(SlideObject.Kind.KIND_SECTION, 1), summary(2)))
-                .hasMessageContaining("1 of 2");
+        assertFails("1 of 2", () -> segmentWith(object(SlideObject.Kind.KIND_SECTION, 1), summary(2)));
     }
 
     @Test
@@ -137,7 +134,7 @@ class ScriptedServerTest {
         });
         Monitor untilQuiet = Await.cancelledWhen(() -> Instant.now().minusSeconds(1).isAfter(lastRead.get()));
 
-        assertFails(Kind.CANCELLED, () -> server.segment(counted, Options.DEFAULTS, Scope.WHOLE_SLIDE, untilQuiet));
+        assertCancelled(() -> server.segment(counted, Options.DEFAULTS, Requests.WHOLE_SLIDE, untilQuiet));
         assertThat(reads.get()).isBetween(1, counted.parallelism() + 2);
     }
 
@@ -149,14 +146,14 @@ class ScriptedServerTest {
                 responses.onCompleted();
                 return new Deaf();
             }
-        }).segment(Pictures.glass(), Options.DEFAULTS, Scope.WHOLE_SLIDE, Monitor.SILENT);
+        }).segment(Pictures.glass(), Options.DEFAULTS, Requests.WHOLE_SLIDE, Monitor.SILENT);
     }
 
     private Server serve(SectioGrpc.SectioImplBase service) throws IOException {
         var loopback = new InetSocketAddress("127.0.0.1", 0);
         scripted = OkHttpServerBuilder.forPort(loopback, InsecureServerCredentials.create())
                 .addService(service).build().start();
-        return RemoteServer.onLoopback(scripted.getPort(), "token");
+        return Requests.onLoopback(scripted.getPort(), "token");
     }
 
     private static SegmentResponse.Builder object(SlideObject.Kind kind, int number) {

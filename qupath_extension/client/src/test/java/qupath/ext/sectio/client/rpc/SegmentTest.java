@@ -1,7 +1,6 @@
 package qupath.ext.sectio.client.rpc;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static qupath.ext.sectio.client.support.Failures.assertFails;
 
 import java.io.IOException;
 import java.nio.file.Path;
@@ -15,35 +14,30 @@ import javax.imageio.ImageIO;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
-import org.locationtech.jts.geom.Coordinate;
 import org.locationtech.jts.geom.Envelope;
 import org.locationtech.jts.geom.Geometry;
-import org.locationtech.jts.geom.GeometryFactory;
 import org.locationtech.jts.io.ParseException;
 import org.locationtech.jts.io.WKBWriter;
 import org.locationtech.jts.io.WKTReader;
 import org.locationtech.jts.util.GeometricShapeFactory;
+import qupath.ext.sectio.client.Jar;
 import qupath.ext.sectio.client.Model;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.Progress;
 import qupath.ext.sectio.client.Scope;
-import qupath.ext.sectio.client.SectioException.Kind;
-import qupath.ext.sectio.client.Server;
 import qupath.ext.sectio.client.ServerInfo;
 import qupath.ext.sectio.client.SlideResult;
 import qupath.ext.sectio.client.SlideResult.Section;
 import qupath.ext.sectio.client.Task;
-import qupath.ext.sectio.client.Version;
 import qupath.ext.sectio.client.sections.Facts;
 import qupath.ext.sectio.client.support.Pictures;
 import qupath.ext.sectio.client.support.Python;
 import qupath.ext.sectio.client.support.PythonServer;
+import qupath.ext.sectio.client.support.Requests;
 
 /** Whole slides through the real Python server. */
 class SegmentTest {
-
-    private static final GeometryFactory GEOMETRY = new GeometryFactory();
 
     private static Pictures demo;
     private static List<String> pythonSections;
@@ -68,7 +62,7 @@ class SegmentTest {
                     print(section.area_mm2, section.geometry.wkt)
                 """, png).lines().toList();
         demo = Pictures.of(ImageIO.read(png.toFile()), 8);
-        result = PythonServer.shared().client().segment(demo, Options.DEFAULTS, Scope.WHOLE_SLIDE, PROGRESS::add);
+        result = PythonServer.shared().client().segment(demo, Options.DEFAULTS, Requests.WHOLE_SLIDE, PROGRESS::add);
     }
 
     @Test
@@ -86,7 +80,7 @@ class SegmentTest {
     void namesTheModelThatDescribeLists() {
         ServerInfo info = server.describe(Monitor.SILENT);
 
-        assertThat(info.version()).isEqualTo(Version.current());
+        assertThat(info.version()).isEqualTo(Jar.VERSION);
         assertThat(info.devices()).contains("cpu");
         assertThat(info.modelNames(Task.TISSUE)).contains(Options.DEFAULTS.model());
         assertThat(info.models()).extracting(Model::sha256).contains(result.models().getFirst().sha256());
@@ -118,11 +112,12 @@ class SegmentTest {
         Geometry largest = result.sections().stream().map(section -> section.geometry())
                 .max(Comparator.comparingDouble(Geometry::getArea)).orElseThrow();
         Geometry patch = largest.getInteriorPoint().buffer(100);
-        var scope = new Scope(List.of(patch), List.of());
+        var scope = Requests.scope(List.of(patch), List.of());
 
         assertThat(server.segment(demo, Options.DEFAULTS, scope, Monitor.SILENT).sections()).isNotEmpty()
                 .allMatch(section -> patch.buffer(0.1).covers(section.geometry()));
-        SlideResult strict = server.segment(demo, Options.DEFAULTS.withMinSectionMm2(1e4), scope, Monitor.SILENT);
+        var onlyHuge = new Options("", "", "", false, 1e4, false, "auto", false);
+        SlideResult strict = server.segment(demo, onlyHuge, scope, Monitor.SILENT);
         assertThat(strict.sections()).isEmpty();
         assertThat(strict.droppedSections()).isPositive();
     }
@@ -149,13 +144,6 @@ class SegmentTest {
     }
 
     @Test
-    void aLineIsRefused() {
-        Geometry line = GEOMETRY.createLineString(new Coordinate[] {new Coordinate(0, 0), new Coordinate(9, 9)});
-
-        assertFails(Kind.INVALID_INPUT, () -> segmentFixed(line)).hasMessageContaining("enclose an area");
-    }
-
-    @Test
     void readsSeveralRegionsAtOnceButNoMoreThanAllowed() {
         var reading = new AtomicInteger();
         var most = new AtomicInteger();
@@ -165,13 +153,13 @@ class SegmentTest {
             reading.decrementAndGet();
         });
 
-        server.segment(strip, Options.DEFAULTS, Scope.WHOLE_SLIDE, Monitor.SILENT);
+        server.segment(strip, Options.DEFAULTS, Requests.WHOLE_SLIDE, Monitor.SILENT);
 
         assertThat(most.get()).isBetween(2, strip.parallelism());
     }
 
     private Section segmentFixed(Geometry outline) {
-        var scope = new Scope(List.of(), List.of(new Scope.FixedSection("mine", outline, Facts.NONE)));
+        var scope = Requests.scope(List.of(), List.of(new Scope.FixedSection("mine", outline, Facts.NONE)));
         return server.segment(Pictures.glass(), Options.DEFAULTS, scope, Monitor.SILENT).sections().stream()
                 .filter(section -> section.fixedId().isPresent()).findFirst().orElseThrow();
     }

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static qupath.ext.sectio.client.support.Failures.assertFails;
 
 import java.nio.file.Path;
+import java.util.Optional;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -11,13 +12,11 @@ import org.junit.jupiter.api.io.TempDir;
 import qupath.ext.sectio.client.Model;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Options;
-import qupath.ext.sectio.client.Scope;
-import qupath.ext.sectio.client.SectioException.Kind;
-import qupath.ext.sectio.client.Server;
 import qupath.ext.sectio.client.SlideResult;
 import qupath.ext.sectio.client.support.Pictures;
 import qupath.ext.sectio.client.support.Python;
 import qupath.ext.sectio.client.support.PythonServer;
+import qupath.ext.sectio.client.support.Requests;
 
 /** A shared server with its own certificate. */
 class TlsTest {
@@ -55,39 +54,36 @@ class TlsTest {
     @Test
     void aTrustedServerSegments() {
         SlideResult result = client("localhost", server, "lab.pem")
-                .segment(Pictures.glass(1500, 700), Options.DEFAULTS, Scope.WHOLE_SLIDE, Monitor.SILENT);
+                .segment(Pictures.glass(1500, 700), Options.DEFAULTS, Requests.WHOLE_SLIDE, Monitor.SILENT);
 
         assertThat(result.models()).extracting(Model::name).containsExactly("tissue");
     }
 
     @Test
     void anotherCertificateIsNotTrusted() {
-        assertFails(Kind.TLS, () -> client("localhost", server, "other.pem").describe(Monitor.SILENT))
-                .hasMessageContaining("not trusted");
+        assertFails("not trusted", () -> client("localhost", server, "other.pem").describe(Monitor.SILENT));
     }
 
     @Test
     void theNameMustBeOnTheCertificate() {
-        assertFails(Kind.TLS, () -> client("127.0.0.1", server, "lab.pem").describe(Monitor.SILENT))
-                .hasMessageContaining("another name");
+        assertFails("another name", () -> client("127.0.0.1", server, "lab.pem").describe(Monitor.SILENT));
     }
 
     @Test
     void anUnencryptedServerIsNoFallback() {
-        assertFails(Kind.TLS, () -> client("localhost", PythonServer.shared(), "lab.pem").describe(Monitor.SILENT))
-                .hasMessageContaining("--tls-cert");
+        assertFails("--tls-cert",
+                () -> client("localhost", PythonServer.shared(), "lab.pem").describe(Monitor.SILENT));
     }
 
     @Test
     void anUnencryptedClientIsToldOfTheCertificate() {
-        assertFails(Kind.UNREACHABLE, () -> server.client().describe(Monitor.SILENT))
-                .hasMessageContaining("certificate file");
+        assertFails("certificate file", () -> server.client().describe(Monitor.SILENT));
     }
 
     @Test
     void aFileThatIsNoCertificateIsRefusedAtOnce() {
-        assertFails(Kind.TLS, () -> client("localhost", server, "lab.key")).hasMessageContaining("no certificate");
-        assertFails(Kind.TLS, () -> client("localhost", server, "absent.pem")).hasMessageContaining("cannot be read");
+        assertFails("no certificate", () -> client("localhost", server, "lab.key"));
+        assertFails("cannot be read", () -> client("localhost", server, "absent.pem"));
     }
 
     @Test
@@ -95,8 +91,8 @@ class TlsTest {
         try (PythonServer doomed = startWithTls()) {
             Pictures killing = Pictures.glass().before(doomed::close);
 
-            assertFails(Kind.CONNECTION_LOST, () -> client("localhost", doomed, "lab.pem")
-                    .segment(killing, Options.DEFAULTS, Scope.WHOLE_SLIDE, Monitor.SILENT));
+            assertFails("broke before", () -> client("localhost", doomed, "lab.pem")
+                    .segment(killing, Options.DEFAULTS, Requests.WHOLE_SLIDE, Monitor.SILENT));
         }
     }
 
@@ -106,6 +102,6 @@ class TlsTest {
     }
 
     private static Server client(String host, PythonServer target, String caFile) {
-        return RemoteServer.connect(host + ":" + target.port(), PythonServer.TOKEN, folder.resolve(caFile));
+        return Server.connect(host + ":" + target.port(), PythonServer.TOKEN, Optional.of(folder.resolve(caFile)));
     }
 }

@@ -92,9 +92,11 @@ class SameAsPythonTest {
                 1, 1, new Measures(Map.of(Table.TUMOR_SCORE, 0.9, Table.AREA, 0.3), Map.of(), null), 1.5, 2,
                         "confirmed");
         var tables = new Tables();
-        Stream.concat(NAMES.stream(), Stream.of("array")).forEach(name -> tables.add(
-                name, core -> name.contains("s") || name.equals("array") ? "=case" : "",
-                slide.apply(name.equals("array")), new PixelSize(10, 10), List.of("t (ab)"), List.of(focus)));
+        Stream.concat(NAMES.stream(), Stream.of("array")).forEach(name -> {
+            String caseId = name.contains("s") || name.equals("array") ? "=case" : "";
+            tables.add(name, caseId, Map.of(1, caseId, 2, caseId), slide.apply(name.equals("array")),
+                    new PixelSize(10, 10), List.of("t (ab)"), List.of(focus));
+        });
         tables.addFailure("broken", "b", "-cut\nshort");
 
         assertThat(tables.files()).containsOnlyKeys("slides.csv", "sections.csv", "foci.csv", "cases.csv")

@@ -8,7 +8,6 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 import qupath.ext.sectio.client.Monitor;
-import qupath.ext.sectio.client.Progress;
 
 /** Waiting in tests, which the timeout of the whole test limits. */
 public final class Await {
@@ -24,16 +23,7 @@ public final class Await {
     }
 
     public static Monitor cancelledWhen(BooleanSupplier condition) {
-        return new Monitor() {
-            @Override
-            public void report(Progress progress) {
-            }
-
-            @Override
-            public boolean isCancelled() {
-                return condition.getAsBoolean();
-            }
-        };
+        return Monitor.of(Monitor.SILENT::report, condition);
     }
 
     public static <T> CompletableFuture<T> inBackground(Supplier<T> work) {

@@ -4,6 +4,7 @@ import java.awt.image.BufferedImage;
 import java.awt.image.DataBufferInt;
 import java.io.IOException;
 import java.util.Arrays;
+import java.util.List;
 import qupath.ext.sectio.client.PixelSource;
 import qupath.ext.sectio.client.PixelSource.ImageInfo;
 import qupath.ext.sectio.client.PixelSource.Region;
@@ -37,7 +38,7 @@ public record Pictures(BufferedImage picture, double umPerPx, Hook beforeRead) i
 
     @Override
     public ImageInfo info() {
-        return new ImageInfo(picture.getWidth(), picture.getHeight(), umPerPx, umPerPx);
+        return new ImageInfo(picture.getWidth(), picture.getHeight(), umPerPx, umPerPx, List.of(1.0), 0, 0, false);
     }
 
     @Override

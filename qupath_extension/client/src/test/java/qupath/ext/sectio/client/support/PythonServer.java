@@ -5,8 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.List;
-import qupath.ext.sectio.client.Server;
-import qupath.ext.sectio.client.rpc.RemoteServer;
+import qupath.ext.sectio.client.rpc.Server;
 
 /** A real `sectio serve` on a free loopback port. */
 public record PythonServer(Process process, int port) implements AutoCloseable {
@@ -39,7 +38,7 @@ public record PythonServer(Process process, int port) implements AutoCloseable {
     }
 
     public Server client() {
-        return RemoteServer.onLoopback(port, TOKEN);
+        return Requests.onLoopback(port, TOKEN);
     }
 
     @Override

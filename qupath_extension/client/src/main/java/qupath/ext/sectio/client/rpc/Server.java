@@ -1,29 +1,28 @@
 package qupath.ext.sectio.client.rpc;
 
 import io.grpc.MethodDescriptor;
+import io.grpc.StatusRuntimeException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
+import java.util.function.UnaryOperator;
+import qupath.ext.sectio.client.Jar;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.PixelSource;
 import qupath.ext.sectio.client.Scope;
 import qupath.ext.sectio.client.SectioException;
-import qupath.ext.sectio.client.SectioException.Kind;
-import qupath.ext.sectio.client.Server;
 import qupath.ext.sectio.client.ServerInfo;
 import qupath.ext.sectio.client.SlideResult;
 import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.client.TrainResult;
 import qupath.ext.sectio.client.TrainingImage;
-import qupath.ext.sectio.client.Version;
 import qupath.ext.sectio.client.rpc.Messages.ResultAssembler;
 import qupath.ext.sectio.client.wire.DescribeRequest;
 import qupath.ext.sectio.client.wire.DescribeResponse;
+import qupath.ext.sectio.client.wire.PixelRequest;
 import qupath.ext.sectio.client.wire.Protocol;
 import qupath.ext.sectio.client.wire.SectioGrpc;
 import qupath.ext.sectio.client.wire.SegmentRequest;
@@ -34,23 +33,25 @@ import qupath.ext.sectio.client.wire.TrainResponse;
 /**
  * A running server, reached by address and token. Each call has a connection of its own,
  * so one that failed, or a server that was restarted, has no bearing on the next.
+ * Each method blocks, may be called from several threads at once, and fails with a {@link SectioException}.
  */
-public final class RemoteServer implements Server {
+public final class Server {
 
     private static final int MOST_ATTEMPTS = 3;
 
     private final Endpoint endpoint;
     private final String token;
-    private final Set<Call<?, ?>> running = ConcurrentHashMap.newKeySet();
+    private final UnaryOperator<SectioException> whenLost;
 
-    private RemoteServer(Endpoint endpoint, String token) {
+    private Server(Endpoint endpoint, String token, UnaryOperator<SectioException> whenLost) {
         this.endpoint = endpoint;
+        this.whenLost = whenLost;
         this.token = Objects.requireNonNullElse(token, "").strip();
         if (this.token.isEmpty()) {
-            throw new SectioException(Kind.WRONG_TOKEN, "The server needs a token. Ask whoever runs it for one.");
+            throw new SectioException("The server needs a token. Ask whoever runs it for one.");
         }
         if (!this.token.matches("[!-~]+")) {
-            throw new SectioException(Kind.WRONG_TOKEN,
+            throw new SectioException(
                     "The token holds a character that no token has, such as an accent or a space. Copy it again.");
         }
     }
@@ -60,33 +61,33 @@ public final class RemoteServer implements Server {
      * Connections are encrypted unless the server is on this computer and there is no CA file.
      *
      * @param address "host:port", or "host" for the default port
-     * @param caFile PEM certificates to trust; if null, those that SECTIO_CA_FILE names, or else the system's
+     * @param caFile PEM certificates to trust; if empty, those that SECTIO_CA_FILE names, or else the system's
      */
-    public static RemoteServer connect(String address, String token, Path caFile) {
-        Optional<Path> trusted = Optional.ofNullable(caFile).or(() ->
+    public static Server connect(String address, String token, Optional<Path> caFile) {
+        Optional<Path> trusted = caFile.or(() ->
                 Optional.ofNullable(System.getenv("SECTIO_CA_FILE")).filter(name -> !name.isBlank()).map(Path::of));
-        return new RemoteServer(Endpoint.parse(address, trusted), token);
+        return new Server(Endpoint.parse(address, trusted), token, failure -> failure);
     }
 
-    /** Returns an unencrypted server on this computer, whatever SECTIO_CA_FILE says. */
-    public static RemoteServer onLoopback(int port, String token) {
-        return new RemoteServer(Endpoint.parse("127.0.0.1:" + port, Optional.empty()), token);
+    /** Returns an unencrypted server on this computer, whose owner hears of a broken connection and explains it. */
+    public static Server onLoopback(int port, String token, UnaryOperator<SectioException> whenLost) {
+        return new Server(Endpoint.parse("127.0.0.1:" + port, Optional.empty()), token, whenLost);
     }
 
-    @Override
+    /** Returns the server's version, models and devices. It also proves the connection, the token and the protocol. */
     public ServerInfo describe(Monitor monitor) {
         return call(SectioGrpc.getDescribeMethod(), 1, call -> {
-            call.sendLast(DescribeRequest.getDefaultInstance());
+            call.send(() -> List.of(DescribeRequest.getDefaultInstance()));
             DescribeResponse response = call.next(monitor);
             if (response.getProtocol() != Protocol.PROTOCOL_VERSION_VALUE) {
-                throw new SectioException(Kind.VERSION_MISMATCH, "The server runs Sectio " + response.getVersion()
-                        + ", which cannot work with this extension, " + Version.current() + ". Update the older one.");
+                throw new SectioException("The server runs Sectio " + response.getVersion()
+                        + ", which cannot work with this extension, " + Jar.VERSION + ". Update the older one.");
             }
             return Messages.read(response);
         });
     }
 
-    @Override
+    /** Segments one slide. It returns the whole result or throws, and never returns a part. */
     public SlideResult segment(PixelSource pixels, Options options, Scope scope, Monitor monitor) {
         List<SegmentRequest> opening = Messages.segmentOpening(pixels.info(), options, scope);
         return call(SectioGrpc.getSegmentMethod(), pixels.parallelism(), call -> {
@@ -96,7 +97,7 @@ public final class RemoteServer implements Server {
                 SegmentResponse response = call.next(monitor);
                 switch (response.getKindCase()) {
                     case PIXEL_REQUEST -> call.send(() -> List.of(SegmentRequest.newBuilder()
-                            .setPixels(PixelAnswers.answer(response.getPixelRequest(), List.of(pixels))).build()));
+                            .setPixels(PixelAnswers.answer(response.getPixelRequest(), pixels)).build()));
                     case PROGRESS -> monitor.report(Messages.read(response.getProgress()));
                     case OBJECT -> assembler.add(response.getObject());
                     case PROBABILITIES -> assembler.add(response.getProbabilities());
@@ -109,19 +110,19 @@ public final class RemoteServer implements Server {
         });
     }
 
-    @Override
+    /** Fine-tunes a model on reviewed images. Only the private engine does this. */
     public TrainResult train(
             Task task, String name, double minutes, String device, List<TrainingImage> images, Monitor monitor) {
         List<TrainRequest> opening = Messages.trainOpening(task, name, minutes, device, images);
-        List<PixelSource> sources = images.stream().map(TrainingImage::pixels).toList();
-        int readers = sources.stream().mapToInt(PixelSource::parallelism).min().orElse(1);
+        int readers = images.stream().mapToInt(image -> image.pixels().parallelism()).min().orElse(1);
         return call(SectioGrpc.getTrainMethod(), readers, call -> {
             call.send(() -> opening);
             while (true) {
                 TrainResponse response = call.next(monitor);
+                PixelRequest request = response.getPixelRequest();
                 switch (response.getKindCase()) {
-                    case PIXEL_REQUEST -> call.send(() -> List.of(TrainRequest.newBuilder()
-                            .setPixels(PixelAnswers.answer(response.getPixelRequest(), sources)).build()));
+                    case PIXEL_REQUEST -> call.send(() -> List.of(TrainRequest.newBuilder().setPixels(
+                            PixelAnswers.answer(request, images.get(request.getImage()).pixels())).build()));
                     case PROGRESS -> monitor.report(Messages.read(response.getProgress()));
                     case SUMMARY -> {
                         return Messages.read(response.getSummary());
@@ -132,25 +133,17 @@ public final class RemoteServer implements Server {
         });
     }
 
-    @Override
-    public void close() {
-        running.forEach(Call::cancel);
-    }
-
     private <Q, A, R> R call(MethodDescriptor<Q, A> method, int threads, Function<Call<Q, A>, R> conversation) {
         for (int attempt = 1; ; attempt++) {
             var call = new Call<>(endpoint, token, method, threads);
-            running.add(call);
             try (call) {
                 return conversation.apply(call);
-            } catch (SectioException e) {
+            } catch (StatusRuntimeException e) {
                 // The transport gives its own threads a second to start, which is too little on a busy computer.
-                if (attempt == MOST_ATTEMPTS || e.kind() != Kind.UNREACHABLE
-                        || !String.valueOf(e.getCause()).contains("handshake thread")) {
-                    throw e;
+                if (attempt == MOST_ATTEMPTS || !e.getMessage().contains("handshake thread")) {
+                    throw Statuses.refusal(e.getStatus(), endpoint).map(SectioException::new).orElseGet(() ->
+                            whenLost.apply(new SectioException(Statuses.loss(e, endpoint, call.wasAnswered()), e)));
                 }
-            } finally {
-                running.remove(call);
             }
         }
     }
