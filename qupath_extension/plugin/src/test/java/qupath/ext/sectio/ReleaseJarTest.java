@@ -41,8 +41,8 @@ class ReleaseJarTest {
     void groovyWithoutJavaFxMatchesTheCommandLine() throws Exception {
         List<Path> slides = List.of(Slides.shared("formats/CMU-1-Small-Region.svs"),
                 Slides.shared("slides/pa-pdac-tru-cut-he1.tif"));
-        Python.run("from sectio.cli import main; main()", "segment", slides.get(0), slides.get(1),
-                "--tumor", "colorectal", "--jobs", 1, "-o", folder.resolve("cli"));
+        Python.run("import subprocess, sys; subprocess.check_call([sys.executable, *sys.argv[1:]])", "-m", "sectio",
+                "segment", slides.get(0), slides.get(1), "--tumor", "colorectal", "-o", folder.resolve("cli"));
         Path script = Files.writeString(folder.resolve("compare.groovy"), """
                 import qupath.ext.sectio.*
                 args.drop(1).each { slide ->

@@ -1,7 +1,6 @@
 package qupath.ext.sectio.client.engine;
 
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.net.Authenticator;
 import java.net.HttpURLConnection;
 import java.net.InetSocketAddress;
@@ -11,6 +10,7 @@ import java.net.URI;
 import java.net.URISyntaxException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
+import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
 import java.util.HashMap;
@@ -139,15 +139,14 @@ record Network(Optional<URI> proxy, String bypass, Optional<Path> certificates, 
         return Stream.of(host.variable(variable).stream(), folders.map(folder -> folder + "/" + name),
                         home.stream().flatMap(path -> inHome.stream().map(file -> path + "/" + file)),
                         host.variable("ProgramData").stream().map(folder -> folder + "/" + name), shared)
-                .flatMap(paths -> paths).map(Path::of).filter(Files::isRegularFile).filter(Files::isReadable)
-                .map(Network::read).toList();
+                .flatMap(paths -> paths).flatMap(Network::read).toList();
     }
 
-    private static String read(Path file) {
+    private static Stream<String> read(String file) {
         try {
-            return new String(Files.readAllBytes(file), StandardCharsets.UTF_8);
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
+            return Stream.of(new String(Files.readAllBytes(Path.of(file)), StandardCharsets.UTF_8));
+        } catch (IOException | InvalidPathException e) {
+            return Stream.empty();
         }
     }
 

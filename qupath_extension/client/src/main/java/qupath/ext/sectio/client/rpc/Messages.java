@@ -13,17 +13,14 @@ import qupath.ext.sectio.client.Options;
 import qupath.ext.sectio.client.PixelSource.ImageInfo;
 import qupath.ext.sectio.client.Progress;
 import qupath.ext.sectio.client.Scope;
-import qupath.ext.sectio.client.ServerInfo;
 import qupath.ext.sectio.client.SlideResult;
 import qupath.ext.sectio.client.SlideResult.Focus;
 import qupath.ext.sectio.client.SlideResult.Section;
 import qupath.ext.sectio.client.Task;
-import qupath.ext.sectio.client.TrainResult;
 import qupath.ext.sectio.client.TrainingImage;
 import qupath.ext.sectio.client.sections.Facts;
 import qupath.ext.sectio.client.sections.Measures;
 import qupath.ext.sectio.client.sections.Table;
-import qupath.ext.sectio.client.wire.DescribeResponse;
 import qupath.ext.sectio.client.wire.Image;
 import qupath.ext.sectio.client.wire.Label;
 import qupath.ext.sectio.client.wire.Measurements;
@@ -38,7 +35,6 @@ import qupath.ext.sectio.client.wire.Summary;
 import qupath.ext.sectio.client.wire.TrainImage;
 import qupath.ext.sectio.client.wire.TrainRequest;
 import qupath.ext.sectio.client.wire.TrainStart;
-import qupath.ext.sectio.client.wire.TrainSummary;
 import qupath.ext.sectio.client.wire.WkbChunk;
 
 /** Translates between the public records and the wire's messages. */
@@ -96,13 +92,8 @@ final class Messages {
         return requests;
     }
 
-    static ServerInfo read(DescribeResponse response) {
-        return new ServerInfo(response.getVersion(), response.getModelsList().stream().map(Messages::read).toList(),
-                List.copyOf(response.getDevicesList()));
-    }
-
-    static TrainResult read(TrainSummary summary) {
-        return new TrainResult(read(summary.getModel()), summary.getImproved(), summary.getReport());
+    static List<Model> read(List<qupath.ext.sectio.client.wire.Model> models) {
+        return models.stream().map(Messages::read).toList();
     }
 
     static Model read(qupath.ext.sectio.client.wire.Model model) {
@@ -156,8 +147,8 @@ final class Messages {
             if (count != summary.getObjectCount()) {
                 throw Statuses.malformed(count + " of " + summary.getObjectCount() + " objects arrived");
             }
-            return new SlideResult(sections, marks, summary.getModelsList().stream().map(Messages::read).toList(),
-                    measures(summary.getMeasurements()), List.copyOf(summary.getFlagsList()),
+            return new SlideResult(sections, marks, read(summary.getModelsList()), measures(summary.getMeasurements()),
+                    List.copyOf(summary.getFlagsList()),
                     summary.getDroppedSections(), List.copyOf(summary.getNoticesList()), microarray(summary),
                     Optional.of(heatMap).filter(png -> !png.isEmpty())
                             .map(png -> new SlideResult.Probabilities(png.toByteArray(), heatMapUm)));

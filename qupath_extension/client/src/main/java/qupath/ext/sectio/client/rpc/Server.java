@@ -6,8 +6,9 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.function.Function;
+import java.util.function.BiPredicate;
 import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 import qupath.ext.sectio.client.Jar;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.Options;
@@ -22,13 +23,10 @@ import qupath.ext.sectio.client.TrainingImage;
 import qupath.ext.sectio.client.rpc.Messages.ResultAssembler;
 import qupath.ext.sectio.client.wire.DescribeRequest;
 import qupath.ext.sectio.client.wire.DescribeResponse;
-import qupath.ext.sectio.client.wire.PixelRequest;
 import qupath.ext.sectio.client.wire.Protocol;
 import qupath.ext.sectio.client.wire.SectioGrpc;
 import qupath.ext.sectio.client.wire.SegmentRequest;
-import qupath.ext.sectio.client.wire.SegmentResponse;
 import qupath.ext.sectio.client.wire.TrainRequest;
-import qupath.ext.sectio.client.wire.TrainResponse;
 
 /**
  * A running server, reached by address and token. Each call has a connection of its own,
@@ -76,38 +74,32 @@ public final class Server {
 
     /** Returns the server's version, models and devices. It also proves the connection, the token and the protocol. */
     public ServerInfo describe(Monitor monitor) {
-        return call(SectioGrpc.getDescribeMethod(), 1, call -> {
-            call.send(() -> List.of(DescribeRequest.getDefaultInstance()));
-            DescribeResponse response = call.next(monitor);
-            if (response.getProtocol() != Protocol.PROTOCOL_VERSION_VALUE) {
-                throw new SectioException("The server runs Sectio " + response.getVersion()
-                        + ", which cannot work with this extension, " + Jar.VERSION + ". Update the older one.");
-            }
-            return Messages.read(response);
-        });
+        DescribeResponse response = converse(SectioGrpc.getDescribeMethod(),
+                List.of(DescribeRequest.getDefaultInstance()), 1, monitor, (call, only) -> true);
+        if (response.getProtocol() != Protocol.PROTOCOL_VERSION_VALUE) {
+            throw new SectioException("The server runs Sectio " + response.getVersion()
+                    + ", which cannot work with this extension, " + Jar.VERSION + ". Update the older one.");
+        }
+        return new ServerInfo(response.getVersion(), Messages.read(response.getModelsList()),
+                List.copyOf(response.getDevicesList()));
     }
 
     /** Segments one slide. It returns the whole result or throws, and never returns a part. */
     public SlideResult segment(PixelSource pixels, Options options, Scope scope, Monitor monitor) {
+        var assembler = new ResultAssembler();
         List<SegmentRequest> opening = Messages.segmentOpening(pixels.info(), options, scope);
-        return call(SectioGrpc.getSegmentMethod(), pixels.parallelism(), call -> {
-            call.send(() -> opening);
-            var assembler = new ResultAssembler();
-            while (true) {
-                SegmentResponse response = call.next(monitor);
-                switch (response.getKindCase()) {
-                    case PIXEL_REQUEST -> call.send(() -> List.of(SegmentRequest.newBuilder()
-                            .setPixels(PixelAnswers.answer(response.getPixelRequest(), pixels)).build()));
-                    case PROGRESS -> monitor.report(Messages.read(response.getProgress()));
-                    case OBJECT -> assembler.add(response.getObject());
-                    case PROBABILITIES -> assembler.add(response.getProbabilities());
-                    case SUMMARY -> {
-                        return assembler.finish(response.getSummary());
-                    }
-                    default -> { } // A newer server's addition, which the same protocol lets us ignore.
-                }
+        var last = converse(SectioGrpc.getSegmentMethod(), opening, pixels.parallelism(), monitor, (call, response) -> {
+            switch (response.getKindCase()) {
+                case PIXEL_REQUEST -> call.send(() -> List.of(SegmentRequest.newBuilder()
+                        .setPixels(PixelAnswers.answer(response.getPixelRequest(), pixels)).build()));
+                case PROGRESS -> monitor.report(Messages.read(response.getProgress()));
+                case OBJECT -> assembler.add(response.getObject());
+                case PROBABILITIES -> assembler.add(response.getProbabilities());
+                default -> { } // The summary, or a newer server's addition, which the same protocol lets us ignore.
             }
+            return response.hasSummary();
         });
+        return assembler.finish(last.getSummary());
     }
 
     /** Fine-tunes a model on reviewed images. Only the private engine does this. */
@@ -115,29 +107,28 @@ public final class Server {
             Task task, String name, double minutes, String device, List<TrainingImage> images, Monitor monitor) {
         List<TrainRequest> opening = Messages.trainOpening(task, name, minutes, device, images);
         int readers = images.stream().mapToInt(image -> image.pixels().parallelism()).min().orElse(1);
-        return call(SectioGrpc.getTrainMethod(), readers, call -> {
-            call.send(() -> opening);
-            while (true) {
-                TrainResponse response = call.next(monitor);
-                PixelRequest request = response.getPixelRequest();
-                switch (response.getKindCase()) {
-                    case PIXEL_REQUEST -> call.send(() -> List.of(TrainRequest.newBuilder().setPixels(
-                            PixelAnswers.answer(request, images.get(request.getImage()).pixels())).build()));
-                    case PROGRESS -> monitor.report(Messages.read(response.getProgress()));
-                    case SUMMARY -> {
-                        return Messages.read(response.getSummary());
-                    }
-                    default -> { }
-                }
+        var summary = converse(SectioGrpc.getTrainMethod(), opening, readers, monitor, (call, response) -> {
+            if (response.hasPixelRequest()) {
+                PixelSource pixels = images.get(response.getPixelRequest().getImage()).pixels();
+                call.send(() -> List.of(TrainRequest.newBuilder()
+                        .setPixels(PixelAnswers.answer(response.getPixelRequest(), pixels)).build()));
+            } else if (response.hasProgress()) {
+                monitor.report(Messages.read(response.getProgress()));
             }
-        });
+            return response.hasSummary();
+        }).getSummary();
+        return new TrainResult(Messages.read(summary.getModel()), summary.getImproved(), summary.getReport());
     }
 
-    private <Q, A, R> R call(MethodDescriptor<Q, A> method, int threads, Function<Call<Q, A>, R> conversation) {
+    /** Opens a call, hands on the server's messages, and returns the one that the listener says is the last. */
+    private <Q, A> A converse(MethodDescriptor<Q, A> method, List<Q> opening, int threads, Monitor monitor,
+            BiPredicate<Call<Q, A>, A> listener) {
         for (int attempt = 1; ; attempt++) {
             var call = new Call<>(endpoint, token, method, threads);
             try (call) {
-                return conversation.apply(call);
+                call.send(() -> opening);
+                return Stream.generate(() -> call.next(monitor)).filter(message -> listener.test(call, message))
+                        .findFirst().orElseThrow();
             } catch (StatusRuntimeException e) {
                 // The transport gives its own threads a second to start, which is too little on a busy computer.
                 if (attempt == MOST_ATTEMPTS || !e.getMessage().contains("handshake thread")) {

@@ -1,6 +1,8 @@
 package qupath.ext.sectio.client.sections;
 
+import com.google.common.base.Suppliers;
 import java.util.List;
+import java.util.function.Supplier;
 import org.locationtech.jts.geom.Geometry;
 import org.locationtech.jts.operation.overlayng.OverlayNG;
 import org.locationtech.jts.operation.overlayng.OverlayNGRobust;
@@ -18,11 +20,12 @@ public final class PenMarks {
 
     private final Geometry pen;
     private final PixelSize pixel;
-    private Geometry rim;
+    private final Supplier<Geometry> rim;
 
     public PenMarks(Geometry pen, PixelSize pixel) {
         this.pen = pen;
         this.pixel = pixel;
+        rim = Suppliers.memoize(() -> pen.getBoundary().buffer(CONTACT_PX, 1));
     }
 
     /** Returns the depth, in mm² for each pixel of edge, with which {@link #areaMm2} gives a known pen area. */
@@ -38,22 +41,16 @@ public final class PenMarks {
 
     /** Counts the fragments. Parts that only pen keeps apart are one, and crumbs are none. */
     public int fragments(Geometry outline) {
-        Geometry solid = Shapes.withoutSlivers(outline, pixel, SMALLEST_FRAGMENT_MM2);
+        Geometry solid = Shapes.of(
+                Shapes.parts(outline).stream().filter(part -> pixel.areaMm2(part) >= SMALLEST_FRAGMENT_MM2).toList());
         if (solid.getNumGeometries() < 2) {
             return 1;
         }
-        Geometry joined = Shapes.union(List.of(solid, pen, rim()));
+        Geometry joined = Shapes.union(List.of(solid, pen, rim.get()));
         return (int) Shapes.parts(joined).stream().filter(solid::intersects).count();
     }
 
     private double edge(Geometry outline) {
-        return OverlayNGRobust.overlay(outline.getBoundary(), rim(), OverlayNG.INTERSECTION).getLength();
-    }
-
-    private Geometry rim() {
-        if (rim == null) {
-            rim = pen.getBoundary().buffer(CONTACT_PX, 1);
-        }
-        return rim;
+        return OverlayNGRobust.overlay(outline.getBoundary(), rim.get(), OverlayNG.INTERSECTION).getLength();
     }
 }

@@ -3,7 +3,7 @@ package qupath.ext.sectio.client.sections;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
-import org.locationtech.jts.geom.Coordinate;
+import org.locationtech.jts.geom.CoordinateFilter;
 import org.locationtech.jts.geom.Geometry;
 import org.locationtech.jts.geom.GeometryFactory;
 import org.locationtech.jts.geom.MultiPolygon;
@@ -27,8 +27,11 @@ public final class Shapes {
 
     /** Returns the polygonal parts of any geometry, valid on QuPath's grid of 0.01 px. Overlaps are united. */
     public static MultiPolygon clean(Geometry geometry) {
-        MultiPolygon polygons = of(parts(geometry).stream().map(Shapes::rounded).toList());
-        return polygons.isValid() ? polygons : areaOf(UnaryUnionNG.union(GeometryFixer.fix(polygons), GRID));
+        // The copy has double coordinates, whereas QuPath's own geometries have floats.
+        var polygons = (MultiPolygon) FACTORY.createGeometry(of(parts(geometry)));
+        polygons.apply((CoordinateFilter) GRID::makePrecise);
+        polygons.geometryChanged();
+        return polygons.isValid() ? polygons : of(parts(UnaryUnionNG.union(GeometryFixer.fix(polygons), GRID)));
     }
 
     /** Unites valid geometries. */
@@ -36,7 +39,7 @@ public final class Shapes {
         if (geometries.size() < 2) {
             return of(geometries.stream().flatMap(geometry -> parts(geometry).stream()).toList());
         }
-        return areaOf(UnaryUnionNG.union(List.<Geometry>copyOf(geometries), FACTORY, GRID));
+        return of(parts(UnaryUnionNG.union(List.<Geometry>copyOf(geometries), FACTORY, GRID)));
     }
 
     /** Subtracts one valid geometry from another. */
@@ -46,11 +49,6 @@ public final class Shapes {
 
     public static MultiPolygon intersection(Geometry geometry, Geometry other) {
         return overlay(geometry, other, OverlayNG.INTERSECTION);
-    }
-
-    /** Drops the parts that are smaller than an area. */
-    public static MultiPolygon withoutSlivers(Geometry geometry, PixelSize pixel, double smallestMm2) {
-        return of(parts(geometry).stream().filter(part -> pixel.areaMm2(part) >= smallestMm2).toList());
     }
 
     /** Returns the polygons that are not empty, however deeply the geometry nests them. */
@@ -83,19 +81,5 @@ public final class Shapes {
             kept.addAll(parts(OverlayNGRobust.overlay(of(crossed), other, operation)));
         }
         return of(kept);
-    }
-
-    private static MultiPolygon areaOf(Geometry geometry) {
-        return of(parts(geometry));
-    }
-
-    /** The copy has double coordinates, whereas QuPath's own geometries have floats. */
-    private static Polygon rounded(Polygon polygon) {
-        Polygon copy = (Polygon) FACTORY.createGeometry(polygon);
-        for (Coordinate point : copy.getCoordinates()) {
-            GRID.makePrecise(point);
-        }
-        copy.geometryChanged();
-        return copy;
     }
 }

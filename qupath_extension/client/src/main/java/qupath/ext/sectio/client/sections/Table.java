@@ -1,10 +1,10 @@
 package qupath.ext.sectio.client.sections;
 
+import com.google.common.collect.Iterables;
 import com.google.gson.FieldNamingPolicy;
 import com.google.gson.GsonBuilder;
 import java.util.List;
 import java.util.Locale;
-import java.util.Optional;
 import qupath.ext.sectio.client.Jar;
 
 /** The classes, measurements and flags that users see. The build copies table.json from Python's package. */
@@ -110,7 +110,6 @@ public final class Table {
 
     /** Returns a flag. One that only a newer server knows is shown by its key. */
     public static Flag flag(String key) {
-        Optional<Flag> listed = CONTENT.flags.stream().filter(each -> each.key.equals(key)).findFirst();
-        return listed.orElseGet(() -> new Flag(key, key, key, 0, 0));
+        return Iterables.find(CONTENT.flags, each -> each.key.equals(key), new Flag(key, key, key, 0, 0));
     }
 }

@@ -55,10 +55,8 @@ class SameAsPythonTest {
                 from sectio.geometry.frames import Frame
                 from sectio.options import Options
                 from sectio.result import Microarray, ModelIdentity, Result, Section, table
-                from sectio.result.record import Source, describe
                 from sectio.result.scores import Focus, TumorScores
                 folder = pathlib.Path(sys.argv[1])
-                (folder / "annotations.geojson").touch()
                 square, mark = MultiPolygon([box(0, 0, 100, 100)]), MultiPolygon([box(0, 0, 50, 100)])
                 areas = {"Tumor": 0.3, "Adenoma": 0.25, "Mucosa": 0.2, "Stroma": 0.1, "Stroma: Desmoplastic": 0.00125,
                          "Usable": 0.0}
@@ -70,10 +68,9 @@ class SameAsPythonTest {
                 result = Result(Frame(100, 100, 10, 10), Options(), (ModelIdentity("tissue", "t", "ab"),),
                                 tuple(replace(each, piece=1) for each in cuts),
                                 {"Pen*": mark, "Blur*": mark}, tumor=whole, flags=("dim",))
-                record = describe(result, Source.model_construct(), folder)
                 names = json.loads((folder / "names.json").read_bytes())
-                entries = [Entry(name, record=record, case="=case" * ("s" in name)) for name in names]
-                array = describe(replace(result, microarray=Microarray()), Source.model_construct(), folder)
+                entries = [Entry(name, record=result, case="=case" * ("s" in name)) for name in names]
+                array = replace(result, microarray=Microarray())
                 entries += [Entry("array", record=array, case="=case"),
                             Entry("broken", failure="-cut\\nshort", case="b")]
                 for name, content in tables(sorted(entries, key=lambda each: each.name)).items():
