@@ -266,3 +266,16 @@ def test_blur_is_not_written_into_a_result_that_the_user_edited(sectio, tmp_path
     before = {name: data for name, data in contents(out).items() if ".sectio" not in name}
     assert sectio(out, "--export", "clam", "--patch-px", 64)[0] == 0
     assert contents(out).items() >= before.items()
+
+
+def test_corrections_from_before_blur_was_found_have_not_deleted_it(sectio, tmp_path):
+    def rightmost(source):
+        assert sectio(source, "-o", out, "--export", "clam", "--patch-px", 64)[0] == 0
+        with h5py.File(out / "clam/patches/a.h5") as file:
+            return file["coords"][:, 0].max() + 64
+
+    segment([write_tiff(tmp_path / "a.tif", half_blurred(), 2)], out := tmp_path / "out")
+    corrected = shutil.copy(out / "a/annotations.geojson", tmp_path / "a.geojson")
+    assert rightmost(out) == rightmost(corrected) < 600
+    section, _ = json.loads((out / "a/annotations.geojson").read_bytes())["features"]
+    assert rightmost(write_features(corrected, section)) == 1024

@@ -302,7 +302,7 @@ def corrected(tmp_path, *objects):
         for shape, name, *more in objects
     ]
     (tmp_path / "a.geojson").write_text(json.dumps(features))
-    return read_corrected(tmp_path / "a.geojson", scene.FRAME, Options())
+    return read_corrected(tmp_path / "a.geojson", scene.FRAME, None)
 
 
 def test_corrected_marks_count_and_all_that_is_left_out_is_told(tmp_path):

@@ -81,6 +81,7 @@ def run_exports(jobs: Sequence[Job], only_these: bool, pool: Pool, watcher: Watc
         finally:
             pool.close()
             if any(job.gains_blur for job in wanted):
+                watcher.say("Blur was looked for first, and the results and their tables now have it too.")
                 Summary(out, watcher.say).write(Run(), {}, Shelf(out, watcher.say))
         publish_slide_list(out, {job.flat_name for job in jobs} if only_these else None)
     return entries

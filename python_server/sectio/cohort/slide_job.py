@@ -8,8 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from shapely import MultiPolygon
-
 import sectio
 from sectio.cohort.identity import fingerprint
 from sectio.cohort.inputs import SlideInput, with_size
@@ -196,11 +194,9 @@ def _read_result(job: Job, annotations: Path, frame: Frame, notices: list[str]) 
     saved, sha256 = job.saved, sha256_of(annotations)
     if saved and not job.is_users and sha256 == saved.annotations_sha256:
         return load_result(annotations.parent)
-    result = read_corrected(annotations, frame, saved.options if saved else Options())
+    result = read_corrected(annotations, frame, saved)
     notices += result.notices
-    # If the result's blur is gone, the user deleted it, so it is not looked for again.
-    marks = {BLUR: MultiPolygon()} if saved and BLUR in saved.mark_areas_mm2 else {}
-    return replace(result, marks={**marks, **result.marks}, annotations_sha256=sha256)
+    return replace(result, annotations_sha256=sha256)
 
 
 def _export(job: Job, slide: FileSlide, whole: Result, outcome: Outcome, progress: Progress) -> None:

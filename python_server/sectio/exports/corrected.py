@@ -11,18 +11,18 @@ from sectio.errors import SectioError
 from sectio.geometry.frames import Frame
 from sectio.geometry.polygons import clean, reading_order, unite
 from sectio.options import Options
-from sectio.result import Result, Section
-from sectio.result.classes import PEN, TISSUE
+from sectio.result import Record, Result, Section
+from sectio.result.classes import BLUR, PEN, TISSUE
 from sectio.result.geojson import KIND_KEY, GeoObject, read_objects
 from sectio.result.scores import ClassRegion, TumorScores
-from sectio.result.table import COLORS, MARKS, SECTION_KEY, is_mark
+from sectio.result.table import COLORS, MARKS, MEASUREMENTS, SECTION_KEY, class_area, is_mark
 
 _KNOWN_CLASSES = {name.rstrip("*").casefold(): name for name in COLORS}
 _MAX_NUMBER = 60_000
 
 
-def read_corrected(path: Path, frame: Frame, options: Options) -> Result:
-    """Its notices tell whatever was left out.
+def read_corrected(path: Path, frame: Frame, saved: Record | None) -> Result:
+    """`saved` is the slide's own result. The notices tell whatever was left out.
 
     Each `Tissue` annotation is a section. Where two overlap, the smaller keeps the overlap. Pen is cut out of them,
     and tissue classes are confined to them.
@@ -39,6 +39,10 @@ def read_corrected(path: Path, frame: Frame, options: Options) -> Result:
 
     drawn = {name: unite(found.geometry for found in members) for name, members in by_class.items()}
     marks = {name: clean(outline & whole) for name, outline in drawn.items() if is_mark(name)}
+    if saved and BLUR in saved.mark_areas_mm2 and not _predates_blur(tissue):
+        # If it is gone, the user deleted it, so it is not looked for again.
+        marks.setdefault(BLUR, MultiPolygon())
+    options = Options(keep_pen=saved is not None and saved.options.keep_pen)
     classes = {name: shapely.STRtree(outline.geoms) for name, outline in drawn.items() if name not in marks}
     numbered, sections = _numbered(tissue), []
     outlines = _separate(numbered, whole - marks[PEN] if PEN in marks and not options.keep_pen else whole)
@@ -56,6 +60,12 @@ def read_corrected(path: Path, frame: Frame, options: Options) -> Result:
     notices += [f"{path} holds no section."] * (not sections)
     scores = TumorScores({name: frame.area_mm2(drawn[name] & inside) for name in classes})
     return Result(frame, options, (), tuple(sections), marks, tumor=scores, notices=tuple(notices))
+
+
+def _predates_blur(tissue: list[GeoObject]) -> bool:
+    """Whether the sections were measured before anyone looked for blur."""
+    labels = [label for found in tissue for label in found.measured]
+    return MEASUREMENTS["area_mm2"].label in labels and class_area(BLUR).label not in labels
 
 
 def _mostly_outside(objects: list[GeoObject], area: shapely.Geometry) -> int:

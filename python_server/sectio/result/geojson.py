@@ -46,6 +46,8 @@ class GeoObject:
     """As the file has it, before any repair."""
     is_annotation: bool = True
     """False for QuPath's detections, cells, tiles and TMA cores."""
+    measured: tuple[str, ...] = ()
+    """The labels of its measurements, in a file that was read."""
 
     @property
     def verdict(self) -> str | None:
@@ -173,7 +175,8 @@ def _walk(node: Any, path: Path) -> Iterator[GeoObject]:
             metadata = {key: str(value) for key, value in (_nested(properties.get("metadata")) or {}).items()}
             kind = properties.get("objectType") or properties.get("object_type") or ""
             is_annotation = kind.casefold() not in ("detection", "cell", "tile", "tmacore", "tma_core")
-            yield GeoObject(class_name, clean(drawn), name and str(name), metadata, drawn, is_annotation)
+            measured = tuple(_nested(properties.get("measurements")) or ())
+            yield GeoObject(class_name, clean(drawn), name and str(name), metadata, drawn, is_annotation, measured)
         yield from _walk(_nested(properties.get("childObjects")) or [], path)
 
 
