@@ -17,13 +17,14 @@ from research.tumor.tile_evaluation import Measures
 from research.tumor.vocabulary import UM_PER_PX
 from sectio.geometry.frames import RGB, Frame
 from sectio.geometry.polygons import clean, unite
+from sectio.models.card import CUT_OFF
 from sectio.options import Options
 from sectio.pipeline import segment_slide
 from sectio.result.classes import ADENOMA, TUMOR
 from sectio.result.scores import Focus
 from sectio.slides.pyramid import ArraySlide
 from sectio.training.metrics import auroc
-from sectio.tumor.analysis import CUT_OFF, TumorAnalysis, analyse
+from sectio.tumor.analysis import TumorAnalysis, analyse
 from sectio.tumor.classifier import TumorModel
 
 CARCINOMA_SOURCES = ("EBHI", "TCGA", "Kather", "EBHI", "TCGA") * 4

@@ -103,6 +103,8 @@ def test_one_changed_byte_in_a_saved_model_is_noticed(saved):
         ("tissue", {"settings": {"mask_widths": [-1, 4]}}, "settings that do not fit"),
         ("tissue", {"architecture": "compact-unet"}, "unknown architecture"),
         ("colorectal", {"thresholds": {"min_he_fraction": 1.5}}, "must be from 0 to 1"),
+        ("colorectal", {"thresholds": {"Tumour cutoff": 0.4}}, "'Tumour cutoff' has no effect"),
+        ("colorectal", {"tumor_cut_off": 0.4}, "inside 'thresholds'"),
         ("colorectal", {"classes": ["Tumor", "Tumor"]}, "each once"),
     ],
 )

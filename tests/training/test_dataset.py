@@ -74,7 +74,7 @@ def test_a_prediction_that_never_went_through_qupath_is_not_truth(tmp_path):
 
 
 def test_classes_and_file_names_match_in_any_spelling(tmp_path):
-    write_lab(tmp_path, [(" tissue", LEFT), ("PEN", RIGHT), ("tumor", LEFT), ("Notes*", LEFT)], "a")
+    write_lab(tmp_path, [(" tissue", LEFT), ("PEN", RIGHT), ("tumor\u200b\0", LEFT), ("Notes*", LEFT)], "a")
     (tmp_path / "a.geojson").rename(tmp_path / "A.tif.GeoJSON")
     assert names(read(tmp_path)["a.tif"]) == ["Tissue", "Pen*", "Notes*"]
     assert names(read(tmp_path, "tumor")["a.tif"]) == ["Pen*", "Tumor", "Notes*"]

@@ -11,6 +11,8 @@ from sectio.result.classes import TISSUE
 from sectio.result.table import is_mark
 
 MOST_CLASSES = 254
+CUT_OFF = "tumor_cut_off"
+"""The threshold of the score from which a slide is suspicious. Users add it to their own models' cards by hand."""
 _RANGES = {
     "sure_probability": (0.001, 0.999),
     "probability|fraction|share|cut_off|score|padding": (0, 1),
@@ -46,6 +48,15 @@ class ModelCard(BaseModel, frozen=True):
     training_data: tuple[DataCredit, ...] = ()
     accuracy: dict[str, float] = {}
     notes: tuple[str, ...] = ("For research use only, not for diagnosis.",)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_cut_off(cls, card: Any) -> Any:
+        """Passed over, a misplaced or misspelt one would flag no slide."""
+        if isinstance(card, dict) and isinstance(thresholds := card.get("thresholds", {}), dict):
+            for name in filter(re.compile("(?i)cut.?off").search, [*card, *thresholds.keys() - {CUT_OFF}]):
+                raise ValueError(f"'{name}' has no effect: the cut-off is '{CUT_OFF}', inside 'thresholds'")
+        return card
 
     @model_validator(mode="after")
     def _check(self) -> Self:

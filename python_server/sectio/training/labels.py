@@ -203,7 +203,7 @@ def _problems(slide: LabelledSlide, names: set[str], task: Task, known: Sequence
 
 
 def _tidy(name: str) -> str:
-    return printable(unicodedata.normalize("NFC", " ".join(name.split())))
+    return "".join(filter(str.isprintable, unicodedata.normalize("NFC", " ".join(name.split()))))
 
 
 def _key(name: str) -> str:

@@ -21,7 +21,7 @@ from filelock import FileLock, Timeout
 from torch import Tensor, nn
 
 from sectio.errors import ModelError, ResourceError, SectioError
-from sectio.models.card import DataCredit, ModelCard
+from sectio.models.card import CUT_OFF, DataCredit, ModelCard
 from sectio.models.devices import is_out_of_memory
 from sectio.models.folder import CARD, WEIGHTS, save_card, save_model
 from sectio.models.loading import find_weights
@@ -30,7 +30,6 @@ from sectio.result import Task
 from sectio.training.comparison import Comparison, Evaluation, compare, write_comparison
 from sectio.training.config import Recipe, TrainingConfig
 from sectio.training.loop import Batch, Schedule, fit
-from sectio.tumor.analysis import CUT_OFF
 
 STATE = ".training"
 Batches = Callable[[np.random.Generator], Iterator[Batch]]

@@ -11,7 +11,7 @@ from shapely import MultiPolygon
 from sectio.geometry.frames import Frame
 from sectio.geometry.polygons import subtract
 from sectio.geometry.raster import rasterize
-from sectio.models.card import ModelCard
+from sectio.models.card import CUT_OFF, ModelCard
 from sectio.models.devices import in_parallel
 from sectio.progress import Progress, ignore_progress
 from sectio.result.classes import ADENOMA, BACKGROUND, EPITHELIUM, MUCOSA, STROMA, TUMOR
@@ -25,8 +25,6 @@ from sectio.tumor.foci import FocusMap
 from sectio.tumor.suitability import reason_not_to_score
 from sectio.tumor.tiling import Tiling, clear_of
 
-CUT_OFF = "tumor_cut_off"
-"""The card's threshold: the score from which a slide is suspicious."""
 MIN_EPITHELIUM_MM2 = 0.01
 """About one crypt. A ratio over less is noise."""
 NO_TISSUE = "There is no usable tissue."
