@@ -26,12 +26,12 @@ class ColorNetwork(TumorNetwork):
         self.trim, self.stride, self.context = trim, stride, trim or 16
         self.register_buffer("colors", torch.tensor(list(COLORS.values()))[:, :, None, None] / 255)
 
-    def segment(self, rgb):
+    def encode(self, rgb):
         inner = rgb[:, :, self.trim : rgb.shape[2] - self.trim, self.trim : rgb.shape[3] - self.trim]
-        return -50 * (functional.avg_pool2d(inner, self.stride)[:, None] - self.colors).abs().sum(2)
+        return [functional.avg_pool2d(inner, self.stride)]
 
-    def forward(self, rgb):
-        raise NotImplementedError
+    def decode(self, encoded):
+        return -50 * (encoded[0][:, None] - self.colors).abs().sum(2)
 
 
 def model_of(network=None, um_per_px=2.0, classes=tuple(COLORS), thresholds=None):

@@ -118,7 +118,7 @@ def name_cores(outlines: Sequence[MultiPolygon], frame: Frame) -> CoreGrid | Non
         tuple((row, column) if ok else None for (column, row), ok in zip(nearest.tolist(), named, strict=True)),
         Microarray(len(lanes[1]), len(lanes[0]), 2 * radius, tuple(map(tuple, (_xy(middles) / scale).tolist()))),
         bool((~named & (sound | merged | fitting & (shares > 0.5))).any()),
-        (*(f"row {core_name(at, 0)[:-2]}" for at in rows_after), *(f"column {at + 1}" for at in columns_after)),
+        (*(f"row {core_name(int(at), 0)[:-2]}" for at in rows_after), *(f"column {at + 1}" for at in columns_after)),
     )
 
 

@@ -210,32 +210,20 @@ class PaperTumorNetwork(TumorNetwork):
         side = max(side, 2 * self.trim + 1)
         return side + (12 - side) % self.alignment
 
-    def segment(self, rgb: Tensor) -> Tensor:
-        return self._decode(self._encode(rgb))
-
-    def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
-        encoded = self._encode(rgb)
-        tumor = self.detector(encoded[-1].mean((2, 3)))[:, 0]
-        return self._decode(encoded), tumor
-
-    def _encode(self, rgb: Tensor) -> list[Tensor]:
+    def encode(self, rgb: Tensor) -> list[Tensor]:
         encoded: list[Tensor] = []
         for level in self.encoder:
             encoded.append(level(functional.max_pool2d(encoded[-1], 2) if encoded else rgb))
         return encoded
 
-    def _decode(self, encoded: list[Tensor]) -> Tensor:
+    def decode(self, encoded: list[Tensor]) -> Tensor:
         features = encoded.pop()
         for enlarge, level in zip(self.enlarge, self.decoder, strict=True):
             features = enlarge(features)
-            features = torch.cat([features, _middle(encoded.pop(), *features.shape[2:])], dim=1)
+            top, left = ((encoded[-1].shape[axis] - features.shape[axis]) // 2 for axis in (2, 3))
+            features = torch.cat([features, encoded.pop()[:, :, top:-top, left:-left]], dim=1)
             features = level(features)
         return self.classifier(features)
-
-
-def _middle(features: Tensor, height: int, width: int) -> Tensor:
-    top, left = (features.shape[2] - height) // 2, (features.shape[3] - width) // 2
-    return features[:, :, top : top + height, left : left + width]
 
 
 def _unpadded_pair(inputs: int, outputs: int) -> nn.Sequential:

@@ -20,18 +20,30 @@ class TumorNetwork(nn.Module, ABC):
     """How far around itself an output pixel looks. `context - trim` is a multiple of `stride`."""
     alignment: int = 16
     """Shifting the input by a multiple of this only shifts the output."""
+    classifier: nn.Conv2d
+    """The last layer, with a channel for each class."""
+    detector: nn.Module
 
     def input_side(self, side: int) -> int:
         """The smallest height or width that the network accepts, from `side` up."""
         return side + -side % self.alignment
 
-    @abstractmethod
     def segment(self, rgb: Tensor) -> Tensor:
         """The classes' logits."""
+        return self.decode(self.encode(rgb))
 
-    @abstractmethod
     def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
         """For training: the classes' logits, and for each image the logit that it holds tumor."""
+        features = self.encode(rgb)
+        tumor = self.detector(features[-1].mean((2, 3)))[:, 0]
+        return self.decode(features), tumor
+
+    @abstractmethod
+    def encode(self, rgb: Tensor) -> list[Tensor]:
+        """The features that `decode` needs, the coarsest last."""
+
+    @abstractmethod
+    def decode(self, encoded: list[Tensor]) -> Tensor: ...
 
 
 class CompactUNet(TumorNetwork):
@@ -59,20 +71,14 @@ class CompactUNet(TumorNetwork):
         self.classifier = nn.Conv2d(middle, classes, 1)
         self.detector = nn.Sequential(nn.Linear(coarse, 64), nn.ReLU(), nn.Linear(64, 1))
 
-    def segment(self, rgb: Tensor) -> Tensor:
-        return self._decode(*self._encode(rgb))
-
-    def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
-        features = self._encode(rgb)
-        return self._decode(*features), self.detector(features[-1].mean((2, 3)))[:, 0]
-
-    def _encode(self, rgb: Tensor) -> list[Tensor]:
+    def encode(self, rgb: Tensor) -> list[Tensor]:
         features = [rgb - 0.5]
         for level in self.levels:
             features.append(level(features[-1]))
         return features[2:]
 
-    def _decode(self, middle: Tensor, coarse: Tensor) -> Tensor:
+    def decode(self, encoded: list[Tensor]) -> Tensor:
+        middle, coarse = encoded
         return functional.interpolate(self.classifier(self.up(coarse, middle)), scale_factor=2, mode="bilinear")
 
 

@@ -98,7 +98,7 @@ def _levels(slides: Sequence[Scored]) -> dict[str, list[Scored]]:
 
 def has_both(slides: Sequence[Scored]) -> bool:
     """Whether there are scores with tumor and without."""
-    return {each.has_tumor for each in slides if each.score is not None} == {True, False}
+    return set(scores_and_labels(slides)[1]) == {True, False}
 
 
 def report(slides: Sequence[Scored], sensitivity: float) -> list[str]:
@@ -122,7 +122,7 @@ def report(slides: Sequence[Scored], sensitivity: float) -> list[str]:
 
 def _figures(items: Sequence[Scored], sensitivity: float) -> dict[str, str]:
     """Slides of one patient are alike, so each interval is as wide as if each case gave only one."""
-    scores, positive = _arrays(items)
+    scores, positive = scores_and_labels(items)
     figures = {"With tumor": str(positive.sum()), "Without tumor": str((~positive).sum())}
     if not has_both(items):
         return figures
@@ -147,7 +147,7 @@ def _estimate(value: float, interval: tuple[float, float]) -> str:
 
 def _mistakes(slides: Sequence[Scored]) -> list[str]:
     """Those that rank among the other group, or lie on the wrong side of their model's cut-off."""
-    scores, positive = _arrays(slides)
+    scores, positive = scores_and_labels(slides)
     highest_without, lowest_with = scores[~positive].max(), scores[positive].min()
     ranked = sorted(slides, key=_score)
     missed = [s for s in ranked if s.has_tumor and (_score(s) <= highest_without or _score(s) < (s.cut_off or 0))]
@@ -165,7 +165,7 @@ def plot(slides: Sequence[Scored]) -> str:
     curves = {}
     for level, items in _levels(slides).items():
         if has_both(items):
-            scores, positive = _arrays(items)
+            scores, positive = scores_and_labels(items)
             cut_offs = np.append(np.inf, np.unique(scores)[::-1])
             x, y = (1 - np.searchsorted(np.sort(scores[side]), cut_offs) / side.sum() for side in (~positive, positive))
             curves[f"{level} ({len(items)}): AUROC {auroc(scores, positive):.3f}"] = np.column_stack([x, y])
@@ -177,5 +177,7 @@ def _score(item: Scored) -> float:
     return item.score
 
 
-def _arrays(items: Sequence[Scored]) -> tuple[np.ndarray, np.ndarray]:
-    return np.array([_score(each) for each in items]), np.array([each.has_tumor for each in items], bool)
+def scores_and_labels(items: Sequence[Scored]) -> tuple[np.ndarray, np.ndarray]:
+    """Of those that have a score."""
+    scored = [each for each in items if each.score is not None]
+    return np.array([each.score for each in scored]), np.array([each.has_tumor for each in scored], bool)

@@ -13,7 +13,6 @@ import numpy as np
 from PIL import Image
 
 from sectio.errors import SectioError
-from sectio.geometry.frames import RGB
 from sectio.result.classes import SEMICOL_CLASSES
 from sectio.training.dataset import ClosedSlide, slides_under
 from sectio.training.labels import Findings, LabelledSlide
@@ -31,11 +30,11 @@ class Patch(NamedTuple):
     case: str
     scanner: str
 
-    def read(self, um_per_px: float) -> tuple[RGB, np.ndarray]:
+    def read(self, um_per_px: float) -> tuple[np.ndarray, np.ndarray]:
         try:
             with Image.open(self.image) as image, Image.open(self.mask) as mask:
                 size = [max(1, round(side * UM_PER_PX / um_per_px)) for side in image.size]
-                rgb = np.asarray(cv2.resize(np.array(image.convert("RGB")), size, interpolation=cv2.INTER_AREA))
+                rgb = cv2.resize(np.array(image.convert("RGB")), size, interpolation=cv2.INTER_AREA)
                 return rgb, cv2.resize(np.array(mask, np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
         except OSError as error:
             raise SectioError(f"{self.image} cannot be read: {error}.") from error

@@ -43,7 +43,7 @@ def tune(network: TumorNetwork, known: Sequence[str], pool: CropPool, fitter: Fi
     schedule, first = fitter.config.limit(FINE_TUNING), []
     if not set(pool.classes) <= set(known):
         # At the rate that the rest can bear, new classes would take most of the time to tell themselves apart.
-        network.requires_grad_(False).get_submodule("classifier").requires_grad_(True)
+        network.requires_grad_(False).classifier.requires_grad_(True)
         last_layer = replace(schedule.shortened(LAST_LAYER_SHARE), rate=warm_cosine(LAST_LAYER_RATE))
         first = fitter.fit(network, batches, loss_of, last_layer, "last-layer", "Learning the new classes")
         schedule = schedule.shortened(1 - LAST_LAYER_SHARE)
@@ -76,7 +76,6 @@ def _tiles_in(labels: np.ndarray) -> int:
 def _change_classes(network: TumorNetwork, known: Sequence[str], classes: Sequence[str]) -> None:
     """A class that the model knows keeps its weights. A new one starts as the average of those that it knew."""
     old = network.classifier
-    assert isinstance(old, nn.Conv2d)
     network.classifier = new = nn.Conv2d(old.in_channels, len(classes), 1)
     for before, after in zip(old.parameters(), new.parameters(), strict=True):
         after.copy_(torch.stack([before[known.index(name)] if name in known else before.mean(0) for name in classes]))

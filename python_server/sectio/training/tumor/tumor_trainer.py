@@ -22,6 +22,7 @@ from sectio.training.config import Recipe, TrainingConfig
 from sectio.training.dataset import divide, held_out_cases
 from sectio.training.labels import OTHER, Findings, LabelledSlide, counted, reading, some
 from sectio.training.metrics import auroc
+from sectio.training.roc import scores_and_labels
 from sectio.training.trainer import Fitter, Trained, Trainer, digest
 from sectio.training.tumor.accuracy import pictures, region_figures, score_slides
 from sectio.training.tumor.challenge import Patch
@@ -110,9 +111,11 @@ class TumorTrainer(Trainer):
         loaded = load_tumor_model(model, self.device)
         figures = region_figures(tally(loaded, counted(self.held_samples, "Evaluating", progress)), loaded.card.classes)
         if listed := score_slides(self.held, Options(tumor_model=model, device=str(self.device)), progress):
-            scored = [each for each in listed if each.score is not None]
-            figures["Slide AUROC"] = auroc([each.score for each in scored], [each.has_tumor for each in scored])
-            figures["Listed slides with no score"] = len(listed) - len(scored)
+            scores, positive = scores_and_labels(listed)
+            figures |= {
+                "Slide AUROC": auroc(scores, positive),
+                "Listed slides with no score": len(listed) - len(scores),
+            }
         values = [figures[name] for name in ("Mean Dice", "Slide AUROC") if math.isfinite(figures.get(name, math.nan))]
         figures[ERROR] = 1 - fmean(values or [math.nan])
         return Evaluation(figures, pictures(loaded, self.held_samples, self.card.classes))
