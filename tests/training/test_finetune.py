@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -74,6 +75,17 @@ def test_a_tumor_model_learns_nothing_under_a_mark(mark):
     divided = trainer("tumor", slides, TrainingConfig("colorectal"))
     assert "Fat" in divided.card.classes
     assert divided.samples[0].labels[[100, 300], 300].tolist() == [1, 0]
+
+
+def test_a_tumor_model_learns_from_a_dim_scan_as_it_will_be_shown_it():
+    def first_sample(gain):
+        pixels = ArraySlide((gain * drawn(0, (LEFT, PINK))).astype(np.uint8), 2)
+        slides = [replace(each, pixels=pixels) for each in labelled([("Stroma", LEFT)])]
+        return trainer("tumor", slides, TrainingConfig("colorectal")).samples[0]
+
+    dim, bright = first_sample(0.55), first_sample(1)
+    assert np.abs(dim.rgb - bright.rgb.astype(int)).max() < 8
+    assert np.array_equal(dim.labels, bright.labels)
 
 
 def test_tissue_under_blur_is_still_tissue():

@@ -17,7 +17,10 @@ from sectio.pipeline import segment_slide
 from sectio.progress import Progress
 from sectio.result.classes import BACKGROUND, FAT, MUCIN, SEMICOL_CLASSES, SUBMUCOSA, TUMOR
 from sectio.result.table import is_mark
+from sectio.slides.slide import read_whole
+from sectio.tissue.glass import BrightenedSlide, brightening
 from sectio.training.labels import OTHER, LabelledSlide, counted, reading
+from sectio.training.tissue.overviews import UM_PER_PX
 from sectio.training.tumor.challenge import Patch
 from sectio.tumor.classifier import TumorModel
 
@@ -102,7 +105,7 @@ def _annotated_blocks(slide: LabelledSlide, um_per_px: float, most_px: int, prog
     chosen = in_turn[: max(most_px // BLOCK_PX**2, len(names))]
 
     sets = (*(ClassSet((name,)) for name in names), *UNSTAINED)
-    for block, rgb in zip(counted(chosen, "Reading", progress), slide.pixels.read(chosen), strict=True):
+    for block, rgb in zip(chosen, _read(slide, chosen, progress), strict=True):
         clear = _unstained(rgb, um_per_px)
         labels = np.where(clear, clear + len(names), 0).astype(np.uint8)
         for index in touched[block]:
@@ -176,8 +179,16 @@ def _tissue_tiles(
         for tile, box in _shuffled(slide.pixels.frame, um_per_px, TILE_PX)
         if tissue.intersects(box) and not avoided.intersects(box) and (tissue & box).area >= LEAST_TISSUE * box.area
     )
-    chosen = list(islice(suitable, max(most_px // TILE_PX**2, 1)))
-    return slide.pixels.read(counted(chosen, "Reading", progress))
+    return _read(slide, list(islice(suitable, max(most_px // TILE_PX**2, 1))), progress)
+
+
+def _read(slide: LabelledSlide, regions: Sequence[Region], progress: Progress) -> Iterator[RGB]:
+    """As the pipeline would show them to a model, which sees a dim or tinted scan only after it is brightened."""
+    overview = read_whole(
+        slide.pixels, Region.covering(slide.pixels.frame, UM_PER_PX), lambda *_: progress("Reading", 0)
+    )
+    pixels = slide.pixels if (table := brightening(overview)) is None else BrightenedSlide(slide.pixels, table)
+    return pixels.read(counted(regions, "Reading", progress))
 
 
 def _shuffled(frame: Frame, um_per_px: float, side: int) -> Iterator[tuple[Region, shapely.Polygon]]:
