@@ -220,10 +220,14 @@ class PaperTumorNetwork(TumorNetwork):
         features = encoded.pop()
         for enlarge, level in zip(self.enlarge, self.decoder, strict=True):
             features = enlarge(features)
-            top, left = ((encoded[-1].shape[axis] - features.shape[axis]) // 2 for axis in (2, 3))
-            features = torch.cat([features, encoded.pop()[:, :, top:-top, left:-left]], dim=1)
+            features = torch.cat([features, _middle(encoded.pop(), *features.shape[2:])], dim=1)
             features = level(features)
         return self.classifier(features)
+
+
+def _middle(features: Tensor, height: int, width: int) -> Tensor:
+    top, left = (features.shape[2] - height) // 2, (features.shape[3] - width) // 2
+    return features[:, :, top : top + height, left : left + width]
 
 
 def _unpadded_pair(inputs: int, outputs: int) -> nn.Sequential:

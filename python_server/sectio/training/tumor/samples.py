@@ -184,9 +184,8 @@ def _tissue_tiles(
 
 def _read(slide: LabelledSlide, regions: Sequence[Region], progress: Progress) -> Iterator[RGB]:
     """As the pipeline would show them to a model, which sees a dim or tinted scan only after it is brightened."""
-    overview = read_whole(
-        slide.pixels, Region.covering(slide.pixels.frame, UM_PER_PX), lambda *_: progress("Reading", 0)
-    )
+    whole = Region.covering(slide.pixels.frame, UM_PER_PX)
+    overview = read_whole(slide.pixels, whole, lambda *_: progress("Reading", 0))
     pixels = slide.pixels if (table := brightening(overview)) is None else BrightenedSlide(slide.pixels, table)
     return pixels.read(counted(regions, "Reading", progress))
 

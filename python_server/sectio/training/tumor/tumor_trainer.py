@@ -112,10 +112,8 @@ class TumorTrainer(Trainer):
         figures = region_figures(tally(loaded, counted(self.held_samples, "Evaluating", progress)), loaded.card.classes)
         if listed := score_slides(self.held, Options(tumor_model=model, device=str(self.device)), progress):
             scores, positive = scores_and_labels(listed)
-            figures |= {
-                "Slide AUROC": auroc(scores, positive),
-                "Listed slides with no score": len(listed) - len(scores),
-            }
+            figures["Slide AUROC"] = auroc(scores, positive)
+            figures["Listed slides with no score"] = len(listed) - len(scores)
         values = [figures[name] for name in ("Mean Dice", "Slide AUROC") if math.isfinite(figures.get(name, math.nan))]
         figures[ERROR] = 1 - fmean(values or [math.nan])
         return Evaluation(figures, pictures(loaded, self.held_samples, self.card.classes))
