@@ -146,7 +146,7 @@ final class Controls {
             TableView<R> table, String key, String format, Function<R, Double> value) {
         var column = new TableColumn<R, Double>(Strings.get(key));
         column.setCellValueFactory(cell -> new ReadOnlyObjectWrapper<>(value.apply(cell.getValue())));
-        column.setMinWidth(48);
+        column.setMinWidth(52);
         column.setPrefWidth(56);
         column.setCellFactory(each -> new TableCell<>() {
             @Override

@@ -6,18 +6,12 @@ import java.awt.image.BufferedImage;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
 import javafx.application.Platform;
 import javafx.event.Event;
 import javafx.event.EventType;
 import javafx.geometry.Point2D;
-import javafx.scene.Node;
-import javafx.scene.control.ButtonBase;
-import javafx.scene.control.ComboBox;
-import javafx.scene.control.Label;
 import javafx.scene.control.ScrollPane;
 import javafx.scene.control.TableView;
 import javafx.scene.input.KeyCode;
@@ -25,60 +19,40 @@ import javafx.scene.input.KeyEvent;
 import javafx.scene.input.MouseButton;
 import javafx.scene.input.MouseEvent;
 import javafx.scene.input.PickResult;
-import javafx.stage.Stage;
 import javafx.stage.Window;
 import qupath.ext.sectio.Scene;
-import qupath.ext.sectio.Settings;
 import qupath.ext.sectio.Slides;
 import qupath.ext.sectio.client.Model;
 import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.client.TrainResult;
-import qupath.ext.sectio.client.support.Python;
 import qupath.ext.sectio.images.ProjectMetadata;
 import qupath.ext.sectio.objects.Focus;
 import qupath.ext.sectio.objects.ImageState;
 import qupath.ext.sectio.objects.Inventory;
-import qupath.lib.gui.QuPathGUI;
-import qupath.lib.gui.prefs.PathPrefs;
-import qupath.lib.gui.viewer.QuPathViewer;
 import qupath.lib.images.ImageData;
 import qupath.lib.objects.PathObject;
 import qupath.lib.projects.Project;
 
 /** Works QuPath's window as a user does. A step that goes wrong ends the program with its error. */
-public final class Walkthrough {
-    private final QuPathGUI qupath;
-    private final QuPathViewer viewer;
+public final class Walkthrough extends Driver {
     private final Scene scene = Scene.scored();
 
-    private Walkthrough() {
-        PathPrefs.imageTypeSettingProperty().set(PathPrefs.ImageTypeSetting.NONE);
-        qupath = QuPathGUI.createInstance(new Stage());
-        qupath.getStage().setWidth(1366);
-        qupath.getStage().setHeight(700);
-        viewer = qupath.getViewer();
+    public static void main(String[] arguments) {
+        start(Walkthrough::new);
     }
 
-    public static void main(String[] arguments) {
-        try {
-            new Settings(false, "", "", "", Python.VENV.toString(), "", false).save();
-            Platform.startup(() -> { });
-            Walkthrough steps = get(Walkthrough::new);
-            steps.openScoredSlideWithEveryButtonInView();
-            steps.reviewOneFocus();
-            steps.reviewByKeyboardWithoutQuPathsUndo();
-            steps.stepThroughTheCutsUnderTheHeatMap();
-            steps.stepToAMirroredCut();
-            steps.selectSectionsAndPan();
-            steps.splitAndUndo();
-            steps.holdSpaceAsTrainingEnds();
-            steps.switchImageDuringARun();
-            steps.workThroughTheProject();
-            Runtime.getRuntime().halt(0);
-        } catch (Exception | AssertionError e) {
-            e.printStackTrace();
-            Runtime.getRuntime().halt(1);
-        }
+    @Override
+    void work() throws Exception {
+        openScoredSlideWithEveryButtonInView();
+        reviewOneFocus();
+        reviewByKeyboardWithoutQuPathsUndo();
+        stepThroughTheCutsUnderTheHeatMap();
+        stepToAMirroredCut();
+        selectSectionsAndPan();
+        splitAndUndo();
+        holdSpaceAsTrainingEnds();
+        switchImageDuringARun();
+        workThroughTheProject();
     }
 
     private void openScoredSlideWithEveryButtonInView() throws Exception {
@@ -230,17 +204,6 @@ public final class Walkthrough {
         });
     }
 
-    private void type(KeyCode... codes) throws Exception {
-        for (KeyCode code : codes) {
-            run(() -> List.of(KeyEvent.KEY_PRESSED, KeyEvent.KEY_RELEASED)
-                    .forEach(type -> key(viewer.getView(), type, code)));
-        }
-    }
-
-    private static void key(Node target, EventType<KeyEvent> type, KeyCode code) {
-        Event.fireEvent(target, new KeyEvent(type, "", "", code, false, false, false, false));
-    }
-
     /** Undo replaces every object, and the pane follows a moment later. */
     private void awaitTable() throws Exception {
         await(() -> {
@@ -254,33 +217,8 @@ public final class Walkthrough {
         return get(() -> List.copyOf(scene.hierarchy().getSelectionModel().getSelectedObjects()));
     }
 
-    private Node pane() {
-        return qupath.getAnalysisTabPane().getTabs().get(1).getContent();
-    }
-
-    private void choose(String command) {
-        qupath.getMenu("Extensions>Sectio", false).getItems().stream().filter(item -> command.equals(item.getText()))
-                .findAny().orElseThrow().fire();
-    }
-
-    private boolean shows(String text) {
-        return pane().lookupAll(".label").stream()
-                .anyMatch(node -> node instanceof Label label && String.valueOf(label.getText()).contains(text));
-    }
-
-    private ComboBox<?> tumorScoring() {
-        return (ComboBox<?>) pane().lookupAll(".combo-box").stream()
-                .filter(node -> ((ComboBox<?>) node).getItems().contains(Choices.COLORECTAL)).findAny().orElseThrow();
-    }
-
     private TableView<?> table() {
         return (TableView<?>) pane().lookup(".table-view");
-    }
-
-    private ButtonBase button(String text) {
-        return (ButtonBase) pane().lookupAll("*").stream()
-                .filter(node -> node instanceof ButtonBase found && text.equals(found.getText())).findAny()
-                .orElseThrow();
     }
 
     private void click(double x, double y, int count) {
@@ -306,30 +244,5 @@ public final class Walkthrough {
         Event.fireEvent(viewer.getView(), new MouseEvent(type, at.getX(), at.getY(), 0, 0, MouseButton.PRIMARY, count,
                 false, false, false, false, type != MouseEvent.MOUSE_RELEASED, false, false, true, false, false,
                 new PickResult(viewer.getView(), at.getX(), at.getY())));
-    }
-
-    private static void await(Callable<Boolean> condition) throws Exception {
-        long limit = System.nanoTime() + TimeUnit.MINUTES.toNanos(2);
-        while (!get(condition)) {
-            assertThat(System.nanoTime()).as("the wait's end").isLessThan(limit);
-            Thread.sleep(100);
-        }
-    }
-
-    private static void run(Step step) throws Exception {
-        get(() -> {
-            step.run();
-            return null;
-        });
-    }
-
-    private static <T> T get(Callable<T> work) throws Exception {
-        var task = new FutureTask<>(work);
-        Platform.runLater(task);
-        return task.get(2, TimeUnit.MINUTES);
-    }
-
-    private interface Step {
-        void run() throws Exception;
     }
 }
