@@ -43,7 +43,7 @@ class _Machine:
         self._closed = False
         self.memory = free_memory()
 
-    def attempt(self, work: Work[T], patience_s: float, progress: Progress = ignore_progress) -> T | SectioError:
+    def attempt(self, work: Work[T], threads: int | None, patience_s: float, progress: Progress) -> T | SectioError:
         with self._changed:
             if self._closed:
                 return SectioError("The run was stopped.")
@@ -53,7 +53,8 @@ class _Machine:
             worker = self._idle.pop() if self._idle else Worker()
             self._reserved[worker] = 0
         try:
-            return worker.run(work, Supervisor(progress, partial(self._reserve, worker)), patience_s)
+            supervisor = Supervisor(progress, partial(self._reserve, worker))
+            return worker.run(partial(_with_threads, threads, work), supervisor, patience_s)
         finally:
             with self._changed:
                 del self._reserved[worker]
@@ -87,9 +88,9 @@ class LocalPool:
         jobs = max(min(self._jobs or most_jobs, len(works), cores, self._machine.memory // BYTES_PER_JOB), 1)
         threads = cores // jobs if jobs > 1 else None
         executor = ThreadPoolExecutor(jobs, "sectio-job")
+        attempt = partial(self._machine.attempt, threads=threads, patience_s=self._patience_s, progress=progress)
         try:
-            submit = partial(executor.submit, self._machine.attempt, patience_s=self._patience_s, progress=progress)
-            indices = {submit(partial(_with_threads, threads, work)): index for index, work in enumerate(works)}
+            indices = {executor.submit(attempt, work): index for index, work in enumerate(works)}
             while indices:
                 # In short steps, because on Windows Ctrl+C cannot interrupt a wait.
                 for future in wait(indices, 0.2, FIRST_COMPLETED).done:
@@ -141,7 +142,7 @@ _this_machine = _Machine()
 
 def _attempt_here(work: Work[T], patience_s: float) -> T | SectioError:
     # A reader that crashed Dask's own process would take that process's other slides with it, and none could be timed.
-    return _this_machine.attempt(partial(_with_threads, 1, work), patience_s)
+    return _this_machine.attempt(work, 1, patience_s, ignore_progress)
 
 
 def usable_cores() -> int:
