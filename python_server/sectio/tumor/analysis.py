@@ -20,9 +20,8 @@ from sectio.result.scores import ClassRegion, Focus, TumorScores
 from sectio.slides.slide import Slide
 from sectio.tumor.blur import BANDS, MAX_BLUR_UM, confine, find_blur, measure_bands, outline_blur
 from sectio.tumor.class_map import ClassMap, class_regions
-from sectio.tumor.classifier import TumorModel
+from sectio.tumor.classifier import TumorModel, reason_not_to_score
 from sectio.tumor.foci import FocusMap
-from sectio.tumor.suitability import reason_not_to_score
 from sectio.tumor.tiling import Tiling, clear_of
 
 MIN_EPITHELIUM_MM2 = 0.01

@@ -29,8 +29,7 @@ from sectio.training.tumor.challenge import Patch
 from sectio.training.tumor.crops import CropPool
 from sectio.training.tumor.recipes import train_as_in_paper, tune
 from sectio.training.tumor.samples import Sample, annotated_samples, remembered_samples, tally, weak_samples
-from sectio.tumor.classifier import load_tumor_model
-from sectio.tumor.suitability import MIN_HE_FRACTION, coarseness, he_fraction
+from sectio.tumor.classifier import MIN_HE_FRACTION, coarseness, he_fraction, load_tumor_model
 
 BYTES_PER_PIXEL = 4
 """Of a sample: its colours and its label."""
