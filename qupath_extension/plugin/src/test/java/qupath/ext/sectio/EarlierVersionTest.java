@@ -16,6 +16,7 @@ import qupath.ext.sectio.client.Task;
 import qupath.ext.sectio.client.sections.Facts;
 import qupath.ext.sectio.client.sections.SlideMeasures;
 import qupath.ext.sectio.images.ProjectMetadata;
+import qupath.ext.sectio.objects.Cuts;
 import qupath.ext.sectio.objects.Focus;
 import qupath.ext.sectio.objects.ImageState;
 import qupath.ext.sectio.objects.Measuring;
@@ -87,6 +88,23 @@ class EarlierVersionTest {
         scene.run();
         assertThat(scene.foci()).extracting(Focus::verdict).containsExactly("rejected", "confirmed");
         assertThat(ImageState.of(scene.imageData()).reviewed()).contains(Task.TISSUE);
+    }
+
+    /** Its foci are rejected and confirmed; the second cut is named, partly Ignore*, and the user's best. */
+    @Test
+    void aProjectOfVersion040KeepsItsCutsHeatMapAndReview() throws Exception {
+        var entry = copyOf(STORED.resolveSibling("project-0.4.0")).getImageList().getFirst();
+        Map<String, String> columns = Map.copyOf(entry.getMetadata());
+        var scene = new Scene(entry.readImageData());
+        ImageState state = ImageState.of(scene.imageData());
+        ProjectMetadata.write(entry, state);
+        assertThat(entry.getMetadata()).isEqualTo(columns).containsEntry("Sectio slide reviewed", "yes");
+        assertThat(state.heatMap()).isPresent();
+        assertThat(state.foci()).extracting(Focus::verdict).containsExactly("rejected", "confirmed");
+        assertThat(state.measures().orElseThrow().sections()).extracting(SlideMeasures.Section::facts)
+                .containsExactly(new Facts("", 1, false, List.of(), "", false, true),
+                        new Facts("Deep level", 1, true, List.of(), "", false, true));
+        assertThat(Cuts.between(scene.section(1), scene.section(2))).isPresent();
     }
 
     private Project<BufferedImage> copyOf(Path stored) throws Exception {

@@ -51,10 +51,10 @@ class ProjectTest {
         ProjectReport report = sectio.segmentProject(project);
 
         assertThat(report.unsaved()).containsExactly("changed.tif");
-        assertThat(changed.getHierarchy().getAnnotationObjects()).filteredOn(Slides::isNoFold)
+        assertThat(changed.getHierarchy().getAnnotationObjects()).filteredOn(Slides::isNoArtefact)
                 .hasSize(5).contains(drawn);
         assertThat(project.getImageList()).extracting(ProjectImageEntry::hasImageData).containsExactly(false, true);
-        assertThat(clean.getHierarchy().getAnnotationObjects()).filteredOn(Slides::isNoFold)
+        assertThat(clean.getHierarchy().getAnnotationObjects()).filteredOn(Slides::isNoArtefact)
                 .hasSize(4);
         assertThat(clean.isChanged()).isFalse();
     }
@@ -74,7 +74,7 @@ class ProjectTest {
                 throw new UncheckedIOException(e);
             }
         }).build().segmentProject(project);
-        assertThat(entry.readImageData().getHierarchy().getAnnotationObjects()).filteredOn(Slides::isNoFold)
+        assertThat(entry.readImageData().getHierarchy().getAnnotationObjects()).filteredOn(Slides::isNoArtefact)
                 .hasSize(5);
     }
 

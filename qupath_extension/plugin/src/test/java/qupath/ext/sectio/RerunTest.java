@@ -53,7 +53,7 @@ class RerunTest {
         assertThat(again.sections().get(1).getChildObjects()).extracting(PathObject::getID)
                 .containsExactly(cell.getID());
         assertThat(again.sections().get(2).getID()).isNotEqualTo(first.sections().get(2).getID());
-        assertThat(imageData.getHierarchy().getAnnotationObjects()).filteredOn(Slides::isNoFold).hasSize(5)
+        assertThat(imageData.getHierarchy().getAnnotationObjects()).filteredOn(Slides::isNoArtefact).hasSize(5)
                 .extracting(PathObject::getID).contains(note.getID());
         assertNothingOverlaps(again);
         assertThat(again.tissueAreaMm2()).isCloseTo(total, within(1e-6));

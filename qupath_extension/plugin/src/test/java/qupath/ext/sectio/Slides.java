@@ -6,6 +6,7 @@ import java.awt.image.BufferedImage;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import org.locationtech.jts.geom.Geometry;
 import qupath.ext.sectio.client.Monitor;
 import qupath.ext.sectio.client.support.Python;
@@ -117,8 +118,8 @@ public final class Slides {
         return PathIO.readImageData(file, imageData.getServer());
     }
 
-    /** The network may take a dark spot of the demo for a fold, which a count of objects should not hang on. */
-    static boolean isNoFold(PathObject object) {
-        return !"Fold*".equals(String.valueOf(object.getPathClass()));
+    /** The network may see a fold or a bubble in the demo, which a count of objects should not hang on. */
+    static boolean isNoArtefact(PathObject object) {
+        return !List.of("Fold*", "Bubble*").contains(String.valueOf(object.getPathClass()));
     }
 }

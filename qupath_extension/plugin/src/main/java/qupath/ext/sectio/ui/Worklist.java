@@ -65,11 +65,11 @@ final class Worklist {
         table.getColumns().add(picture);
         Controls.textColumn(table, "worklist.image", row -> row.entry().getImageName()).setPrefWidth(150);
         Controls.textColumn(table, "worklist.case", Summary::caseId).setPrefWidth(60);
-        Controls.numberColumn(table, "worklist.sections", "%.0f", Summary::sections).setPrefWidth(66);
+        Controls.numberColumn(table, "worklist.sections", "%.0f", Summary::sections).setMinWidth(70);
         Controls.numberColumn(table, "table.usable", "%.2f", Summary::usableMm2).setPrefWidth(60);
         var score = Controls.numberColumn(table, "table.score", "%.3f", Summary::score);
         Controls.textColumn(table, "worklist.flags", Summary::flags).setPrefWidth(200);
-        Controls.textColumn(table, "worklist.verdicts", Summary::verdicts).setPrefWidth(66);
+        Controls.textColumn(table, "worklist.verdicts", Summary::verdicts).setMinWidth(70);
         Controls.textColumn(table, "worklist.reviewed", row -> row.reviewed() ? "✓" : "").setMinWidth(80);
         score.setMinWidth(76);
         score.setSortType(TableColumn.SortType.DESCENDING);
