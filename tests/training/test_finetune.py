@@ -155,6 +155,11 @@ def test_only_the_same_run_resumes(tmp_path, monkeypatch):
     assert "Fat" in ModelFolder.open(out).card.classes
 
 
+def test_a_run_whose_folds_were_corrected_meanwhile_is_another_run():
+    plain, folded = (labelled([("Tissue", LEFT), *marks]) for marks in ([], [("Fold*", LEFT.buffer(-40))]))
+    assert len({trainer("tissue", each, TrainingConfig("tissue")).fingerprint() for each in (plain, folded)}) == 2
+
+
 @pytest.mark.parametrize("file", ["card.json", "weights.safetensors"])
 def test_nothing_is_overwritten(tmp_path, file):
     (tmp_path / file).write_text("mine")

@@ -69,7 +69,9 @@ class TissueTrainer(Trainer):
         return self.config.crop_px or CROP_PX if self.config.recipe == Recipe.PAPER else None
 
     def fingerprint(self) -> str:
-        return digest(part for each in self.learned for part in (each.image, each.labels, each.um_per_px))
+        return digest(
+            part for each in self.learned for part in (each.image, each.labels, each.artefacts, each.um_per_px)
+        )
 
     def train(self, checkpoints: Path, progress: Progress) -> Trained:
         fitter = Fitter(self.config, self.device, checkpoints, progress)
