@@ -209,7 +209,7 @@ def bend(scene: Scene, rng: Generator) -> None:
     y, x = (each + smooth_noise(rng, scene.shape, grain) * reach for each in np.indices(scene.shape, np.float32))
     scene.density = np.asarray(cv2.remap(scene.density, x, y, cv2.INTER_LINEAR))
     scene.sections, scene.marks = (
-        np.asarray(cv2.remap(labels, x, y, cv2.INTER_NEAREST)) for labels in (scene.sections, scene.marks)
+        np.asarray(cv2.remap(labels, x, y, cv2.INTER_NEAREST), np.uint8) for labels in (scene.sections, scene.marks)
     )
 
 

@@ -87,7 +87,7 @@ def _roll(scene: Scene, tissue: Array, place: Array, along: Array, rng: Generato
     taper = 1 - np.add.outer(y**2, x**2) / (width * log_uniform(rng, 2, 8)) ** 2
     crescent = np.clip(width * taper - cv2.blur(depth, (9, 9)), 0, 1).astype(np.float32) * tissue
     own = cv2.copyTo(scene.density, tissue)
-    _lay_over(scene, own + _layers(own, along * width / 3, rng.integers(1, 4)), crescent, rng)
+    _lay_over(scene, own + _layers(own, along * width / 3, int(rng.integers(1, 4))), crescent, rng)
 
 
 def _flap(scene: Scene, tissue: Array, place: Array, along: Array, rng: Generator) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import cycle, islice
 
 import cv2
 import numpy as np
@@ -23,7 +24,8 @@ MATCH_IOU = 0.8
 MODEL, PIECES = "Model", "Connected components"
 MISCOUNT_WEIGHT = 0.1
 _SECTION_COLORS = (COLORS[TISSUE], (240, 160, 0), (0, 200, 220), (140, 200, 0), (220, 60, 60))
-_LEGEND = {"Sections, in turn": COLORS[TISSUE], "Pen": COLORS[PEN]}
+_MARKS = (*ARTEFACT_LABELS, PEN)
+_LEGEND = {"Sections, in turn": COLORS[TISSUE]} | {name.rstrip("*"): COLORS[name] for name in _MARKS}
 
 
 @dataclass(frozen=True)
@@ -159,35 +161,39 @@ def _pieces(tissue: Mask, overview: Overview, pen: Mask | None = None) -> Predic
 
 
 def evaluate_overviews(model: TissueModel, overviews: Sequence[Overview], progress: Progress) -> Evaluation:
-    """The error is the mislabelled share of what either side calls tissue or pen, plus a little for miscounts."""
+    """The error is the mislabelled share of what either side calls tissue or a mark, plus a little for miscounts."""
     scores, pictures = [], {}
     wrong = marked = miscounted = sections = 0
     for done, overview in enumerate(overviews):
         progress("Evaluating", done / len(overviews))
         prediction = predict(model, overview)
         scores.append(score_slide(overview, prediction))
+        truth, found = _labelled(overview, prediction)
         known = overview.labels != UNSURE_LABEL
-        truth = _kinds(overview.tissue, overview.labels == PEN_LABEL)[known]
-        found = _kinds(prediction.sections > 0, prediction.pen)[known]
-        wrong += int(np.count_nonzero(truth != found))
-        marked += int(np.count_nonzero(truth | found))
+        true_kinds, found_kinds = (np.where(each > 0, 1, each)[known] for each in (truth, found))
+        wrong += int(np.count_nonzero(true_kinds != found_kinds))
+        marked += int(np.count_nonzero(true_kinds | found_kinds))
         if scores[-1].count_error is not None:
             miscounted += scores[-1].count_error
             sections += len(np.unique(overview.labels[overview.tissue]))
         if done < MOST_PICTURES:
-            pictures[overview.name] = _picture(overview, prediction)
+            pictures[overview.name] = Picture(*(_painted(overview.image, each) for each in (truth, found)), _LEGEND)
     error = wrong / max(marked, 1) + MISCOUNT_WEIGHT * miscounted / max(sections, miscounted, 1)
     return Evaluation(summarize(scores) | {ERROR: error}, pictures)
 
 
-def _kinds(tissue: Mask, pen: Mask) -> Array:
-    return np.where(pen, np.uint8(2), tissue.view(np.uint8))
+def _labelled(overview: Overview, prediction: Prediction) -> tuple[Labels, Labels]:
+    """The truth and what was found. Sections count up from 1, and _MARKS down from -1."""
+    truth, found = (overview.labels * overview.tissue).astype(np.int32), prediction.sections.copy()
+    if overview.artefacts is not None:
+        for number, (name, label) in enumerate(ARTEFACT_LABELS.items(), start=1):
+            truth[(overview.artefacts == label) & overview.tissue] = -number
+            if name in prediction.artefacts:
+                found[prediction.artefacts[name] & (overview.artefacts != UNSURE_LABEL)] = -number
+    truth[overview.labels == PEN_LABEL] = found[prediction.pen] = -len(_MARKS)
+    return truth, found
 
 
-def _picture(overview: Overview, prediction: Prediction) -> Picture:
-    def painted(sections: Array, pen: Mask) -> RGB:
-        colors = [*(_SECTION_COLORS[n % len(_SECTION_COLORS)] for n in range(sections.max())), COLORS[PEN]]
-        return paint(overview.image, np.where(pen, len(colors), sections), colors)
-
-    truth = painted(overview.labels * overview.tissue, overview.labels == PEN_LABEL)
-    return Picture(truth, painted(prediction.sections, prediction.pen), _LEGEND)
+def _painted(image: RGB, labels: Labels) -> RGB:
+    colors = [*(COLORS[name] for name in _MARKS), *islice(cycle(_SECTION_COLORS), max(labels.max(), 0))]
+    return paint(image, np.where(labels > 0, len(_MARKS) + labels, -labels), colors)

@@ -93,4 +93,5 @@ def _middle(overview: Overview, side_px: int) -> Overview:
         return overview
     top, left = (max(length - side, 0) // 2 for length in overview.labels.shape)
     box = slice(top, top + side), slice(left, left + side)
-    return replace(overview, image=overview.image[box], labels=overview.labels[box], fat=None, sections_certain=False)
+    image, labels = overview.image[box], overview.labels[box]
+    return replace(overview, image=image, labels=labels, fat=None, artefacts=None, sections_certain=False)
