@@ -1,6 +1,5 @@
 """The job: from a slide's pixels to sections, marks, tumor scores, and which section is which."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import cv2
@@ -9,14 +8,14 @@ import torch
 from numpy.typing import NDArray
 from shapely import MultiPolygon, Point
 
-from sectio.arrangement import arrange
+from sectio.arrangement import arrange, choose_best_cuts
 from sectio.errors import ResourceError
 from sectio.geometry.frames import RGB, Frame, Region
 from sectio.geometry.polygons import clean, unite
 from sectio.models.devices import choose_device, device_notices, device_turn, is_out_of_memory
 from sectio.options import WHOLE_SLIDE, Options, Scope
 from sectio.progress import Progress, ignore_progress
-from sectio.result import Result, Section
+from sectio.result import Result
 from sectio.result.classes import BLUR
 from sectio.result.probabilities import to_probability_grid
 from sectio.slides.brightfield import check_brightfield
@@ -100,25 +99,7 @@ def add_blur(result: Result, slide: Slide, progress: Progress = ignore_progress)
     if result.options.blur or BLUR in result.marks:
         return result
     result = _with_blur(result, find_blur(slide, *_outlines_and_marks(result), progress))
-    chosen = {cut.number: cut for cuts in result.pieces.values() for cut in _with_best_cut(cuts)}
-    sections = tuple(chosen[section.number] for section in result.sections)
-    return replace(result, sections=sections, options=replace(result.options, blur=True))
-
-
-def _with_best_cut(cuts: tuple[Section, ...]) -> Iterator[Section]:
-    """A piece's cuts, aligned to the one that has the most usable tissue now. Among the user's, their choice stands."""
-    best = max(cuts, key=lambda cut: (cut.usable_area_mm2, cut.best))
-    if best.best or any(cut.fixed_id for cut in cuts) or not any(cut.mark_areas_mm2.get(BLUR) for cut in cuts):
-        yield from cuts
-        return
-    for cut in cuts:
-        to_best = None
-        if cut is not best and best.to_best and (cut.best or cut.to_best):
-            fits = (cut.to_best or (1, 0, 0, 1, 0, 0), best.to_best)
-            own, theirs = (np.array([[a, b, x], [d, e, y], [0, 0, 1]]) for a, b, d, e, x, y in fits)
-            (a, b, x), (d, e, y), _ = np.linalg.solve(theirs, own).round(8).tolist()
-            to_best = a, b, d, e, x, y
-        yield replace(cut, best=cut is best, to_best=to_best)
+    return replace(choose_best_cuts(result), options=replace(result.options, blur=True))
 
 
 def _outlines_and_marks(result: Result) -> tuple[list[MultiPolygon], MultiPolygon]:
