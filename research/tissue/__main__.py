@@ -15,7 +15,8 @@ from research.tissue.scorecard import scorecard
 from sectio.cli.display import ProgressDisplay
 from sectio.errors import SectioError
 from sectio.models.devices import choose_device, use_huge_pages
-from sectio.models.loading import find_weights
+from sectio.models.loading import find_weights, load_network
+from sectio.models.tissue_network import TissueNetwork
 from sectio.progress import Progress
 from sectio.tissue.model import load_tissue_model
 from sectio.training.config import Recipe, TrainingConfig
@@ -34,16 +35,18 @@ class BundledTrainer(TissueTrainer):
     """By the bundled model's recipe unless `config` asks for the paper's."""
 
     unlabelled: Sequence[Overview] = ()
+    start: str | None = None
 
     def fingerprint(self) -> str:
-        return digest([super().fingerprint(), *(each.image for each in self.unlabelled)])
+        return digest([super().fingerprint(), self.start, *(each.image for each in self.unlabelled)])
 
     def train(self, checkpoints: Path, progress: Progress) -> Trained:
         if self.config.recipe == Recipe.PAPER:
             trained = super().train(checkpoints, progress)
         else:
             minutes = self.config.minutes or MINUTES
-            network, losses = rebuild(self.learned, self.unlabelled, minutes, self.device, checkpoints, progress)
+            start = _load_start(self.start) if self.start else None
+            network, losses = rebuild(self.learned, self.unlabelled, start, minutes, self.device, checkpoints, progress)
             trained = Trained(
                 BLANK_CARD.model_copy(update={"description": "Trained with the bundled recipe."}), network, losses
             )
@@ -51,11 +54,19 @@ class BundledTrainer(TissueTrainer):
         return replace(trained, card=trained.card.model_copy(update={"training_data": credit}))
 
 
+def _load_start(name: str) -> TissueNetwork:
+    weights = find_weights(name, "tissue")
+    if any(getattr(weights.card, key) != getattr(BLANK_CARD, key) for key in ("architecture", "settings", "classes")):
+        raise SectioError(f"{name} does not have the bundled model's network and classes.")
+    return load_network(weights)
+
+
 @app.command()
 def train(
     data: Data,
     out: Annotated[Path, typer.Option("--out", "-o", help="The new model's folder.")],
     minutes: Annotated[float | None, typer.Option(help=f"By default {MINUTES}.")] = None,
+    start: Annotated[str | None, typer.Option(help="A model to go on from, in place of random weights.")] = None,
     paper: Annotated[bool, typer.Option("--paper", help="Train the paper's network by the paper's recipe.")] = False,
     crop_px: Annotated[int | None, typer.Option(help="For --paper: the side of a crop.")] = None,
     device: str = "auto",
@@ -67,7 +78,7 @@ def train(
     config = TrainingConfig("tissue", Recipe.PAPER if paper else Recipe.FINE_TUNE, minutes, crop_px=crop_px)
     learned = read_overviews(data, "train") + read_overviews(data, "train", "unusual")
     held, unlabelled = read_overviews(data, "val"), read_overviews(data, "unlabelled") + read_slides(data)
-    trainer = BundledTrainer(learned, held, config, choose_device(device), unlabelled=unlabelled)
+    trainer = BundledTrainer(learned, held, config, choose_device(device), unlabelled=unlabelled, start=start)
     with ProgressDisplay() as display:
         display.planned(1, 0)
         comparison = run_training(trainer, out, [MODEL_LABELLED], display.progress, print)

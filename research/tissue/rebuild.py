@@ -34,7 +34,6 @@ BLANK_CARD = ModelCard(
     name="tissue",
     task="tissue",
     architecture=ARCHITECTURE,
-    settings={"mask_widths": [16, 32, 64, 96, 128, 160]},
     um_per_px=UM_PER_PX,
     classes=(TISSUE, PEN, FOLD, BUBBLE),
     thresholds={
@@ -49,15 +48,13 @@ BLANK_CARD = ModelCard(
         "bubble_sure_probability": 0.98,
     },
 )
-MINUTES = 18
-"""What the bundled weights got, on an H100 with 16 processors."""
-RATE = 2.5e-3
+MINUTES = 85
 LEAST_ROWS = 17
 """Keeps the first and the last layer from Muon."""
 FREEZE_STATISTICS_AT = 0.85
 """From this fraction of a round on, normalization works as in inference."""
 FIRST_ROUND = 0.2
-"""The share of the time that passes before the unlabelled overviews are labelled."""
+"""From random weights, the share of the time that passes before the unlabelled overviews are labelled."""
 SURE_LOGIT = 1.0
 SAME_SECTION_GAP_UM = 500
 WEIGHT = 0.3
@@ -66,14 +63,15 @@ WEIGHT = 0.3
 def rebuild(
     labelled: Sequence[Overview],
     unlabelled: Sequence[Overview],
+    start: TissueNetwork | None,
     minutes: float,
     device: torch.device,
     checkpoints: Path,
     progress: Progress,
 ) -> tuple[TissueNetwork, list[float]]:
     """The network and each step's loss."""
-    network, first = build_network(BLANK_CARD), minutes * FIRST_ROUND
-    losses = _train(network, labelled, first, device, checkpoints / "first-round.pt", progress)
+    network, first = (build_network(BLANK_CARD), minutes * FIRST_ROUND) if start is None else (start, 0)
+    losses = _train(network, labelled, first, device, checkpoints / "first-round.pt", progress) if first else []
     model = TissueModel(network, BLANK_CARD, ModelIdentity("tissue", "unsaved", ""), device)
     progress("Labelling", 0)
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
@@ -94,7 +92,7 @@ def _train(
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     # On a CPU the network fills the cores itself, and a small batch is all that it has time for.
     on_gpu = device.type == "cuda"
-    slides, together, workers = (8, 4, torch.get_num_threads() - 1) if on_gpu else (3, 1, 0)
+    slides, together, workers, rate = (8, 4, torch.get_num_threads() - 1, 2e-3) if on_gpu else (3, 1, 0, 1.2e-3)
     batches = Batches(overviews, slides)
 
     def stream(seed: int) -> Iterator[Batch]:
@@ -112,8 +110,8 @@ def _train(
             logits = network.masks(darkness(batch["image"])).float().contiguous()
             return masks_loss(logits, *targets(batch, BLANK_CARD.classes)) + sections_loss(network, batch)
 
-    optimizer = partial(Muon, weight_decay=0.1, least_rows=LEAST_ROWS)
-    schedule = Schedule(optimizer, warm_cosine(RATE), minutes=minutes, max_gradient_norm=20)
+    optimizer = partial(Muon, weight_decay=0.05, least_rows=LEAST_ROWS)
+    schedule = Schedule(optimizer, warm_cosine(rate), minutes=minutes, max_gradient_norm=20)
     with torch.backends.cudnn.flags(enabled=True, benchmark=True):
         return fit(network, stream, loss_of, schedule, checkpoint, advance).losses
 

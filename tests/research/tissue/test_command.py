@@ -31,8 +31,9 @@ def public(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_model_is_rebuilt_with_its_marks_and_credit(public, tmp_path):
-    ran = CliRunner().invoke(app, ["train", str(public), "-o", str(tmp_path / "model"), "--minutes", "1e-6"])
+@pytest.mark.parametrize("start", [[], ["--start", "tissue"]])
+def test_the_model_is_rebuilt_with_its_marks_and_credit(public, tmp_path, start):
+    ran = CliRunner().invoke(app, ["train", str(public), "-o", str(tmp_path / "model"), "--minutes", "1e-6", *start])
     assert ran.exit_code == 0, ran.exception
     card = find_model(str(tmp_path / "model"), "tissue").card
     assert card.classes == ("Tissue", "Pen*", "Fold*", "Bubble*")
