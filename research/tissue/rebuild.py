@@ -39,7 +39,7 @@ BLANK_CARD = ModelCard(
     thresholds={
         "tissue": 0.4,
         "tissue_sure_probability": 0.95,
-        "tissue_small_sure_probability": 0.98,
+        "tissue_small_sure_probability": 0.99,
         "pen": 0.3,
         "pen_sure_probability": 0.98,
         "fold": 0.7,

@@ -33,7 +33,8 @@ from sectio.training.tissue.stains import draw_pen
 
 SECTION_F1 = "Section F1"
 UM_PER_PX = 8
-SLIDES_OF_A_KIND = 30
+SLIDES_OF_A_KIND, CROWDED_SLIDES = 30, 100
+"""Two sets of 30 crowded slides can differ by a quarter in F1."""
 CROWDED = Layout(most_sections=5, touching=0.6, torn=0.4, zoom=1, stretch=1, least_visible=1)
 MARGIN_UM = 2000
 SHIFT_PX, JPEG_QUALITY = 3, 80
@@ -160,7 +161,7 @@ class HardSet:
         ]
 
     def touching_and_torn(self) -> Iterator[Overview]:
-        for index, rng in enumerate(self._generators()):
+        for index, rng in enumerate(self._generators(CROWDED_SLIDES)):
             scene = Scene.blank(2400, 2400, UM_PER_PX)
             compose(self.cut_outs, scene, CROWDED, rng)
             yield _overview(f"crowded-{index}", scene.render(), scene)
@@ -186,8 +187,8 @@ class HardSet:
         for overview in self.pen_free:
             yield replace(overview, image=blur(overview.image, rng.uniform(16, 48) / overview.um_per_px))
 
-    def _generators(self) -> list[np.random.Generator]:
-        return np.random.default_rng(self.seed).spawn(SLIDES_OF_A_KIND if self.cut_outs else 0)
+    def _generators(self, count: int = SLIDES_OF_A_KIND) -> list[np.random.Generator]:
+        return np.random.default_rng(self.seed).spawn(count if self.cut_outs else 0)
 
 
 def _overview(name: str, image: RGB, scene: Scene) -> Overview:
