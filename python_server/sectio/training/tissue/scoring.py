@@ -177,7 +177,7 @@ def evaluate_overviews(model: TissueModel, overviews: Sequence[Overview], progre
             miscounted += scores[-1].count_error
             sections += len(np.unique(overview.labels[overview.tissue]))
         if done < MOST_PICTURES:
-            pictures[overview.name] = Picture(*(_painted(overview.image, each) for each in (truth, found)), _LEGEND)
+            pictures[overview.name] = Picture(_painted(overview.image, truth), _painted(overview.image, found), _LEGEND)
     error = wrong / max(marked, 1) + MISCOUNT_WEIGHT * miscounted / max(sections, miscounted, 1)
     return Evaluation(summarize(scores) | {ERROR: error}, pictures)
 
