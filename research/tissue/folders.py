@@ -12,6 +12,8 @@ from PIL import Image
 
 from research.tumor.atlas import read_rgb, read_rows
 from sectio.errors import SectioError
+from sectio.geometry.frames import Frame, Region
+from sectio.geometry.raster import rasterize
 from sectio.result.classes import BUBBLE, FOLD
 from sectio.training.tissue.overviews import ARTEFACT_LABELS, UM_PER_PX, UNSURE_LABEL, Overview
 from sectio.training.tissue.scene import Array, Bytes
@@ -66,15 +68,12 @@ def _outlines() -> dict[tuple[str, str], list[dict[str, str]]]:
 def _outlined(folder: str, name: str, shape: tuple[int, ...], zoom: float = 1) -> Bytes | None:
     if (folder, name) not in _outlines():
         return None
-    artefacts = np.zeros(shape, np.uint8)
+    artefacts, frame = np.zeros(shape, np.uint8), Frame(shape[1], shape[0], 1, 1)
     for kind, label in LABELS.items():
         for row in _outlines()[folder, name]:
             if row["label"] == kind:
                 outline = shapely.transform(shapely.from_wkt(row["outline"]), lambda points: points * zoom)
-                left, top, right, bottom = np.clip(outline.bounds, 0, np.tile(shape[::-1], 2) - 1).astype(int)
-                rows, columns = np.mgrid[top : bottom + 1, left : right + 1]
-                inside = shapely.contains_xy(outline, columns + 0.5, rows + 0.5)
-                artefacts[rows[inside], columns[inside]] = label
+                artefacts[rasterize(outline, Region.covering(frame, 1), frame)] = label
     return artefacts
 
 
