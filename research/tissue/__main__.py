@@ -15,7 +15,7 @@ from research.tissue.scorecard import scorecard
 from sectio.cli.display import ProgressDisplay
 from sectio.errors import SectioError
 from sectio.models.devices import choose_device, use_huge_pages
-from sectio.models.loading import find_weights, load_network
+from sectio.models.loading import build_network, find_weights, load_network
 from sectio.models.tissue_network import TissueNetwork
 from sectio.progress import Progress
 from sectio.tissue.model import load_tissue_model
@@ -55,10 +55,14 @@ class BundledTrainer(TissueTrainer):
 
 
 def _load_start(name: str) -> TissueNetwork:
+    """A model that lacks the residual blocks gets new ones."""
     weights = find_weights(name, "tissue")
-    if any(getattr(weights.card, key) != getattr(BLANK_CARD, key) for key in ("architecture", "settings", "classes")):
+    card = weights.card.model_copy(update={"settings": weights.card.settings or BLANK_CARD.settings})
+    if any(getattr(card, key) != getattr(BLANK_CARD, key) for key in ("architecture", "settings", "classes")):
         raise SectioError(f"{name} does not have the bundled model's network and classes.")
-    return load_network(weights)
+    network: TissueNetwork = build_network(BLANK_CARD)
+    network.load_state_dict(load_network(weights).state_dict(), strict=False)
+    return network
 
 
 @app.command()

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -15,25 +13,25 @@ from torch.utils.data import DataLoader
 from research.muon import Muon
 from research.tissue.replay import replayed
 from research.tissue.scenes import Batches
+from research.tissue.self_labels import self_label
 from sectio.models.card import ModelCard
 from sectio.models.devices import mixed_precision
 from sectio.models.loading import build_network
-from sectio.models.tissue_network import ARCHITECTURE, LOGIT_STEPS, TissueNetwork
+from sectio.models.tissue_network import ARCHITECTURE, TissueNetwork
 from sectio.models.unet import darkness
 from sectio.progress import Progress
 from sectio.result import ModelIdentity
 from sectio.result.classes import BUBBLE, FOLD, PEN, TISSUE
-from sectio.tissue.glass import brightened
-from sectio.tissue.model import TissueModel, tidy_mark, tidy_tissue
+from sectio.tissue.model import TissueModel
 from sectio.training.loop import Batch, Schedule, fit, warm_cosine
 from sectio.training.tissue.objective import masks_loss, sections_loss, targets
-from sectio.training.tissue.overviews import LAST_SECTION, PEN_LABEL, UM_PER_PX, UNSURE_LABEL, Overview
-from sectio.training.tissue.scoring import at_scale
+from sectio.training.tissue.overviews import UM_PER_PX, Overview
 
 BLANK_CARD = ModelCard(
     name="tissue",
     task="tissue",
     architecture=ARCHITECTURE,
+    settings={"mask_blocks": [0, 1, 2, 1]},
     um_per_px=UM_PER_PX,
     classes=(TISSUE, PEN, FOLD, BUBBLE),
     thresholds={
@@ -49,15 +47,14 @@ BLANK_CARD = ModelCard(
     },
 )
 MINUTES = 85
+CPU_SLIDES = (3, 256), (3, 256), (3, 256), (2, 384)
+"""A pixel of a whole slide costs six of a close-up's, so most slides are small."""
 LEAST_ROWS = 17
 """Keeps the first and the last layer from Muon."""
 FREEZE_STATISTICS_AT = 0.85
 """From this fraction of a round on, normalization works as in inference."""
 FIRST_ROUND = 0.2
 """From random weights, the share of the time that passes before the unlabelled overviews are labelled."""
-SURE_LOGIT = 1.0
-SAME_SECTION_GAP_UM = 500
-WEIGHT = 0.3
 
 
 def rebuild(
@@ -92,8 +89,8 @@ def _train(
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     # On a CPU the network fills the cores itself, and a small batch is all that it has time for.
     on_gpu = device.type == "cuda"
-    slides, together, workers, rate = (8, 4, torch.get_num_threads() - 1, 2e-3) if on_gpu else (3, 1, 0, 1.2e-3)
-    batches = Batches(overviews, slides)
+    together, workers, rate = (4, torch.get_num_threads() - 1, 2e-3) if on_gpu else (1, 0, 8e-4)
+    batches = Batches(overviews, 16, [(8, 384)]) if on_gpu else Batches(overviews, 10, CPU_SLIDES)
 
     def stream(seed: int) -> Iterator[Batch]:
         batches.seed = seed
@@ -114,22 +111,3 @@ def _train(
     schedule = Schedule(optimizer, warm_cosine(rate), minutes=minutes, max_gradient_norm=20)
     with torch.backends.cudnn.flags(enabled=True, benchmark=True):
         return fit(network, stream, loss_of, schedule, checkpoint, advance).losses
-
-
-def self_label(overview: Overview, model: TissueModel) -> Overview:
-    """Broad areas where the model wavers stay unsure. Along a clean edge, its best guess stands.
-
-    Sections go by nearness alone, so that the model does not learn its own mistakes in separating them.
-    """
-    tissue, pen = (
-        (cv2.resize(logits, overview.labels.shape[::-1], interpolation=cv2.INTER_AREA) - 128.0) / LOGIT_STEPS
-        for logits in model.logits(brightened(at_scale(overview, model.um_per_px)))[:2]
-    )
-    is_tissue = tidy_tissue(tissue > 0, overview.um_per_px)
-    gap = np.ones((round(SAME_SECTION_GAP_UM / overview.um_per_px),) * 2, np.uint8)
-    _, groups = cv2.connectedComponents(cv2.dilate(is_tissue.view(np.uint8), gap))
-    labels = (np.minimum(groups, LAST_SECTION) * is_tissue).astype(np.uint8)
-    labels[tidy_mark(pen > 0, overview.um_per_px)] = PEN_LABEL
-    wavering = (abs(pen) < SURE_LOGIT) | ((abs(tissue) < SURE_LOGIT) & (pen <= 0))
-    labels[cv2.morphologyEx(wavering.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0] = UNSURE_LABEL
-    return replace(overview, labels=labels, sections_certain=False, weight=WEIGHT)

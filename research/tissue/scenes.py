@@ -1,13 +1,15 @@
 """What the bundled tissue model is shown: close-ups for tissue and marks, and whole slides for sections."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import cycle, islice
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 from torch.utils.data import IterableDataset, default_collate, get_worker_info
 
-from research.tissue import generators
+from research.tissue import contaminants, histology, shapes
 from research.tissue.replay import SLACK_PX
 from sectio.geometry.frames import RGB
 from sectio.training.loop import Batch
@@ -30,10 +32,13 @@ from sectio.training.tissue.scene import (
 from sectio.training.tissue.stains import draw_pen, ink_margins, restain, wash_out
 
 SIDE_PX = 384
+UNCHANGED_SHARE = 0.22
 ARTEFACTS_SHARE = 0.3
 """Folds and bubbles are learned only if some close-ups are full of them."""
-CORES_SHARE, PALE_SHARE, DARK_SHARE, GLASS_SHARE = 0.05, 0.13, 0.12, 0.05
+CORES_SHARE, PALE_SHARE, DARK_SHARE, GLASS_SHARE = 0.05, 0.13, 0.1, 0.1
 REAL_FOLDS_SHARE = 0.15
+FATTY_SECTIONS, FATTY_SHARE = 300, 0.15
+"""How many sections are given lobes of fat, and their weight beside all the others."""
 PALE_LEVEL, DENSE_LEVEL = 228, 200
 """Of green."""
 DARKEST_PERCENT = 2
@@ -45,33 +50,40 @@ Places = Sequence[tuple[Specimen, Array]]
 class CloseUps(Sampler):
     """Adds cores, pale and dark tissue, crops full of artefacts, and all that can pass for pen or for tissue."""
 
-    changes = (
-        (0.08, generators.counterstain),
-        (0.04, generators.deposit_pigment),
-        (0.04, generators.add_blood_or_bone),
-        (0.06, generators.thicken),
-        (0.08, wash_out),
-        (0.08, ink_margins),
-        (0.05, generators.blot),
-        (0.03, generators.print_fiducials),
-        (0.07, generators.dirty_glass),
-        (0.16, generators.dry_droplets),
-        (0.25, draw_pen),
-        (0.07, generators.draw_even_stroke),
+    in_tissue: Changes = (
+        (1, restain),
+        (0.08, histology.counterstain),
+        (0.04, histology.deposit_pigment),
+        (0.04, histology.add_blood_or_bone),
+        (0.06, histology.thicken),
+        (0.04, histology.grow_nests),
+        (0.1, histology.loosen),
+        (0.04, wash_out),
+    )
+    on_slide: Changes = (
+        (0.06, ink_margins),
+        (0.05, contaminants.blot),
+        (0.03, contaminants.print_fiducials),
+        (0.05, contaminants.dirty_glass),
+        (0.12, contaminants.dry_droplets),
+        (0.2, draw_pen),
+        (0.06, contaminants.draw_dry_stroke),
+        (0.05, contaminants.draw_even_stroke),
         (0.85, soil),
     )
     before_folds: Changes = (
         (0.6, restain),
-        (0.04, generators.counterstain),
-        (0.05, generators.deposit_pigment),
-        (0.05, generators.add_blood_or_bone),
-        (0.12, generators.thicken),
+        (0.04, histology.counterstain),
+        (0.05, histology.deposit_pigment),
+        (0.05, histology.add_blood_or_bone),
+        (0.12, histology.thicken),
+        (0.15, histology.grow_nests),
     )
     after_folds: Changes = (
         (0.15, ink_margins),
-        (0.35, trap_air),
+        (0.4, trap_air),
         (0.08, trap_air),
-        (0.05, generators.dry_droplets),
+        (0.05, contaminants.dry_droplets),
         (0.08, draw_pen),
         (0.3, soil),
     )
@@ -96,11 +108,13 @@ class CloseUps(Sampler):
         inside &= marks & (TISSUE_UNKNOWN | INKED) == 0
         searched = inside & (marks & (FOLD_UNKNOWN | FOLDED) == 0)
         darkest = np.percentile(green[searched], DARKEST_PERCENT) if searched.any() else 0
-        # Its own labels would teach the model its own mistakes in pale tissue and dirt.
-        labelled = specimen.weight == 1
+        # Each spot counts once, or the slide's rim would be all the dirt there is.
+        spots = cv2.connectedComponentsWithStats((glass & (green < specimen.glass[1] - 6)).view(np.uint8))[3][1:]
+        if len(spots):
+            self.dirt.append((specimen, spots * step))
         for places, where in (
-            (self.pale, inside & (green >= PALE_LEVEL) & labelled),
-            (self.dirt, glass & (green < specimen.glass[1] - 12) & labelled),
+            # Its own labels would teach the model its own mistakes in pale tissue.
+            (self.pale, inside & (green >= PALE_LEVEL) & (specimen.weight == 1)),
             (self.dense, searched & (green <= DENSE_LEVEL)),
             (self.dark, searched & (green <= darkest)),
         ):
@@ -108,8 +122,20 @@ class CloseUps(Sampler):
                 places.append((specimen, points))
 
     def draw(self, side: int, rng: Generator) -> tuple[RGB, Scene]:
-        if not self.dense or rng.random() >= ARTEFACTS_SHARE:
-            return super().draw(side, rng)
+        if self.dense and rng.random() < ARTEFACTS_SHARE:
+            return self._with_artefacts(side, rng)
+        scene = self._scene(side, rng)
+        if rng.random() < UNCHANGED_SHARE:
+            return scene.render(), scene
+        before = histology.visibility(scene)
+        apply_changes(self.in_tissue, scene, rng)
+        # To be told that what cannot be seen is tissue would teach the network to guess.
+        faded = histology.visibility(scene) < np.minimum(histology.FAINTEST_TISSUE, 0.7 * before)
+        scene.marks[faded & (scene.sections > 0)] |= TISSUE_UNKNOWN
+        apply_changes(self.on_slide, scene, rng)
+        return scan(scene, rng), scene
+
+    def _with_artefacts(self, side: int, rng: Generator) -> tuple[RGB, Scene]:
         real = self.folds and rng.random() < REAL_FOLDS_SHARE
         scene, zoom = self._around(self.folds if real else self.dense, side, rng)
         apply_changes(self.before_folds, scene, rng)
@@ -126,12 +152,12 @@ class CloseUps(Sampler):
 
     def _copy_fold(self, scene: Scene, rng: Generator) -> None:
         if self.folds:
-            generators.copy_fold(self._around(self.folds, scene.shape[0], rng, off_centre=0.4)[0], scene, rng)
+            histology.copy_fold(self._around(self.folds, scene.shape[0], rng, off_centre=0.4)[0], scene, rng)
 
     def _scene(self, side: int, rng: Generator) -> Scene:
         if rng.random() < CORES_SHARE:
             scene = Scene.blank(side, side, self.um_per_px)
-            generators.lay_cores(self.specimens[rng.choice(len(self.odds), p=self.odds)], scene, rng)
+            histology.lay_cores(self.specimens[rng.choice(len(self.odds), p=self.odds)], scene, rng)
             return scene
         for share, places in ((PALE_SHARE, self.pale), (DARK_SHARE, self.dark), (GLASS_SHARE, self.dirt)):
             if places and rng.random() < share:
@@ -148,24 +174,39 @@ class CloseUps(Sampler):
 
 
 class WholeSlides(CoarseSlides):
-    """There are only some hundred real sections, and the network must not learn to know each by its shape."""
+    layout = Layout(most_sections=9, needles=0.15, stretch=1.6)
+    changes = (
+        (0.75, shapes.bend),
+        (0.12, histology.loosen),
+        (0.25, shapes.lose_pale_tissue),
+        (0.04, wash_out),
+        (0.04, fold),
+        (0.04, ink_margins),
+        (0.1, draw_pen),
+        (0.3, soil),
+    )
 
-    layout = Layout(most_sections=9, needles=0.15)
-    changes = ((0.75, generators.bend), (0.25, generators.lose_pale_tissue), *CoarseSlides.changes)
+    def __init__(self, overviews: Sequence[Overview]) -> None:
+        super().__init__(overviews, UM_PER_PX)
+        lobes, rng = shapes.fat_lobes(overviews), np.random.default_rng(0)
+        for sampler in self._samplers:
+            if lobes and (sections := sampler.cut_outs):
+                weight = FATTY_SHARE * sum(each.weight for each in sections) / FATTY_SECTIONS
+                fatty = islice(shapes.with_fat(sections, lobes, rng), FATTY_SECTIONS)
+                sampler.cut_outs = sections + [replace(each, weight=weight) for each in fatty]
 
 
 class Batches(IterableDataset[Batch]):
-    """Without end. Each has twice as many close-ups as slides."""
+    """Without end. `slides` gives the counts and sides of a batch's whole slides, which take turns."""
 
-    def __init__(self, overviews: Sequence[Overview], slides: int) -> None:
-        self.seed, self.count = 0, slides
-        self.close_ups = CloseUps(overviews)
-        self.slides = WholeSlides(overviews, UM_PER_PX)
+    def __init__(self, overviews: Sequence[Overview], close_ups: int, slides: Sequence[tuple[int, int]]) -> None:
+        self.seed, self._count, self._sizes = 0, close_ups, slides
+        self._close_ups, self._slides = CloseUps(overviews), WholeSlides(overviews)
 
     def __iter__(self) -> Iterator[Batch]:
         worker = get_worker_info()
-        rng = np.random.default_rng([self.seed, len(self.close_ups.specimens), worker.id if worker else 0])
-        while True:
-            drawn = (self.close_ups.draw(SIDE_PX + SLACK_PX, rng) for _ in range(2 * self.count))
+        rng = np.random.default_rng([self.seed, len(self._close_ups.specimens), worker.id if worker else 0])
+        for count, side in cycle(self._sizes):
+            drawn = (self._close_ups.draw(SIDE_PX + SLACK_PX, rng) for _ in range(self._count))
             crops = [close_up(sharpened(image, rng), scene) for image, scene in drawn]
-            yield default_collate(crops) | self.slides.batch(self.count, SIDE_PX, rng)
+            yield default_collate(crops) | self._slides.batch(count, side, rng)

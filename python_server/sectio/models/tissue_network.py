@@ -87,6 +87,7 @@ class TissueNetwork(OverviewNetwork):
     def __init__(
         self,
         mask_widths: Sequence[int] = (16, 32, 48, 64, 96, 128),
+        mask_blocks: Sequence[int] = (),
         centroid_widths: Sequence[int] = (32, 64, 96, 128, 128, 128, 128),
         corrections: int = 0,
         classes: int = 2,
@@ -94,10 +95,10 @@ class TissueNetwork(OverviewNetwork):
         super().__init__()
         if corrections > MOST_CORRECTIONS:
             raise ValueError(f"it takes at most {MOST_CORRECTIONS} corrections")
-        self.mask_widths = mask_widths
-        self.masks: MaskNetwork | CorrectedMasks = MaskNetwork(mask_widths, classes)
+        self.mask_widths, self.mask_blocks = mask_widths, mask_blocks
+        self.masks: MaskNetwork | CorrectedMasks = MaskNetwork(mask_widths, mask_blocks, classes)
         for _ in range(corrections):
-            self.masks = CorrectedMasks(self.masks, mask_widths)
+            self.masks = CorrectedMasks(self.masks, mask_widths, mask_blocks)
         self.centroids = CentroidNetwork(centroid_widths)
 
     def fold(self) -> Self:

@@ -6,6 +6,7 @@ field of several centimetres for a third of the cost, and lets the fine part run
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -37,6 +38,18 @@ class Conv(nn.Sequential):
             nn.BatchNorm2d(outputs, momentum=0.02),
             nn.ReLU(inplace=True),
         )
+
+
+class Residual(nn.Sequential):
+    """At first it changes nothing, so a trained network can be given more of these and go on learning."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(*Conv(width, width), *list(Conv(width, width))[:2])
+        nn.init.zeros_(self.get_parameter("4.weight"))
+
+    def forward(self, features: Tensor) -> Tensor:
+        change: Tensor = super().forward(features)
+        return change.add_(features)
 
 
 class TextureConv2d(nn.Conv2d):
@@ -80,14 +93,19 @@ def _add_enlarged(fine: Tensor, coarse: Tensor) -> Tensor:
 
 
 class MaskNetwork(nn.Module):
-    """From darkness to an independent logit for each class, at half the resolution."""
+    """From darkness to an independent logit for each class, at half the resolution.
 
-    def __init__(self, widths: Sequence[int], outputs: int = 2) -> None:
+    `blocks` counts the residual blocks of each level after the stem.
+    """
+
+    def __init__(self, widths: Sequence[int], blocks: Sequence[int], outputs: int) -> None:
         super().__init__()
         self.multiple, self.outputs = 2 ** len(widths), outputs
         self.stem = Conv(3, widths[0], stride=2)
         self.stem[0] = TextureConv2d(3, widths[0], 4, stride=2, padding=1, bias=False)
         self.unet = UNet(widths[0], widths[1:], depths=[1] * (len(widths) - 1))
+        for level, width, count in zip(self.unet.down, widths[1:], blocks, strict=False):
+            cast(nn.Sequential, level).extend(Residual(width) for _ in range(count))
         self.head = nn.Conv2d(widths[1], outputs * 4, 3, padding=1)
 
     def forward(self, image: Tensor) -> Tensor:
@@ -97,12 +115,12 @@ class MaskNetwork(nn.Module):
 class CorrectedMasks(nn.Module):
     """What fine-tuning makes of a mask network. A second one overrules it, wherever its last logit is positive."""
 
-    def __init__(self, earlier: "MaskNetwork | CorrectedMasks", widths: Sequence[int]) -> None:
+    def __init__(self, earlier: "MaskNetwork | CorrectedMasks", widths: Sequence[int], blocks: Sequence[int]) -> None:
         super().__init__()
         self.multiple: int = earlier.multiple
         self.outputs: int = earlier.outputs
         self.earlier = earlier
-        self.correction = MaskNetwork(widths, self.outputs + 1)
+        self.correction = MaskNetwork(widths, blocks, self.outputs + 1)
         fold_normalization(self.correction)
 
     def forward(self, image: Tensor) -> Tensor:

@@ -63,11 +63,11 @@ def compose(cut_outs: Sequence[Specimen], scene: Scene, layout: Layout, rng: Gen
                 in_line = (ribbon or needles) and attempt == 0
                 direction = heading + rng.normal(0, 0.1) if in_line else rng.uniform(0, 2 * np.pi)
                 start = centres[-1 if in_line else rng.integers(len(centres))]
-                centre = _beside(scene, piece, start, direction, _gap_px(scene, piece, layout, rng))
+                centre = beside(scene, piece, start, direction, _gap_px(scene, piece, layout, rng))
             else:
                 slack = np.maximum(np.subtract(scene.shape, piece.shape), 0)
                 centre = np.array(scene.shape) / 2 + rng.uniform(-0.3, 0.3, 2) * slack
-            if _paste(scene, piece, centre, len(centres) + 1, layout.least_visible, overlap=rng.random() < 0.2):
+            if paste(scene, piece, centre, len(centres) + 1, layout.least_visible, overlap=rng.random() < 0.2):
                 centres.append(centre)
                 break
 
@@ -124,7 +124,7 @@ def _gap_px(scene: Scene, piece: Scene, layout: Layout, rng: Generator) -> float
     return scene.px(log_uniform(rng, 50, 2500))
 
 
-def _beside(scene: Scene, piece: Scene, start: Array, direction: float, gap_px: float) -> Array:
+def beside(scene: Scene, piece: Scene, start: Array, direction: float, gap_px: float) -> Array:
     """Where the piece's centre (row, column) comes to rest when it slides in from afar, towards `start`."""
     contours, _ = cv2.findContours(piece.sections, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     rim = np.concatenate(contours)[:, 0, ::-1]
@@ -138,7 +138,7 @@ def _beside(scene: Scene, piece: Scene, start: Array, direction: float, gap_px: 
     return start + step * (contact + gap_px)
 
 
-def _paste(scene: Scene, piece: Scene, centre: Array, number: int, least_visible: float, overlap: bool) -> bool:
+def paste(scene: Scene, piece: Scene, centre: Array, number: int, least_visible: float, overlap: bool) -> bool:
     """Where tissue meets, it either lies in two layers (`overlap`) or is pressed edge to edge."""
     corner = (centre - np.array(piece.shape) / 2).round().astype(int)
     first, last = np.maximum(corner, 0), np.minimum(corner + piece.shape, scene.shape)

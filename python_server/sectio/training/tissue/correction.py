@@ -114,7 +114,7 @@ def _tune_masks(network: TissueNetwork, start: dict[str, Tensor], crops: _Correc
     """Adds a correction to `network`."""
     rehearsal, device = Rehearsal(crops.specimens, CROP_PX), fitter.device
     earlier = copy.deepcopy(network).fold().masks.requires_grad_(False)
-    network.masks = CorrectedMasks(network.masks, network.mask_widths)
+    network.masks = CorrectedMasks(network.masks, network.mask_widths, network.mask_blocks)
     network.masks.correction.load_state_dict(start)
     for each in (network, earlier):
         each.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -43,7 +43,7 @@ def fold(scene: Scene, rng: Generator) -> None:
 
 def _pleats(scene: Scene, tissue: Array, place: Array, along: Array, rng: Generator) -> None:
     """Tapering bands of two or three layers, alone or in a fan, with darker creases where tissue is seen edge on."""
-    width, across = scene.px(log_uniform(rng, 30, 120 if rng.random() < 0.85 else 450)), along[::-1] * [-1, 1]
+    width, across = scene.px(log_uniform(rng, 30, 120 if rng.random() < 0.7 else 450)), along[::-1] * [-1, 1]
     length, pitch = min(width * log_uniform(rng, 2, 30), scene.px(2500)), width * rng.uniform(3, 14)
     band, creases = np.zeros(scene.shape, np.float32), np.zeros(scene.shape, np.uint8)
     own = cv2.copyTo(scene.density, tissue)

@@ -50,6 +50,10 @@ class Scene:
     def marked(self, bit: int) -> Mask:
         return (self.marks & bit) > 0
 
+    def bare_tissue(self) -> Floats:
+        """1 where tissue is free of ink."""
+        return ((self.sections > 0) & ~self.marked(INKED)).astype(np.float32)
+
     def px(self, um: float) -> float:
         return um / self.um_per_px
 

@@ -12,6 +12,7 @@ from sectio.training.tissue.scene import (
     FOLDED,
     INKED,
     PEN_UNKNOWN,
+    TISSUE_UNKNOWN,
     Array,
     Scene,
     blur,
@@ -46,7 +47,15 @@ def vary_stain_strength(scene: Scene, rng: Generator, spread: float) -> None:
 
 
 def restain(scene: Scene, rng: Generator) -> None:
-    """Another lab's H&E, a special stain or an immunostain, fresh or faded."""
+    """Another lab's H&E, a special stain or an immunostain, fresh or faded. Dirt on the glass takes no stain."""
+    before = scene.density.copy()
+    _change_stain(scene, rng)
+    stained = ((scene.sections > 0) | scene.marked(INKED | TISSUE_UNKNOWN)).view(np.uint8)
+    near = cv2.blur(cv2.dilate(stained, np.ones((25, 25), np.uint8)).astype(np.float32), (17, 17))
+    scene.density = np.asarray(cv2.blendLinear(scene.density, before, near, 1 - near))
+
+
+def _change_stain(scene: Scene, rng: Generator) -> None:
     # Real ink is part of the image, and must stay recognizable.
     inked = scene.marked(INKED).any()
     kind = rng.random()
