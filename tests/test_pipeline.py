@@ -12,6 +12,7 @@ from sectio import pipeline
 from sectio.demo import demo_image, write_demo_slide
 from sectio.errors import ModelError, ResourceError, SlideError
 from sectio.geometry.frames import Region
+from sectio.geometry.polygons import clean
 from sectio.options import FixedSection, Options, Scope
 from sectio.pipeline import segment_slide
 from sectio.slides.pyramid import ArraySlide
@@ -74,7 +75,7 @@ def test_a_trimmed_fixed_section_is_kept_and_its_rim_does_not_come_back(slide, r
 
 
 def test_what_a_fixed_section_leaves_of_real_tissue_becomes_a_section_without_overlap(slide, result):
-    half = MultiPolygon([result.sections[0].geometry & box(0, 0, 300, 896)])
+    half = clean(result.sections[0].geometry & box(0, 0, 300, 896))
     again = segment_slide(slide, Options(), Scope(fixed=(FixedSection("mine", half),)))
     assert len(again.sections) == 4
     assert again.tissue_area_mm2 == pytest.approx(result.tissue_area_mm2, abs=0.01)

@@ -20,7 +20,7 @@ from sectio.result.classes import BLUR
 from sectio.result.probabilities import to_probability_grid
 from sectio.slides.brightfield import check_brightfield
 from sectio.slides.slide import Slide, check_frame, read_whole
-from sectio.tissue.glass import BrightenedSlide, brightened, brightening, glass_is_covered
+from sectio.tissue.glass import BrightenedSlide, brightening, glass_is_covered
 from sectio.tissue.model import PROBABILITY_STRIDE, load_tissue_model
 from sectio.tissue.sections import find_sections
 from sectio.tumor.analysis import analyse
@@ -58,7 +58,7 @@ def _segment(slide: Slide, options: Options, scope: Scope, device: torch.device,
     thumbnail = _thumbnail(overview)
     check_brightfield(thumbnail[::4, ::4])
     if (table := brightening(overview)) is not None:
-        slide, overview = BrightenedSlide(slide, table), brightened(overview)
+        slide, overview = BrightenedSlide(slide, table), np.asarray(cv2.LUT(overview, table))
         thumbnail = _thumbnail(overview)
     maps = tissue_model.predict(overview, progress)
     flags = {

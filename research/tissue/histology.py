@@ -120,8 +120,8 @@ def grow_nests(scene: Scene, rng: Generator) -> None:
     rows, columns = scene.shape
     width, length = scene.px(log_uniform(rng, 50, 350)), log_uniform(rng, 1, 5)
     side = round(1.5 * max(scene.shape))
-    field = cv2.resize(smooth_noise(rng, (side, round(side / length)), width), (side, side))
-    turn = cv2.getRotationMatrix2D((side / 2, side / 2), rng.uniform(0, 180), 1)
+    field: Array = cv2.resize(smooth_noise(rng, (side, round(side / length)), width), (side, side))
+    turn: Array = cv2.getRotationMatrix2D((side / 2, side / 2), rng.uniform(0, 180), 1)
     turn[:, 2] -= (side - columns) / 2, (side - rows) / 2
     field = cv2.warpAffine(field, turn, (columns, rows)) + smooth_noise(rng, scene.shape, width / 3) * rng.uniform(
         0, 0.3

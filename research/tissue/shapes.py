@@ -40,7 +40,7 @@ def fat_lobes(overviews: Sequence[Overview]) -> list[Specimen]:
     for overview in overviews:
         if overview.fat is not None:
             whole = Specimen.of(overview, LOBE_UM_PER_PX)
-            fat = cv2.resize(overview.fat.view(np.uint8), whole.sections.shape[::-1]) & (whole.sections > 0)
+            fat = cv2.resize(overview.fat.view(np.uint8), whole.sections.shape[::-1]) * (whole.sections > 0)
             _, stretches = cv2.connectedComponents(fat)
             large = np.bincount(stretches.ravel()) * whole.um_per_px**2 > SMALLEST_LOBE_MM2 * 1e6
             large[0] = False
@@ -58,7 +58,7 @@ def with_fat(sections: Sequence[Specimen], lobes: Sequence[Specimen], rng: Gener
         middle = np.array(scene.shape) / 2
         paste(scene, host, middle, 1, least_visible=0, overlap=False)
         for _ in range(rng.choice([1, 1, 2])):
-            lobe = lobes[rng.integers(len(lobes))]
+            lobe = lobes[int(rng.integers(len(lobes)))]
             zoom = np.sqrt(log_uniform(rng, 0.1, 1) * np.count_nonzero(host.sections) / np.count_nonzero(lobe.sections))
             piece = lobe.draw_whole(random_pose(rng, zoom, 1.4), host.um_per_px)
             if not piece.sections.any():

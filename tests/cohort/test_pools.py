@@ -12,6 +12,7 @@ import pytest
 
 from sectio.cohort import pools
 from sectio.cohort.pools import LocalPool
+from sectio.cohort.worker import Worker
 from sectio.progress import ignore_progress
 from support.cohorts import (
     CRASHES,
@@ -113,3 +114,10 @@ def test_large_slides_take_turns_at_the_memory(monkeypatch, megabytes, together)
         works = [partial(hold_memory, megabytes * 10**6)] * 2
         (_, first_end), (second_start, _) = sorted(times for _, times in pool.run_all(works, 2, ignore_progress))
     assert (second_start < first_end) == together
+
+
+@pytest.mark.parametrize("setting", ["", "1"])
+def test_a_workers_start_leaves_the_users_safe_path_as_it_was(monkeypatch, setting):
+    monkeypatch.setenv("PYTHONSAFEPATH", setting)
+    Worker().stop()
+    assert os.environ.get("PYTHONSAFEPATH", "") == setting

@@ -48,3 +48,11 @@ def test_tiles_leave_no_seams(monkeypatch):
     assert whole.tissue.any() and whole.pen.any()
     assert np.mean(whole.tissue != tiled.tissue) < 0.001
     assert np.mean(whole.pen != tiled.pen) < 0.001
+
+
+def test_new_residual_blocks_leave_a_networks_answers_as_they_were():
+    plain, deeper = (tissue_network.TissueNetwork(mask_blocks=blocks).eval() for blocks in ((), (1, 0, 2)))
+    added = deeper.load_state_dict(plain.state_dict(), strict=False)
+    assert added.missing_keys and not added.unexpected_keys
+    image = torch.rand(1, 3, 128, 128)
+    torch.testing.assert_close(deeper.masks(image), plain.masks(image))

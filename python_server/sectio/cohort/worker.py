@@ -68,10 +68,12 @@ class Worker:
         self._pipe, theirs = _SPAWN.Pipe()
         self._process = _SPAWN.Process(target=_serve, args=(theirs,), daemon=True)
         # Or else a file in the working folder, such as pickle.py, would be imported in place of Python's own.
+        was_set = bool(os.environ.get("PYTHONSAFEPATH"))
         os.environ["PYTHONSAFEPATH"] = "1"
         with theirs:
             self._process.start()
-        del os.environ["PYTHONSAFEPATH"]
+        if not was_set:
+            del os.environ["PYTHONSAFEPATH"]
 
     @property
     def alive(self) -> bool:
