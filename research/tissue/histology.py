@@ -19,7 +19,7 @@ from sectio.training.tissue.scene import (
     random_pose,
     smooth_noise,
 )
-from sectio.training.tissue.stains import DAB, HEMATOXYLIN, vary_stain_strength
+from sectio.training.tissue.stains import DAB, EOSIN, HEMATOXYLIN, vary_stain_strength
 
 # Optical density in red, green and blue.
 BLOOD = np.array([0.22, 1, 0.8])
@@ -86,6 +86,18 @@ def counterstain(scene: Scene, rng: Generator) -> None:
     scene.absorb(amount * part, rng.choice(DYES) * rng.uniform(0.85, 1.15, 3) * log_uniform(rng, 0.6, 3))
 
 
+def leave_counterstain(scene: Scene, rng: Generator) -> None:
+    """A negative immunostain: so pale and so nearly grey that only its grain tells it from dirt."""
+    if not scene.marked(INKED).any() and (tissue := scene.sections > 0).any():
+        amount = grey(scene.density)
+        amount *= np.float32(log_uniform(rng, 0.05, 0.3) / max(amount[tissue].mean(), 0.15))
+        near = blur(tissue.astype(np.float32), 1)
+        positive = np.clip((_patches(scene, rng, 100, 3000) - rng.uniform(0, 2.5)) * log_uniform(rng, 1, 20), 0, 1)
+        scene.density *= 1 - near[..., None]
+        scene.absorb(amount * near, 1 + np.array([0.25, 0.1, -0.45]) * rng.uniform(0.2, 1.3) + rng.normal(0, 0.04, 3))
+        scene.absorb(amount * near * positive, DAB * log_uniform(rng, 1, 14))
+
+
 def deposit_pigment(scene: Scene, rng: Generator) -> None:
     """Grains, from scattered to almost confluent."""
     part = np.clip((_patches(scene, rng, 150, 2000) - rng.uniform(0, 1)) * log_uniform(rng, 1, 12), 0, 1)
@@ -118,19 +130,26 @@ def thicken(scene: Scene, rng: Generator) -> None:
 def grow_nests(scene: Scene, rng: Generator) -> None:
     """Cords of carcinoma and lymphoid follicles are as dark and as sharp as folds, but bluer than what lies around."""
     rows, columns = scene.shape
-    width, length = scene.px(log_uniform(rng, 50, 350)), log_uniform(rng, 1, 5)
+    width, length = scene.px(log_uniform(rng, 50, 300)), log_uniform(rng, 1, 6)
     side = round(1.5 * max(scene.shape))
     field: Array = cv2.resize(smooth_noise(rng, (side, round(side / length)), width), (side, side))
     turn: Array = cv2.getRotationMatrix2D((side / 2, side / 2), rng.uniform(0, 180), 1)
     turn[:, 2] -= (side - columns) / 2, (side - rows) / 2
     field = cv2.warpAffine(field, turn, (columns, rows)) + smooth_noise(rng, scene.shape, width / 3) * rng.uniform(
-        0, 0.3
+        0.1, 0.5
     )
     field += smooth_noise(rng, scene.shape, width * 8) * rng.uniform(0, 0.6)
-    nests = blur(np.clip((field - rng.uniform(0.8, 1.8)) * 10, 0, 1) * scene.bare_tissue() * ~scene.marked(FOLDED), 0.6)
+    nests = blur(
+        np.clip((field - rng.uniform(0.6, 1.6)) * log_uniform(rng, 2, 10), 0, 1)
+        * scene.bare_tissue()
+        * ~scene.marked(FOLDED),
+        0.6,
+    )
     grain = np.exp(smooth_noise(rng, scene.shape, rng.uniform(1, 4)) * rng.uniform(0.05, 0.3))
     scene.density *= 1 - nests[..., None] * np.float32(rng.uniform(0.2, 0.8))
-    scene.absorb(nests * grain, HEMATOXYLIN * rng.uniform(0.9, 1.1, 3) * log_uniform(rng, 0.6, 1.7))
+    scene.absorb(
+        nests * grain, (HEMATOXYLIN + EOSIN * rng.uniform(0, 0.4) + rng.uniform(0, 0.15)) * log_uniform(rng, 0.5, 1.5)
+    )
 
 
 def loosen(scene: Scene, rng: Generator) -> None:
@@ -152,6 +171,29 @@ def loosen(scene: Scene, rng: Generator) -> None:
     left += np.clip((smooth_noise(rng, scene.shape, scene.px(120)) - rng.uniform(2, 2.8)) * 8, 0, 1)
     scene.density *= (1 - part * (1 - np.minimum(left, 1)))[..., None]
     scene.marks[(part > 0.5) & scene.marked(FOLDED)] |= FOLD_UNKNOWN
+
+
+def wrinkle(scene: Scene, rng: Generator) -> None:
+    """Long, narrow ridges that wander side by side. They deepen the tissue's own colour, and no more."""
+    band, heading = np.zeros(scene.shape, np.float32), rng.uniform(0, 2 * np.pi)
+    steps = np.linspace(0, 1, 30)
+    for _ in range(rng.integers(1, 5)):
+        turns = rng.normal(0, log_uniform(rng, 0.02, 0.25), len(steps)) * (rng.random(len(steps)) < 0.4)
+        along = np.exp(1j * (heading + rng.normal(0, 0.2) + np.cumsum(turns)))
+        path = np.cumsum(along) * scene.px(log_uniform(rng, 900, 5000)) / len(steps)
+        path += complex(*(rng.uniform(0.1, 0.9, 2) * scene.shape[::-1])) - path[rng.integers(len(path))]
+        half = scene.px(log_uniform(rng, 22, 90)) * np.minimum(
+            rng.uniform(2, 8) * np.minimum(steps, 1 - steps) + 0.2, 1
+        )
+        outline = np.r_[path + 1j * along * half, (path - 1j * along * half)[::-1]]
+        band = np.maximum(band, filled(scene.shape, np.column_stack([outline.real, outline.imag])))
+    band *= scene.bare_tissue()
+    depth = np.exp(smooth_noise(rng, scene.shape, scene.px(800)) * 0.2) * np.float32(rng.uniform(0.45, 1.3))
+    added = blur(scene.density, rng.uniform(0.5, 3)) * depth[..., None]
+    scene.density += added * blur(band, log_uniform(rng, 0.5, 2))[..., None]
+    seen = blur(grey(added), 3) > FAINTEST_FOLD / 2
+    scene.marks[(band > 0.5) & seen] |= FOLDED
+    scene.marks[(band > 0.5) & ~seen] |= FOLD_UNKNOWN
 
 
 def copy_fold(source: Scene, scene: Scene, rng: Generator) -> None:

@@ -19,7 +19,7 @@ CLOSE_UP = ("image", "tissue", "marks")
 
 def replayed(fresh: Iterator[Batch], together: int, device: torch.device, rng: Generator) -> Iterator[Batch]:
     """Each batch joins `together` of the latest fresh ones. After the first, it never waits for one."""
-    kept: deque[Batch] = deque(maxlen=KEPT if together > 1 else 1)
+    kept: deque[Batch] = deque(maxlen=KEPT)
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, fresh)
         while True:
@@ -28,22 +28,24 @@ def replayed(fresh: Iterator[Batch], together: int, device: torch.device, rng: G
                 coming = pool.submit(next, fresh)
             parts = [reoriented(kept[index], rng) for index in rng.integers(len(kept), size=together)]
             batch = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
-            yield batch | {name: _restained(batch[name]) for name in ("image", "coarse_image")}
+            yield batch | {name: _restained(batch[name]) for name in ("image", "coarse_image") if name in batch}
 
 
 def reoriented(batch: Batch, rng: Generator) -> Batch:
     """Shifted, flipped and turned."""
     top, left = rng.integers(SLACK_PX, size=2)
     down, right, turned = rng.random(3) < 0.5
-    distances = batch["distances"].unbind(1)
-    x, y = (-each if flipped else each for each, flipped in zip(distances, (right, down), strict=True))
     changed = {}
-    for name, tensor in (batch | {"distances": torch.stack((y, x) if turned else (x, y), dim=3)}).items():
+    for name, tensor in batch.items():
+        if name == "distances":
+            x, y = tensor[:, 0] * (-1 if right else 1), tensor[:, 1] * (-1 if down else 1)
+            tensor = torch.stack((y, x) if turned else (x, y), dim=3)
         if name in CLOSE_UP:
             tensor = tensor[:, top : top - SLACK_PX, left : left - SLACK_PX]
         tensor = tensor.flip([axis for axis, flipped in ((1, down), (2, right)) if flipped])
-        changed[name] = tensor.transpose(1, 2) if turned else tensor
-    return changed | {"distances": changed["distances"].permute(0, 3, 1, 2)}
+        tensor = tensor.transpose(1, 2) if turned else tensor
+        changed[name] = tensor.permute(0, 3, 1, 2) if name == "distances" else tensor
+    return changed
 
 
 def _restained(images: Tensor) -> Tensor:

@@ -10,7 +10,6 @@ from numpy.random import Generator
 from torch.utils.data import IterableDataset, default_collate, get_worker_info
 
 from research.tissue import contaminants, histology, shapes
-from research.tissue.replay import SLACK_PX
 from sectio.geometry.frames import RGB
 from sectio.training.loop import Batch
 from sectio.training.tissue.artefacts import scan, soil
@@ -31,18 +30,19 @@ from sectio.training.tissue.scene import (
 )
 from sectio.training.tissue.stains import draw_pen, ink_margins, restain, wash_out
 
-SIDE_PX = 384
 UNCHANGED_SHARE = 0.22
 ARTEFACTS_SHARE = 0.3
 """Folds and bubbles are learned only if some close-ups are full of them."""
 CORES_SHARE, PALE_SHARE, DARK_SHARE, GLASS_SHARE = 0.05, 0.13, 0.1, 0.1
 REAL_FOLDS_SHARE = 0.15
-FATTY_SECTIONS, FATTY_SHARE = 300, 0.15
+FATTY_SECTIONS, FATTY_SHARE = 500, 0.4
 """How many sections are given lobes of fat, and their weight beside all the others."""
 PALE_LEVEL, DENSE_LEVEL = 228, 200
 """Of green."""
 DARKEST_PERCENT = 2
 
+Sizes = Sequence[tuple[int, int]]
+"""How many images a batch holds, and their side. The choices take turns."""
 Places = Sequence[tuple[Specimen, Array]]
 """Specimens, each with points (x, y) on it."""
 
@@ -57,15 +57,17 @@ class CloseUps(Sampler):
         (0.04, histology.add_blood_or_bone),
         (0.06, histology.thicken),
         (0.04, histology.grow_nests),
+        (0.07, histology.leave_counterstain),
         (0.1, histology.loosen),
         (0.04, wash_out),
     )
     on_slide: Changes = (
         (0.06, ink_margins),
+        (0.12, trap_air),
         (0.05, contaminants.blot),
         (0.03, contaminants.print_fiducials),
         (0.05, contaminants.dirty_glass),
-        (0.12, contaminants.dry_droplets),
+        (0.08, contaminants.dry_droplets),
         (0.2, draw_pen),
         (0.06, contaminants.draw_dry_stroke),
         (0.05, contaminants.draw_even_stroke),
@@ -77,7 +79,7 @@ class CloseUps(Sampler):
         (0.05, histology.deposit_pigment),
         (0.05, histology.add_blood_or_bone),
         (0.12, histology.thicken),
-        (0.15, histology.grow_nests),
+        (0.25, histology.grow_nests),
     )
     after_folds: Changes = (
         (0.15, ink_margins),
@@ -85,6 +87,7 @@ class CloseUps(Sampler):
         (0.08, trap_air),
         (0.05, contaminants.dry_droplets),
         (0.08, draw_pen),
+        (0.06, contaminants.draw_dry_stroke),
         (0.3, soil),
     )
 
@@ -135,12 +138,18 @@ class CloseUps(Sampler):
         apply_changes(self.on_slide, scene, rng)
         return scan(scene, rng), scene
 
+    def batch(self, count: int, side: int, rng: Generator) -> Batch:
+        drawn = (self.draw(side, rng) for _ in range(count))
+        return default_collate([close_up(sharpened(image, rng), scene) for image, scene in drawn])
+
     def _with_artefacts(self, side: int, rng: Generator) -> tuple[RGB, Scene]:
         real = self.folds and rng.random() < REAL_FOLDS_SHARE
         scene, zoom = self._around(self.folds if real else self.dense, side, rng)
         apply_changes(self.before_folds, scene, rng)
         if not real:
-            apply_changes([(0.7, fold), (0.5, fold), *[(0.4, self._copy_fold)] * 2], scene, rng)
+            apply_changes(
+                [(0.7, fold), (0.35, fold), (0.4, histology.wrinkle), *[(0.4, self._copy_fold)] * 2], scene, rng
+            )
         apply_changes(self.after_folds, scene, rng)
         if real or zoom < 2:
             return scan(scene, rng, blur_chance=0.35), scene
@@ -174,7 +183,7 @@ class CloseUps(Sampler):
 
 
 class WholeSlides(CoarseSlides):
-    layout = Layout(most_sections=9, needles=0.15, stretch=1.6)
+    layout = Layout(most_sections=6, needles=0.12, stretch=1.6)
     changes = (
         (0.75, shapes.bend),
         (0.12, histology.loosen),
@@ -190,23 +199,22 @@ class WholeSlides(CoarseSlides):
         super().__init__(overviews, UM_PER_PX)
         lobes, rng = shapes.fat_lobes(overviews), np.random.default_rng(0)
         for sampler in self._samplers:
-            if lobes and (sections := sampler.cut_outs):
-                weight = FATTY_SHARE * sum(each.weight for each in sections) / FATTY_SECTIONS
-                fatty = islice(shapes.with_fat(sections, lobes, rng), FATTY_SECTIONS)
-                sampler.cut_outs = sections + [replace(each, weight=weight) for each in fatty]
+            if lobes and (hosts := [each for each in sampler.cut_outs if not shapes.is_fat(each)]):
+                weight = FATTY_SHARE * sum(each.weight for each in hosts) / FATTY_SECTIONS
+                fatty = islice(shapes.with_fat(hosts, lobes, rng), FATTY_SECTIONS)
+                # Fat that touches a section nearly always belongs to it.
+                pale = [replace(each, weight=each.weight / 5) for each in sampler.cut_outs if shapes.is_fat(each)]
+                sampler.cut_outs = hosts + pale + [replace(each, weight=weight) for each in fatty]
 
 
 class Batches(IterableDataset[Batch]):
-    """Without end. `slides` gives the counts and sides of a batch's whole slides, which take turns."""
+    """Without end."""
 
-    def __init__(self, overviews: Sequence[Overview], close_ups: int, slides: Sequence[tuple[int, int]]) -> None:
-        self.seed, self._count, self._sizes = 0, close_ups, slides
-        self._close_ups, self._slides = CloseUps(overviews), WholeSlides(overviews)
+    def __init__(self, source: CloseUps | WholeSlides, sizes: Sizes) -> None:
+        self.seed, self._source, self._sizes = 0, source, sizes
 
     def __iter__(self) -> Iterator[Batch]:
         worker = get_worker_info()
-        rng = np.random.default_rng([self.seed, len(self._close_ups.specimens), worker.id if worker else 0])
+        rng = np.random.default_rng([self.seed, worker.id if worker else 0])
         for count, side in cycle(self._sizes):
-            drawn = (self._close_ups.draw(SIDE_PX + SLACK_PX, rng) for _ in range(self._count))
-            crops = [close_up(sharpened(image, rng), scene) for image, scene in drawn]
-            yield default_collate(crops) | self._slides.batch(count, side, rng)
+            yield self._source.batch(count, side, rng)

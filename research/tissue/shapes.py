@@ -13,6 +13,7 @@ from sectio.training.tissue.scene import Scene, blur, grey, log_uniform, random_
 
 LOBE_UM_PER_PX = 32
 SMALLEST_LOBE_MM2 = 1.5
+FAT_SHARE_OF_GLASS = 0.88
 
 
 def bend(scene: Scene, rng: Generator) -> None:
@@ -41,7 +42,7 @@ def fat_lobes(overviews: Sequence[Overview]) -> list[Specimen]:
         if overview.fat is not None:
             whole = Specimen.of(overview, LOBE_UM_PER_PX)
             fat = cv2.resize(overview.fat.view(np.uint8), whole.sections.shape[::-1]) * (whole.sections > 0)
-            _, stretches = cv2.connectedComponents(fat)
+            stretches = np.asarray(cv2.connectedComponents(fat)[1], np.int32)
             large = np.bincount(stretches.ravel()) * whole.um_per_px**2 > SMALLEST_LOBE_MM2 * 1e6
             large[0] = False
             lobes += replace(whole, sections=(np.cumsum(large) * large).astype(np.uint8)[stretches]).cut_outs()
@@ -58,17 +59,29 @@ def with_fat(sections: Sequence[Specimen], lobes: Sequence[Specimen], rng: Gener
         middle = np.array(scene.shape) / 2
         paste(scene, host, middle, 1, least_visible=0, overlap=False)
         for _ in range(rng.choice([1, 1, 2])):
-            lobe = lobes[int(rng.integers(len(lobes)))]
-            zoom = np.sqrt(log_uniform(rng, 0.1, 1) * np.count_nonzero(host.sections) / np.count_nonzero(lobe.sections))
-            piece = lobe.draw_whole(random_pose(rng, zoom, 1.4), host.um_per_px)
-            if not piece.sections.any():
-                continue
-            # Cut from one block, both have one hue.
-            own, hosts = (np.maximum(cv2.mean(each.density, each.sections)[:3], 0.01) for each in (piece, host))
-            tint = (hosts / hosts.mean() / own * own.mean()) ** rng.uniform(0.5, 1) * log_uniform(rng, 0.6, 1.5)
-            piece.density *= tint.astype(np.float32)
-            gap = -1 - min(piece.shape) * log_uniform(rng, 0.02, 0.2)
-            paste(scene, piece, beside(scene, piece, middle, rng.uniform(0, 2 * np.pi), gap), 1, 0.9, overlap=False)
-        yield from replace(
-            section, image=scene.render(), sections=scene.sections, marks=scene.marks, certain=True, glass=scene.glass
-        ).cut_outs()
+            piece = _lobe_for(host, lobes[int(rng.integers(len(lobes)))], rng)
+            if piece.sections.any():
+                # It slides partly under the section, and so comes to fit its outline.
+                gap = -1 - min(piece.shape) * log_uniform(rng, 0.03, 0.45)
+                centre = beside(scene, piece, middle, rng.uniform(0, 2 * np.pi), gap)
+                paste(scene, piece, centre, 1, least_visible=0.9, overlap=False, most_covered=0.6)
+        whole = replace(section, image=scene.render(), sections=scene.sections, marks=scene.marks, glass=scene.glass)
+        yield from replace(whole, certain=True).cut_outs()
+
+
+def _lobe_for(host: Scene, lobe: Specimen, rng: Generator) -> Scene:
+    zoom = np.sqrt(log_uniform(rng, 0.1, 1.3) * np.count_nonzero(host.sections) / np.count_nonzero(lobe.sections))
+    piece = lobe.draw_whole(random_pose(rng, zoom, 1.4), host.um_per_px)
+    # Cut from one block, both have one hue.
+    own, hosts = (np.maximum(cv2.mean(each.density, each.sections)[:3], 0.01) for each in (piece, host))
+    wanted = hosts * log_uniform(rng, 0.06, 0.3)
+    piece.density *= ((wanted / own) ** rng.uniform(0.5, 1)).astype(np.float32)
+    # Its serosa, or its ink.
+    rim = piece.sections - cv2.erode(piece.sections, np.ones((3, 3), np.uint8))
+    piece.absorb(blur(rim.astype(np.float32), 0.5), wanted * max(rng.uniform(-1, 1.5), 0))
+    return piece
+
+
+def is_fat(section: Specimen) -> bool:
+    """Whether it is as pale as fat throughout."""
+    return bool(np.percentile(section.image[..., 1][section.sections > 0], 25) > FAT_SHARE_OF_GLASS * section.glass[1])

@@ -19,7 +19,7 @@ UNLABELLED_WEIGHT = 0.1
 
 
 def mask_loss(logits: Tensor, truth: Tensor, known: Tensor) -> Tensor:
-    """All three are N x H x W."""
+    """All three are N x H x W. `known` may hold weights."""
     truth, known = truth.float(), known.float()
     cross_entropy = functional.binary_cross_entropy_with_logits(logits, truth, known, reduction="sum")
     predicted = logits.sigmoid() * known

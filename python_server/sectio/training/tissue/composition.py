@@ -138,7 +138,15 @@ def beside(scene: Scene, piece: Scene, start: Array, direction: float, gap_px: f
     return start + step * (contact + gap_px)
 
 
-def paste(scene: Scene, piece: Scene, centre: Array, number: int, least_visible: float, overlap: bool) -> bool:
+def paste(
+    scene: Scene,
+    piece: Scene,
+    centre: Array,
+    number: int,
+    least_visible: float,
+    overlap: bool,
+    most_covered: float = 0.08,
+) -> bool:
     """Where tissue meets, it either lies in two layers (`overlap`) or is pressed edge to edge."""
     corner = (centre - np.array(piece.shape) / 2).round().astype(int)
     first, last = np.maximum(corner, 0), np.minimum(corner + piece.shape, scene.shape)
@@ -147,7 +155,10 @@ def paste(scene: Scene, piece: Scene, centre: Array, number: int, least_visible:
     onto = tuple(slice(low, high) for low, high in zip(first, last, strict=True))
     part = tuple(slice(low, high) for low, high in zip(first - corner, last - corner, strict=True))
     inside, taken = piece.sections[part] > 0, scene.sections[onto] > 0
-    if inside.sum() < least_visible * np.count_nonzero(piece.sections) or (inside & taken).sum() > 0.08 * inside.sum():
+    if (
+        inside.sum() < least_visible * np.count_nonzero(piece.sections)
+        or (inside & taken).sum() > most_covered * inside.sum()
+    ):
         return False
     scene.density[onto] += piece.density[part] if overlap else cv2.copyTo(piece.density[part], (~taken).view(np.uint8))
     scene.sections[onto][inside & ~taken] = number

@@ -37,7 +37,8 @@ def sections_loss(network: TissueNetwork, batch: Batch) -> Tensor:
     size = batch["areas"].sqrt()[:, None] + 4
     errors = (distances - batch["distances"]) / (size / 2)
     loss = 2 * distance_loss(errors, batch["in_section"][:, None] / size, _huber)
-    return loss + 1.5 * mask_loss(seams[:, 0], batch["seams"], batch["near_tissue"])
+    # A seam through tissue is shorter than one over glass, and much harder.
+    return loss + 1.5 * mask_loss(seams[:, 0], batch["seams"], batch["near_tissue"] + 1.5 * batch["in_section"])
 
 
 def _huber(errors: Tensor) -> Tensor:
