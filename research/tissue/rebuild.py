@@ -41,11 +41,11 @@ BLANK_CARD = ModelCard(
         "tissue_sure_probability": 0.95,
         "tissue_small_sure_probability": 0.99,
         "pen": 0.3,
-        "pen_sure_probability": 0.92,
+        "pen_sure_probability": 0.98,
         "fold": 0.7,
         "fold_sure_probability": 0.95,
         "fold_smallest_mm2": 0.008,
-        "bubble_sure_probability": 0.98,
+        "bubble_sure_probability": 0.9,
     },
 )
 MINUTES = 85
