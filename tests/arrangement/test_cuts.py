@@ -7,6 +7,7 @@ from shapely import MultiPolygon, Point, box
 from shapely.affinity import affine_transform
 
 from sectio.arrangement import TOO_MANY, arrange, cuts
+from sectio.geometry.polygons import clean
 from sectio.options import WHOLE_SLIDE, FixedSection, Scope
 from support.blocks import DISC, NEEDLE, RING, Cut, blob, mounted
 
@@ -76,6 +77,17 @@ def test_like_pieces_stay_apart_but_their_own_cuts_are_found(outline):
         for index, seed in enumerate(textures)
     ]
     assert pieces(mounted(drawn)) == textures
+
+
+def test_lobed_lymph_nodes_stay_apart_though_their_borders_with_fat_agree():
+    textures = [1, 2, 3, 4, 2]
+    drawn = [Cut(blob(3), seed, 110 + 210 * index, 110, 47 * index) for index, seed in enumerate(textures)]
+    result, sections = mounted(drawn), []
+    for cut, section in zip(drawn, result.sections, strict=True):
+        fat = affine_transform(blob(10 + cut.texture, 70), [*cut.pose[:2, :2].ravel(), cut.x, cut.y])
+        whole = clean(fat | section.geometry)
+        sections.append(replace(section, geometry=whole, area_mm2=result.frame.area_mm2(whole)))
+    assert pieces(replace(result, sections=tuple(sections))) == textures
 
 
 def test_one_repeated_piece_does_not_pair_off_the_like_pieces_in_its_rows():

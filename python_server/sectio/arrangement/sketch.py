@@ -19,6 +19,8 @@ SKETCH_PX = 56
 LONGEST_PX = 256
 GRAIN_PX = 3
 """Texture is what a blur of this width takes away."""
+LEAST_STAIN = 0.45
+"""Of the section's mean. What is paler has no texture."""
 MOST_LANDMARKS = 80
 _MARGIN_PX = 6
 
@@ -73,8 +75,11 @@ class Sketch:
 
     @cached_property
     def texture(self) -> Array:
-        """The stain's fine pattern, less all that follows the outline: any two rings or cores share their layers."""
-        inside = self.tissue > 0.9
+        """The stain's fine pattern, less all that follows the outline: any two rings or cores share their layers.
+
+        The border of stained tissue with fat is an outline too.
+        """
+        inside = (self.tissue > 0.9) & (blurred(self.relief - self.tissue, 1) > LEAST_STAIN)
         texture, weight = np.zeros_like(self.tissue), inside.astype(np.float32)
         if inside.any():
             grain = (self.relief - blurred(self.relief * weight, GRAIN_PX) / (blurred(weight, GRAIN_PX) + 1e-6))[inside]
