@@ -99,7 +99,7 @@ def ink_margins(scene: Scene, rng: Generator) -> None:
 def wash_out(scene: Scene, rng: Generator) -> None:
     """Part of the tissue nearly as clear as glass, as swollen submucosa is."""
     part = smooth_noise(rng, scene.shape, scene.px(log_uniform(rng, 1000, 5000))) - rng.uniform(0, 1)
-    fading = np.clip(part * 10, 0, 1) * ((scene.sections > 0) & ~scene.marked(INKED))
+    fading = np.clip(part * 10, 0, 1) * scene.bare_tissue()
     scene.density *= 1 - fading[..., None] * np.float32(rng.uniform(0.7, 0.92))
 
 
